@@ -1,0 +1,1 @@
+"""Skeletons, instances as flat arrays, similarity, matching and AP. NumPy only."""

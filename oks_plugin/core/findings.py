@@ -1,0 +1,45 @@
+"""What can be said about an input: findings, and the error that refuses it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Collection, Iterable, Literal
+
+Level = Literal['error', 'warning', 'note']
+
+
+class InputError(ValueError):
+    """An input or option cannot be used. The message names the cause and the fix."""
+
+
+@dataclass(frozen=True)
+class Finding:
+    """An error makes AP meaningless, a warning makes it suspect, and a note describes the data."""
+
+    level: Level
+    message: str
+
+
+def refuse_errors(findings: Iterable[Finding]) -> None:
+    """Raise one `InputError` that lists every error among `findings`."""
+    errors = [finding.message for finding in findings if finding.level == 'error']
+    if len(errors) > 1:
+        raise InputError('\n- '.join([f'{len(errors)} problems:', *errors]))
+    if errors:
+        raise InputError(errors[0])
+
+
+def require_choice(name: str, value: object, choices: Collection[object]) -> None:
+    if value not in tuple(choices):
+        raise InputError(f'`{name}` must be one of {some(choices, len(choices))}, not {value!r}.')
+
+
+def some(values: Iterable[Any], limit: int = 5) -> str:
+    """The first few distinct values, written so that `7` and `'7'` can be told apart."""
+    distinct = list(dict.fromkeys(values))
+    return ', '.join(map(repr, distinct[:limit])) + (', ...' if len(distinct) > limit else '')
+
+
+def count_of(count: Any, noun: str) -> str:
+    plural = noun[:-1] + 'ies' if noun.endswith('y') else noun + 's'
+    return f'{count:,} {noun if count == 1 else plural}'

@@ -1,0 +1,79 @@
+"""COCO's greedy matching, for all images and thresholds at once.
+
+A set of thresholds is one small integer: bit `i` stands for threshold `i`.
+"""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .similarity import Pairs
+
+THRESHOLDS = np.linspace(0.5, 0.95, 10)
+AT_50, AT_75 = 0, 5
+BITS = np.uint16
+EVERY_THRESHOLD = BITS((1 << len(THRESHOLDS)) - 1)
+
+
+def thresholds_reached(oks: np.ndarray, thresholds: np.ndarray = THRESHOLDS) -> np.ndarray:
+    bits = np.zeros(len(oks), BITS)
+    for threshold in thresholds[::-1]:
+        bits += bits + (oks >= threshold)
+    return bits
+
+
+def holds_at(bits: np.ndarray, threshold: int) -> np.ndarray:
+    return bits & BITS(1 << threshold) != 0
+
+
+def match(
+    pairs: Pairs,
+    ignored: np.ndarray,
+    crowd: np.ndarray,
+    thresholds: np.ndarray = THRESHOLDS,
+    turn: np.ndarray | None = None,
+) -> np.ndarray:
+    """The thresholds at which each pair is a match.
+
+    Predictions choose in `turn`, by default in row order. Each takes the free annotation of
+    highest OKS, the later one of equals, and an ignored one only if there is no other.
+    """
+    rows = np.flatnonzero(pairs.oks >= thresholds[0])
+    near = pairs.take(rows)
+    chooser = near.prediction if turn is None else turn[near.prediction]
+    # Complex numbers sort by both parts in one pass, which is quick on nearly sorted keys.
+    preference = np.argsort(2 * chooser + ignored[near.annotation] - 1j * near.oks, kind='stable')
+    near = near.take(preference)
+
+    # A crowd is never used up, so each of its pairs gets a seat of its own.
+    own_seats = len(crowd) + np.arange(len(near))
+    seat = np.where(crowd[near.annotation], own_seats, near.annotation)
+    matched = np.zeros(len(pairs), BITS)
+    reached = thresholds_reached(near.oks, thresholds)
+    matched[rows[preference]] = accept_in_order(near.prediction, seat, reached)
+    return matched
+
+
+def accept_in_order(left: np.ndarray, right: np.ndarray, offered: np.ndarray) -> np.ndarray:
+    """Go through pairs in order, accepting each in the `offered` bits where both ends are free.
+
+    A pair that is the first undecided one at both of its ends depends on no other, so a few
+    rounds over all such pairs give what one pass in order would.
+    """
+    accepted = np.zeros_like(offered)
+    sizes = [end.max(initial=0) + 1 for end in (left, right)]
+    left_taken, right_taken = (np.zeros(size, offered.dtype) for size in sizes)
+    left_first, right_first = (np.empty(size, np.intp) for size in sizes)
+    pair = np.arange(len(offered))
+    while len(pair):
+        # Of repeated indices, the last assignment stands.
+        left_first[left[::-1]] = right_first[right[::-1]] = pair[::-1]
+        ready = np.flatnonzero((left_first[left] == pair) & (right_first[right] == pair))
+        accepted[pair[ready]] = bits = offered[ready]
+        left_taken[left[ready]] |= bits
+        right_taken[right[ready]] |= bits
+
+        offered = offered & ~(left_taken[left] | right_taken[right])
+        undecided = np.flatnonzero(offered != 0)
+        pair, left, right, offered = (column[undecided] for column in (pair, left, right, offered))
+    return accepted
