@@ -1,0 +1,134 @@
+"""Names a mistake that all predictions share, by trying its repair on a sample of images."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterator
+
+import numpy as np
+
+from ..core import geometry
+from ..core.findings import Finding, count_of
+from ..core.instances import Annotations, Predictions
+from ..core.ragged import first_best, map_pairs, rank_in_run, run_starts
+from ..core.similarity import find_pairs
+from ..core.skeleton import Skeleton
+
+_GROUPS_SAMPLED = 60
+_POSES_PER_GROUP = 50
+
+
+def find_pattern(
+    predictions: Predictions, annotations: Annotations, skeleton: Skeleton
+) -> list[Finding]:
+    """A warning if one simple change to all coordinates makes the poses fit far better."""
+    poses, truth = _sample(predictions, annotations)
+    if not len(poses) or not len(truth):
+        return []
+
+    def fit(x: np.ndarray, y: np.ndarray) -> float:
+        pairs = find_pairs(replace(poses, x=x, y=y), truth, skeleton.variances, 0.01)
+        best = np.zeros(len(truth))
+        np.maximum.at(best, pairs.annotation, pairs.oks)
+        return float(best.mean())
+
+    before = best = fit(poses.x, poses.y)
+    findings = []
+    for pattern, fix, x, y in _repairs(poses, truth, skeleton):
+        after = fit(x, y)
+        # Simpler patterns come first, and give way only to a clearly better one.
+        if after > max(1.15 * before + 0.1, best + 0.05):
+            best = after
+            message = (
+                f'The predictions look as if they had {pattern}, which costs most of the AP: '
+                f'undoing it lifts the mean OKS of {count_of(len(truth), "sampled annotation")} '
+                f'from {before:.2f} to {after:.2f}. {fix}'
+            )
+            findings = [Finding('warning', message)]
+    return findings
+
+
+def _sample(predictions: Predictions, annotations: Annotations) -> tuple[Predictions, Annotations]:
+    owed = ~annotations.ignored
+    groups = np.intersect1d(annotations.group[owed], predictions.group)
+    groups = groups[:: len(groups) // _GROUPS_SAMPLED + 1]
+    rows = np.flatnonzero(owed & np.isin(annotations.group, groups))
+    truth = annotations.take(rows[rank_in_run(annotations.group[rows]) < _POSES_PER_GROUP])
+    rows = np.flatnonzero(np.isin(predictions.group, groups))
+    rows = rows[np.lexsort((-predictions.score[rows], predictions.group[rows]))]
+    poses = predictions.take(rows[rank_in_run(predictions.group[rows]) < _POSES_PER_GROUP])
+    # `area` may be the very thing that is wrong, so the boxes give the scale.
+    area = geometry.area_of_boxes(truth.box) * geometry.AREA_PER_BOX
+    return poses, replace(truth, area=np.where(area > 0, area, truth.area))
+
+
+def _repairs(
+    poses: Predictions, truth: Annotations, skeleton: Skeleton
+) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+    """Each pattern, its fix in words, and the coordinates without it."""
+    x, y = poses.x.astype(float), poses.y.astype(float)
+    normalised = 'coordinates normalised to 0..1', 'Multiply by the image width and height.'
+    if np.mean(np.maximum(abs(x), abs(y)) < 1.5) > 0.9:
+        size = truth.catalogue.image_sizes[poses.image]
+        yield *normalised, x * size[:, :1], y * size[:, 1:]
+    yield 'x and y exchanged', 'Write x before y.', y, x
+    yield (
+        'left and right exchanged throughout',
+        "Check the keypoint order, the metainfo's `swap` fields and flip testing.",
+        x[:, skeleton.mirror],
+        y[:, skeleton.mirror],
+    )
+
+    predicted, true = _keypoints_of_similar_shapes(poses, truth)
+    if not predicted.size:
+        return
+    fix = 'Check how coordinates are mapped back from the crop or the resized image.'
+    offset = np.median(predicted - true, axis=1)
+    yield (
+        f'a constant offset of ({offset[0]:+.1f}, {offset[1]:+.1f}) pixels',
+        fix,
+        x - offset[0],
+        y - offset[1],
+    )
+    scale, offset = np.array([_robust_line(*axis) for axis in zip(true, predicted)]).T
+    if np.all(abs(scale) > 1e-9):
+        shifted = f' and an offset of ({offset[0]:+.0f}, {offset[1]:+.0f})'
+        pattern = f'a constant scale of {scale[0]:.3g} in x and {scale[1]:.3g} in y'
+        pattern += shifted if np.any(abs(offset / scale) > 5) else ''
+        words = normalised if abs(predicted).max() < 1.5 else (pattern, fix)
+        yield *words, (x - offset[0]) / scale[0], (y - offset[1]) / scale[1]
+
+
+def _keypoints_of_similar_shapes(
+    poses: Predictions, truth: Annotations
+) -> tuple[np.ndarray, np.ndarray]:
+    """Corresponding points, (2, points) each, paired without regard to position or size."""
+    predicted, true = np.stack([poses.x, poses.y]).astype(float), np.stack([truth.x, truth.y])
+    usable = (poses.confidence > 0) & (abs(predicted) < 1e9).all(axis=0)
+
+    def correlate(annotation: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:
+        shared = truth.labelled[annotation] & usable[pose]
+        count = shared.sum(axis=1)
+        a, b = (np.where(shared, points, 0) for points in (true[:, annotation], predicted[:, pose]))
+        a, b = (
+            shared * (p - p.sum(axis=2, keepdims=True) / count.clip(1)[:, None]) for p in (a, b)
+        )
+        norms = np.sqrt((a * a).sum(axis=2) * (b * b).sum(axis=2))
+        correlation = ((a * b).sum(axis=2) / norms.clip(1e-30)).mean(axis=0)
+        # Two points always correlate perfectly.
+        return [annotation, pose, np.where(count > 2, correlation, -2)]
+
+    annotation, pose, likeness = map_pairs(correlate, truth.group, poses.group, budget=500)
+    best = first_best(likeness, run_starts(annotation))
+    annotation, pose = annotation[best], pose[best]
+    shared = truth.labelled[annotation] & usable[pose]
+    return predicted[:, pose][:, shared], true[:, annotation][:, shared]
+
+
+def _robust_line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
+    """The median slope between points half the range apart, and the median intercept."""
+    order = np.argsort(x)
+    low, high = order[: len(x) // 2], order[len(x) - len(x) // 2 :]
+    run, rise = x[high] - x[low], y[high] - y[low]
+    slope = float(np.median(rise[run > 0] / run[run > 0])) if np.any(run > 0) else 1.0
+    return slope, float(np.median(y - slope * x))

@@ -1,0 +1,154 @@
+"""Reads and writes COCO keypoint results."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, List, Union
+
+import msgspec
+import numpy as np
+
+from ..core.findings import Finding, InputError, count_of, some
+from ..core.instances import Predictions
+from ..core.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
+from ..core.ragged import row_chunks
+from . import records
+from .files import FilePath, decode, name_of, to_json, write_file
+from .records import Result, column, stack
+
+_SCORED_PARTS = ('wholebody', *list(WHOLEBODY_PARTS)[1:])
+# A batch of this many records stays in cache between parsing and copying.
+_BATCH = 256
+
+
+def read_results(
+    source: Any, protocol: Protocol, keypoint_count: int
+) -> tuple[Predictions, list[Finding]]:
+    """Read a path, parsed JSON or the object of `COCO.loadRes`.
+
+    Args:
+        source: The results.
+        protocol: Says whether the whole-body fields count.
+        keypoint_count: Of the annotations. It shapes an empty file's arrays.
+
+    Raises:
+        InputError: If these are not keypoint results. Other faults become findings.
+    """
+    name = name_of(source, 'the predictions')
+    if hasattr(source, 'dataset'):
+        source = source.dataset['annotations']
+    raw = decode(source, Union[List[msgspec.Raw], Dict[str, msgspec.Raw]], name)
+    if isinstance(raw, dict):
+        raise InputError(
+            f'{name} is a JSON object, like an annotation file, where a list of results was '
+            'expected, each with `image_id`, `category_id`, `keypoints` and `score`. Check the '
+            'order of the arguments: annotations first, then predictions.'
+        )
+    if not raw:
+        return Predictions.empty(keypoint_count), []
+
+    rows, numbers, lengths = _parse(raw, protocol, 3 * keypoint_count, name)
+    width = records.usual_length(lengths.tolist())
+    if width and width != 3 * keypoint_count:
+        rows, numbers, lengths = _parse(raw, protocol, width, name)
+    if not lengths.any():
+        raise InputError(
+            f'{name} has boxes only: no result has `keypoints`. Use the output of the pose model, '
+            "such as MMPose's `<outfile_prefix>.keypoints.json`, and not the detector's."
+        )
+    unscored = [place for place, row in enumerate(rows) if row.score is msgspec.UNSET]
+    if unscored:
+        raise InputError(
+            f'`score` is missing from {count_of(len(unscored), "result")} in {name} (positions '
+            f'{some(unscored)}). AP ranks poses by it, so give each one a score.'
+        )
+
+    places = np.arange(len(rows))
+    findings = records.check_lengths(lengths, width, places, 'prediction', 'positions')
+    predictions = _to_arrays(rows, numbers, protocol)
+    return predictions.take(
+        lengths == numbers.size // len(rows)
+    ) if findings else predictions, findings
+
+
+def write_results(
+    path: FilePath, predictions: Predictions, protocol: Protocol, *extras: str
+) -> None:
+    """Write COCO results. `extras` may name `bbox`, `bbox_score` and `crop_area`."""
+    catalogue = predictions.catalogue
+    optional = dict(
+        bbox=predictions.box, bbox_score=predictions.box_score, crop_area=predictions.crop_area
+    )
+    fields = {'keypoints': range(predictions.keypoint_count)}
+    if protocol.is_wholebody:
+        fields = {WHOLEBODY_FIELDS[part]: members for part, members in WHOLEBODY_PARTS.items()}
+
+    def encode(rows: slice) -> bytes:
+        triples = np.stack(
+            [predictions.x[rows], predictions.y[rows], predictions.confidence[rows]], 2
+        )
+        columns: dict[str, list[Any]] = dict(
+            image_id=[catalogue.image_ids[i] for i in predictions.image[rows]],
+            category_id=[catalogue.category_ids[i] for i in predictions.category[rows]],
+            score=predictions.score[rows].tolist(),
+        )
+        for field, members in fields.items():
+            columns[field] = triples[:, members].reshape(-1, 3 * len(members)).tolist()
+        for field, values in optional.items():
+            if field in extras and values is not None:
+                columns[field] = values[rows].tolist()
+        return to_json([dict(zip(columns, row)) for row in zip(*columns.values())])[1:-1]
+
+    parts = map(encode, row_chunks(len(predictions), 3 * predictions.keypoint_count))
+    write_file(path, b'[%b]\n' % b','.join(parts))
+
+
+def _parse(
+    raw: list[msgspec.Raw], protocol: Protocol, width: int, name: str
+) -> tuple[list[Result], np.ndarray, np.ndarray]:
+    """The records, their keypoints as (3, records, keypoints), and their lists' lengths."""
+    decoder = msgspec.json.Decoder(Result, strict=False)
+    rows: list[Result] = []
+    lengths: list[int] = []
+    numbers = np.empty((3, len(raw), width // 3))
+    for start in range(0, len(raw), _BATCH):
+        try:
+            rows.extend(map(decoder.decode, raw[start : start + _BATCH]))
+        except msgspec.ValidationError as error:
+            raise InputError(
+                f'The result at position {len(rows)} of {name} is not in COCO format: {error}.'
+            ) from error
+        lists = records.keypoint_lists(rows[start:], protocol.is_wholebody)
+        lengths.extend(map(len, lists))
+        triples = stack(lists, width).reshape(len(lists), -1, 3)
+        numbers[:, start : len(rows)] = triples.transpose(2, 0, 1)
+        # As Python floats, the keypoints take four times the memory of the array.
+        for row in rows[start:]:
+            row.keypoints = row.foot_kpts = row.face_kpts = None
+            row.lefthand_kpts = row.righthand_kpts = None
+    return rows, numbers, np.array(lengths)
+
+
+def _to_arrays(rows: list[Result], numbers: np.ndarray, protocol: Protocol) -> Predictions:
+    def optional(field: str) -> np.ndarray | None:
+        return None if getattr(rows[0], field) is None else column(rows, field)
+
+    score = column(rows, 'score')
+    part_scores = {}
+    for part in _SCORED_PARTS if protocol.is_wholebody else ():
+        stated = column(rows, f'{part}_score')
+        part_scores[part] = np.where(np.isnan(stated), score, stated)
+    if protocol.is_wholebody:
+        part_scores['body'], score = score, part_scores.pop('wholebody')
+    return Predictions.build(
+        [row.image_id for row in rows],
+        [row.category_id for row in rows],
+        numbers[0],
+        numbers[1],
+        confidence=numbers[2],
+        score=score,
+        # As in the reference, the first result decides whether boxes count.
+        box=stack([row.bbox for row in rows], 4) if rows[0].bbox else None,
+        box_score=optional('bbox_score'),
+        crop_area=optional('crop_area'),
+        part_scores=part_scores,
+    )
