@@ -1,0 +1,1 @@
+"""Why AP is lost: error classes, corrections, slices, intervals and sigmas."""

@@ -1,0 +1,150 @@
+"""Which annotation each prediction is judged against, and the class of each of its keypoints."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..core.evaluation import Evaluation
+from ..core.instances import Annotations, Predictions
+from ..core.matching import match
+from ..core.ragged import first_best, map_pairs, run_starts
+from ..core.similarity import Pairs, keypoint_similarity
+from ..core.skeleton import Skeleton
+from .options import RELATED, Options
+
+CLASSES = ('good', 'jitter', 'inversion', 'swap', 'miss')
+GOOD, JITTER, INVERSION, SWAP, MISS, UNLABELLED = range(len(CLASSES) + 1)
+
+
+@dataclass(frozen=True, eq=False)
+class Classification:
+    """One row for each associated pair, one column for each keypoint.
+
+    Attributes:
+        label: An index into `CLASSES`, or `UNLABELLED`.
+        ks: The similarity to the keypoint's own annotation.
+        offset: The prediction less the truth, as x + iy.
+        attractor_ks: For an inversion or a swap, the similarity to the wrong keypoint.
+        attractor_offset: And the prediction less that keypoint.
+    """
+
+    pairs: Pairs
+    label: np.ndarray
+    ks: np.ndarray
+    offset: np.ndarray
+    attractor_ks: np.ndarray
+    attractor_offset: np.ndarray
+
+    @cached_property
+    def counts_by_pair(self) -> np.ndarray:
+        return count_classes(self.label)
+
+    @cached_property
+    def counts_by_keypoint(self) -> np.ndarray:
+        return count_classes(self.label.T)
+
+    @property
+    def counts(self) -> np.ndarray:
+        return self.counts_by_keypoint.sum(axis=0)
+
+
+def count_classes(label: np.ndarray) -> np.ndarray:
+    """The (rows, classes) counts of each row's labels."""
+    bins = UNLABELLED + 1
+    keys = label + bins * np.arange(len(label))[:, None]
+    return np.bincount(keys.ravel(), minlength=bins * len(label)).reshape(-1, bins)[:, :UNLABELLED]
+
+
+def shares_of(counts: np.ndarray) -> np.ndarray:
+    """Counts as shares along the last axis, all 0 where there is nothing to share."""
+    return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+
+
+def associate(evaluation: Evaluation, association: str) -> Pairs:
+    """At most one pair for each prediction, none of them with an ignored annotation."""
+    pairs, truth = evaluation.pairs, evaluation.annotations
+    counted = ~truth.ignored[pairs.annotation]
+    # Ignored annotations are only ever a last resort, so they change no other match.
+    pairs = pairs.take(counted & (pairs.oks >= RELATED))
+    if association == 'best':
+        return pairs.take(first_best(pairs.oks, run_starts(pairs.prediction)))
+    return pairs.take(match(pairs, truth.ignored, truth.crowd, np.array([RELATED])) != 0)
+
+
+def classify(
+    predictions: Predictions,
+    annotations: Annotations,
+    pairs: Pairs,
+    skeleton: Skeleton,
+    options: Options,
+) -> Classification:
+    """Judge each pair's predicted keypoints against its annotation."""
+    near, good = options.ks_limits
+    points = predictions.x[pairs.prediction] + 1j * predictions.y[pairs.prediction]
+    truth = (annotations.x + 1j * annotations.y)[pairs.annotation]
+    labelled = annotations.labelled[pairs.annotation]
+    area = annotations.area[pairs.annotation, None]
+
+    offset, mirror_offset = points - truth, points - truth[:, skeleton.mirror]
+    ks, mirror_ks = (
+        keypoint_similarity(each.real, each.imag, skeleton.variances, area)
+        for each in (offset, mirror_offset)
+    )
+    mirror_ks *= labelled[:, skeleton.mirror] & (skeleton.mirror != np.arange(len(skeleton)))
+
+    by_paper = options.rule == 'paper'
+    doubtful = labelled & (ks < near) & (mirror_ks < near) if by_paper else labelled
+    other_ks, other_offset = _nearest_of_others(
+        points, doubtful, pairs.annotation, annotations, skeleton, options.swap_scale
+    )
+    # The candidates in the order that coco-analyze breaks ties in.
+    candidates = np.stack([ks, other_ks[0], mirror_ks, other_ks[1]])
+    if by_paper:
+        others = np.where(other_ks[1] > other_ks[0], 3, 1)
+        winner = np.where(ks >= near, 0, np.where(mirror_ks >= near, 2, others))
+    else:
+        winner = candidates.argmax(axis=0)
+    attractor_ks = winner.choose(candidates)
+    attractor_offset = winner.choose([offset, other_offset[0], mirror_offset, other_offset[1]])
+
+    label = np.array([JITTER, SWAP, INVERSION, SWAP], np.int8)[winner]
+    label[(winner == 0) & (ks >= good)] = GOOD
+    label[attractor_ks < near] = MISS
+    label[~labelled] = UNLABELLED
+    return Classification(pairs, label, ks, offset, attractor_ks, attractor_offset)
+
+
+def _nearest_of_others(
+    points: np.ndarray,
+    doubtful: np.ndarray,
+    owner: np.ndarray,
+    annotations: Annotations,
+    skeleton: Skeleton,
+    swap_scale: str,
+) -> tuple[np.ndarray, np.ndarray]:
+    """The best ks with another object's same keypoint, and its mirror, and the offsets to them."""
+    row, keypoint = np.nonzero(doubtful)
+    objects = np.flatnonzero(annotations.labelled_count > 0)
+    targets = np.where(annotations.labelled, annotations.x + 1j * annotations.y, np.nan)
+
+    def search(item: np.ndarray, candidate: np.ndarray) -> list[np.ndarray]:
+        others = np.flatnonzero(objects[candidate] != owner[row[item]])
+        item, other = item[others], objects[candidate[others]]
+        r, k, starts = row[item], keypoint[item], run_starts(item)
+        area = annotations.area[other if swap_scale == 'target' else owner[r]]
+        found = [item[starts]]
+        for side in (k, skeleton.mirror[k]):
+            offset = points[r, k] - targets[other, side]
+            ks = keypoint_similarity(offset.real, offset.imag, skeleton.variances[k], area)
+            best = first_best(ks, starts)
+            found += [ks[best], offset[best]]
+        return found
+
+    item, *found = map_pairs(search, annotations.group[owner[row]], annotations.group[objects])
+    ks, offset = np.zeros((2, *points.shape)), np.zeros((2, *points.shape), complex)
+    ks[:, row[item], keypoint[item]] = found[0::2]
+    offset[:, row[item], keypoint[item]] = found[1::2]
+    return ks, offset

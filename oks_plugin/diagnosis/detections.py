@@ -1,0 +1,51 @@
+"""Sorts false positives and negatives into duplicates, background and undetected."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from ..core.evaluation import Outcome
+from ..core.matching import thresholds_reached
+from ..core.ragged import run_starts
+from ..core.similarity import Pairs
+from .options import RELATED
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionErrors:
+    """The false positives and negatives that are more than imprecise.
+
+    Attributes:
+        duplicate: For each prediction, the thresholds at which it is one.
+        background: Likewise. A duplicate is never also background.
+        undetected: For each annotation, whether it is.
+    """
+
+    duplicate: np.ndarray
+    background: np.ndarray
+    undetected: np.ndarray
+
+    def ignore(self, step: str, outcome: Outcome) -> Outcome:
+        """The outcome without one kind of error. None of them took part in a match."""
+        if step == 'undetected':
+            return replace(outcome, owed=outcome.owed & ~self.undetected)
+        forgiven = self.duplicate if step == 'duplicate' else self.background
+        return replace(outcome, false_positive=outcome.false_positive & ~forgiven)
+
+
+def find_detection_errors(outcome: Outcome, pairs: Pairs) -> DetectionErrors:
+    """Classify an outcome's errors, given the pairs that it was matched on."""
+    highest = np.zeros(len(outcome.predictions))
+    starts = run_starts(pairs.prediction)
+    highest[pairs.prediction[starts]] = np.maximum.reduceat(pairs.oks, starts)
+    # Had any annotation that it reaches been free, the prediction would have taken it.
+    duplicate = outcome.false_positive & thresholds_reached(highest)
+
+    related = pairs.take((pairs.oks >= RELATED) & outcome.owed[pairs.annotation])
+    background = outcome.false_positive & ~duplicate
+    background[related.prediction] = 0
+    undetected = outcome.owed.copy()
+    undetected[related.annotation] = False
+    return DetectionErrors(duplicate, background, undetected)

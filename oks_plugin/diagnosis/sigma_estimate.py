@@ -1,0 +1,143 @@
+"""Estimates sigmas from two labellings of the same images: σ² = E[d² / area]."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from pathlib import PureWindowsPath
+
+import numpy as np
+
+from ..core.findings import InputError, some
+from ..core.instances import Annotations, positions
+from ..core.matching import accept_in_order
+from ..core.ragged import CHUNK, map_pairs
+from ..core.similarity import keypoint_similarity
+
+FEW_PAIRS = 30
+# Instances are paired under a sigma so wide that only a different object fails it.
+_PAIRING_VARIANCE, _PAIRING_OKS = np.array((2 * 0.15) ** 2), 0.3
+# Under Gaussian error d² / (area·σ²) is exponential with mean 1, so 1 in 8,000 lies beyond 9.
+_OUTLIER = 9.0
+# The log-likelihood by which left and right must fit better exchanged, to be called confused.
+_CONFUSED = 5.0
+_ROUNDS = 10
+
+
+@dataclass(frozen=True, eq=False)
+class SigmaEstimate:
+    """Arrays have one row for each keypoint.
+
+    Attributes:
+        sigmas: NaN where no pair has the keypoint, or where the labellings never differ on it.
+        interval: 95%, as low and high.
+        used: How many pairs each sigma rests on.
+        confused: How many were set aside as left-right confusions.
+        outliers: How many others were set aside as too far apart.
+        unpaired: How many instances of each file, in shared images, found no partner.
+    """
+
+    images: int
+    pairs: int
+    unpaired: tuple[int, int]
+    sigmas: np.ndarray
+    interval: np.ndarray
+    used: np.ndarray
+    confused: np.ndarray
+    outliers: np.ndarray
+
+
+def estimate_sigmas(a: Annotations, b: Annotations, mirror: np.ndarray) -> SigmaEstimate:
+    image_in_a = positions(*_file_names(b, a))
+    shared = image_in_a[image_in_a >= 0]
+    if not len(shared):
+        raise InputError(
+            f'The two files share no image: one has {some(a.catalogue.file_names, 3)} and the '
+            f'other {some(b.catalogue.file_names, 3)}. Images are paired by `file_name`.'
+        )
+    a = a.take(~a.ignored & (a.area > 0) & np.isin(a.image, shared))
+    b = b.take(~b.ignored & (b.area > 0) & (image_in_a[b.image] >= 0))
+    rows_a, rows_b = _pair_instances(a, b, image_in_a[b.image], mirror)
+    if not len(rows_a):
+        raise InputError(
+            'No instance of one file lies on an instance of the other, so there are too few pairs '
+            'to estimate from. Check that both label the same objects, in pixels of the same size.'
+        )
+
+    first, second = _points(a)[rows_a], _points(b)[rows_b]
+    area = (a.area[rows_a] + b.area[rows_b])[:, None] / 2
+    error, exchanged = abs(first - second) ** 2 / area, abs(first - second[:, mirror]) ** 2 / area
+    variance, used, confused = _robust_variance(error, exchanged, mirror)
+
+    if np.isnan(variance).all():
+        raise InputError('The two labellings are identical. Sigmas need two independent ones.')
+    count = used.sum(axis=0)
+    scatter = np.sqrt(
+        (np.where(used, error / variance - 1, 0) ** 2).sum(axis=0) / (count - 1).clip(1)
+    )
+    # With few pairs the scatter is itself unsure, so it is never taken below the Gaussian's.
+    margin = np.exp(1.96 * np.fmax(scatter, 1) / np.sqrt(count.clip(1)) / 2)
+    sigmas = np.sqrt(variance)
+    return SigmaEstimate(
+        images=len(shared),
+        pairs=len(rows_a),
+        unpaired=(len(a) - len(rows_a), len(b) - len(rows_b)),
+        sigmas=sigmas,
+        interval=np.c_[sigmas / margin, sigmas * margin],
+        used=count,
+        confused=confused.sum(axis=0),
+        outliers=(~np.isnan(error) & ~used & ~confused).sum(axis=0),
+    )
+
+
+def _file_names(*files: Annotations) -> list[list[str]]:
+    """Each file's image names: without their folders, unless that makes two the same."""
+    full = [[PureWindowsPath(name) for name in file.catalogue.file_names] for file in files]
+    for spell in (lambda path: path.name, PureWindowsPath.as_posix):
+        names = [[spell(path) for path in paths] for paths in full]
+        repeated = [name for each in names for name, uses in Counter(each).items() if uses > 1]
+        if not repeated:
+            return names
+    raise InputError(
+        f'Images are paired by `file_name`, but several have the same ({some(repeated)}). '
+        'Give each image a name of its own, the same in both files.'
+    )
+
+
+def _points(annotations: Annotations) -> np.ndarray:
+    return np.where(annotations.labelled, annotations.x + 1j * annotations.y, np.nan)
+
+
+def _pair_instances(
+    a: Annotations, b: Annotations, image_of_b: np.ndarray, mirror: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """One to one, the most similar first, and blind to left and right."""
+    points_a, points_b = _points(a), _points(b)
+
+    def measure(row_b: np.ndarray, row_a: np.ndarray) -> list[np.ndarray]:
+        first, second = points_a[row_a], points_b[row_b]
+        offsets = np.stack([first - second, first - second[:, mirror]])
+        ks = keypoint_similarity(offsets.real, offsets.imag, _PAIRING_VARIANCE, a.area[row_a, None])
+        shared = (~np.isnan(offsets)).any(axis=0).sum(axis=1)
+        return [row_a, row_b, ks.max(axis=0).sum(axis=1) / shared.clip(1)]
+
+    row_a, row_b, oks = map_pairs(measure, image_of_b, a.image, CHUNK // len(mirror) + 1)
+    order = np.argsort(-oks, kind='stable')
+    chosen = order[accept_in_order(row_a[order], row_b[order], oks[order] >= _PAIRING_OKS)]
+    return row_a[chosen], row_b[chosen]
+
+
+def _robust_variance(
+    error: np.ndarray, exchanged: np.ndarray, mirror: np.ndarray
+) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    """Each keypoint's σ², and which errors it rests on and which are left-right confusions."""
+    # Labels on whole pixels often agree exactly, and would pull the starting median to 0.
+    differing = [column[column > 0] for column in error.T]
+    variance = np.array([np.median(d) / np.log(2) if len(d) else np.nan for d in differing])
+    for _ in range(_ROUNDS):
+        advantage = np.nan_to_num((error - exchanged) / variance)
+        confused = ~np.isnan(error) & (advantage + advantage[:, mirror] > _CONFUSED)
+        used = ~np.isnan(error) & ~confused & ~(error > _OUTLIER * variance)
+        total = np.where(used, error, 0).sum(axis=0)
+        variance = np.where(total > 0, total, np.nan) / used.sum(axis=0).clip(1)
+    return variance, used, confused
