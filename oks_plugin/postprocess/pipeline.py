@@ -1,0 +1,68 @@
+"""Suppresses, merges and rescores the predictions of any number of images."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+import numpy as np
+
+from ..core.instances import Predictions
+from ..core.suppression import PoseSimilarity, decay_scores, gaussian, suppress
+from .merging import merge_duplicates
+from .overlap import pose_similarity
+from .rescoring import pose_features, rescore
+from .settings import NMSSettings
+
+_PRESET_SOFT_LIMIT = 20
+
+
+def apply_nms(poses: Predictions, variances: np.ndarray, settings: NMSSettings) -> Predictions:
+    """The poses that remain, group by group in the order of their picking.
+
+    `settings.area_ratio` must be a number by now. The input is left as it is.
+    """
+    result, kept = suppress_and_merge(poses, variances, settings)
+    if settings.rescore is None:
+        return result
+    features = pose_features(poses, kept, result.score, variances)
+    return replace(result, score=rescore(features, settings.rescore))
+
+
+def suppress_and_merge(
+    poses: Predictions, variances: np.ndarray, settings: NMSSettings
+) -> tuple[Predictions, np.ndarray]:
+    """What remains before rescoring, and its rows in `poses`."""
+    if not settings.preset:
+        # The presets round as their originals do. All else is the same from a network or a file.
+        poses = replace(
+            poses, x=poses.x.astype(float, copy=False), y=poses.y.astype(float, copy=False)
+        )
+    group = poses.group if settings.per_category else poses.image
+    similarity = pose_similarity(poses, variances, settings)
+    kept, scores = _select(similarity, group, poses.score, settings)
+    result = replace(poses, score=scores).take(kept)
+    if settings.merge_thr is not None:
+        x, y = merge_duplicates(similarity, group, kept, settings)
+        result = replace(result, x=x, y=y)
+    return result, kept
+
+
+def _select(
+    similarity: PoseSimilarity, group: np.ndarray, scores: np.ndarray, settings: NMSSettings
+) -> tuple[np.ndarray, np.ndarray]:
+    # Reversed, so that the later of two equal scores comes first, as in MMPose.
+    order = np.argsort(-group + 1j * scores, kind='stable')[::-1]
+    threshold = settings.threshold
+    if settings.mode == 'hard':
+        return suppress(similarity, order, group, threshold), scores
+
+    def linear(oks: np.ndarray) -> np.ndarray:
+        return 1 - oks * (oks >= threshold if settings.preset else oks > threshold)
+
+    limit = _PRESET_SOFT_LIMIT if settings.preset else np.inf
+    if settings.mode == 'linear':
+        kept, decayed = decay_scores(similarity, order, group, scores, linear, threshold, limit)
+    else:
+        factor = gaussian(settings.decay or 0)
+        kept, decayed = decay_scores(similarity, order, group, scores, factor, limit=limit)
+    return kept, scores if settings.preset else decayed
