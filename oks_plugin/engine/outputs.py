@@ -1,0 +1,69 @@
+"""Where a diagnosis goes besides the log: report files and MMEngine's visualisation backends."""
+
+from __future__ import annotations
+
+import logging
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Any, Iterator, Mapping
+
+from mmengine.logging import MessageHub, print_log
+from mmengine.visualization import Visualizer
+
+from ..io.files import write_file, write_json
+from ..report.documents import run_document
+from ..report.instances import instances_csv
+from ..report.run import Run
+
+
+def warn(message: str) -> None:
+    print_log(message, 'current', logging.WARNING)
+
+
+@contextmanager
+def never_fatal(what: str) -> Iterator[None]:
+    """Turn any failure into a warning: no extra is worth a training run."""
+    try:
+        yield
+    except Exception as error:
+        warn(f'Could not {what} ({type(error).__name__}: {error}). AP and AR are not affected.')
+
+
+def training_progress() -> tuple[str, int] | None:
+    """The unit and count of finished training, or None outside training."""
+    hub = MessageHub.get_current_instance()
+    if hub.get_info('loop_stage') != 'val' or hub.get_info('max_iters') is None:
+        return None
+    # An iteration-based loop calls its whole run one epoch.
+    unit = 'epoch' if hub.get_info('max_epochs', 1) > 1 else 'iter'
+    return unit, hub.get_info(unit, 0) + 1
+
+
+def report_folder(report_dir: str) -> Path:
+    """`report_dir`, or during training a folder in it for this validation."""
+    progress = training_progress()
+    return Path(report_dir, f'{progress[0]}_{progress[1]}' if progress else '')
+
+
+def write_report(folder: Path, run: Run, photos: Mapping[Any, str]) -> None:
+    with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
+        write_json(folder / 'diagnosis.json', run_document(run))
+        write_file(folder / 'instances.csv', instances_csv(run.diagnosis))
+    with never_fatal(f'write report.html to {folder}'):
+        from ..report.pages import run_page  # Matplotlib is slow to import.
+
+        write_file(folder / 'report.html', run_page(run, photos))
+        print_log(f'Report: {folder / "report.html"}', 'current')
+
+
+def show_waterfall(run: Run, prefix: str) -> None:
+    """During training, add the waterfall to the backends that draw the curves."""
+    progress = training_progress()
+    if progress is None:
+        return
+    with never_fatal('draw the AP waterfall'):
+        from ..report import plots
+
+        image = plots.as_pixels(plots.waterfall(run.diagnosis))
+        name = f'{prefix}_ap_waterfall'.replace('/', '_')
+        Visualizer.get_current_instance().add_image(name, image, progress[1])

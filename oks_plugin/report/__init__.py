@@ -1,0 +1,1 @@
+"""Renders results as log tables, JSON, CSV and HTML. Nothing here measures AP."""
