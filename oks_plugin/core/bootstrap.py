@@ -36,14 +36,15 @@ class Bootstrap:
         """The AP of each resample, NaN for one in which no annotation is owed."""
         most = int(self.draws.max())
         rows, layer = _rows_with_ties_unrolled(outcome, most)
-        ranking = outcome.ranking(rows)
-        source = layer * self.draws.shape[1] + outcome.predictions.image[rows]
+        ranking = outcome.ranking(
+            rows, layer * self.draws.shape[1] + outcome.predictions.image[rows]
+        )
         copies = np.arange(most if layer.any() else 0)[:, None]
 
         def resample(draws: np.ndarray) -> list[float]:
             values = []
             for draw in draws:
-                weights = np.concatenate([draw, (draw > copies).ravel()]).take(source)
+                weights = np.concatenate([draw, (draw > copies).ravel()], dtype=np.intp)
                 values.append(ranking.curves(outcome.owed_by_category(draw), weights).ap)
             return values
 

@@ -39,12 +39,13 @@ class Outcome:
     owed: np.ndarray
     found: np.ndarray
 
-    def ranking(self, rows: np.ndarray) -> Ranking:
+    def ranking(self, rows: np.ndarray, weight_index: np.ndarray | None = None) -> Ranking:
         return Ranking(
             self.true_positive[rows],
             self.false_positive[rows],
             self.predictions.category[rows],
             len(self.annotations.catalogue.category_ids),
+            weight_index,
         )
 
     def owed_by_category(self, image_weights: np.ndarray | None = None) -> np.ndarray:

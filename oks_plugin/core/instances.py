@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, fields, replace
 from functools import cached_property
+from itertools import repeat
 from typing import Any, Iterable, Mapping, Sequence, TypeVar, Union
 
 import numpy as np
@@ -35,7 +36,7 @@ class Catalogue:
 def positions(ids: Iterable[Any], table: Sequence[Any]) -> np.ndarray:
     """Where each id stands in `table`, or -1."""
     position = {key: i for i, key in enumerate(table)}
-    return np.array([position.get(key, -1) for key in ids], np.intp)
+    return np.fromiter(map(position.get, ids, repeat(-1)), np.intp)
 
 
 def tabulate_ids(ids: Sequence[Any]) -> tuple[list[Any], np.ndarray]:

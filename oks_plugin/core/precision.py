@@ -60,6 +60,7 @@ class Ranking:
         false_positive: Likewise.
         category: Of each ranked prediction.
         category_count: How many categories there are.
+        weight_index: Where each prediction finds its weight, if there are to be weights.
     """
 
     def __init__(
@@ -68,13 +69,15 @@ class Ranking:
         false_positive: np.ndarray,
         category: np.ndarray,
         category_count: int,
+        weight_index: np.ndarray | None = None,
     ) -> None:
-        self._length = length = len(category)
+        length = len(category)
         # Most false positives are false at every threshold, and are counted once for all.
         always = false_positive == EVERY_THRESHOLD
-        self._always = np.flatnonzero(always)
-        self._hits, hit_places = _lay_out(true_positive)
-        self._sometimes, sometimes_places = _lay_out(false_positive * ~always)
+        hits, hit_places = _lay_out(true_positive)
+        sometimes, sometimes_places = _lay_out(false_positive * ~always)
+        rows = hits, np.flatnonzero(always), sometimes
+        self._weighed = rows if weight_index is None else [weight_index[each] for each in rows]
 
         first_rows = np.searchsorted(category, np.arange(category_count))
         first_places = (length * np.arange(len(THRESHOLDS))[:, None] + first_rows).ravel()
@@ -85,7 +88,7 @@ class Ranking:
         self._always_before_curve = np.tile(always_before_row[first_rows], len(THRESHOLDS))
         self._sometimes_before_curve = np.searchsorted(sometimes_places, first_places)
 
-        always_before = always_before_row[self._hits]
+        always_before = always_before_row[hits]
         sometimes_before = np.searchsorted(sometimes_places, hit_places)
         ends_run = np.ones(len(hit_places) + 1, bool)
         ends_run[1:-1] = np.diff(always_before + sometimes_before) != 0
@@ -97,11 +100,10 @@ class Ranking:
         self._peaks_before_curve = np.searchsorted(peaks, self._hits_before_curve)
 
     def curves(self, owed: np.ndarray, weights: np.ndarray | None = None) -> Curves:
-        """The curves, given the annotations owed in each category and a count for each row."""
-        if weights is None:
-            weights = np.ones(self._length, np.intp)
+        """The curves, given the annotations owed in each category and any weights."""
         hits, always, sometimes = (
-            _running_sum(weights.take(rows)) for rows in (self._hits, self._always, self._sometimes)
+            np.arange(len(index) + 1) if weights is None else _running_sum(weights.take(index))
+            for index in self._weighed
         )
         hits_before = hits[self._hits_before_curve]
         false_before = always[self._always_before_curve] + sometimes[self._sometimes_before_curve]

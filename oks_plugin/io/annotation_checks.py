@@ -3,20 +3,22 @@
 from __future__ import annotations
 
 from collections import Counter
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain
-from typing import Iterator
+from typing import Iterator, List
 
+import msgspec
 import numpy as np
 
 from ..core import geometry
 from ..core.findings import Finding, Level, count_of, some
 from ..core.instances import Annotations
-from ..core.protocol import Protocol
-from ..core.ragged import run_starts
+from ..core.protocol import WHOLEBODY_PARTS, Protocol
 from .box_layout import likely_layout
 from .records import MAX_INSTANCES_PER_IMAGE, Annotation, Image, column
 
+_POLYGONS_SAMPLED = 5_000
 _USE_BOXES = 'set `use_area=False` (--no-use-area) to take 0.53 x w x h of each box'
 
 
@@ -32,19 +34,23 @@ def check_image_records(images: list[Image]) -> list[Finding]:
     return [Finding('warning', message)]
 
 
-def check_annotations(
-    annotations: Annotations, rows: list[Annotation], protocol: Protocol
-) -> list[Finding]:
-    """Findings on annotations that are still in the order of their records, `rows`."""
-    checks = _Checks(annotations, rows, protocol)
-    return [*checks.ids(), *checks.labels(), *checks.areas(), *checks.boxes(), *checks.images()]
-
-
 @dataclass
-class _Checks:
+class AnnotationChecks:
+    """Checks annotations that are still in the order of their records, `rows`.
+
+    Attributes:
+        bare: Which records have no keypoints.
+        boxless: Which have no usable box.
+    """
+
     truth: Annotations
     rows: list[Annotation]
     protocol: Protocol
+    bare: np.ndarray
+    boxless: np.ndarray
+
+    def findings(self) -> list[Finding]:
+        return [*self.ids(), *self.labels(), *self.areas(), *self.boxes(), *self.images()]
 
     def about(self, faulty: np.ndarray, level: Level, message: str) -> Iterator[Finding]:
         """A finding if any annotation is faulty, with their count and ids in place of `{}`."""
@@ -68,7 +74,7 @@ class _Checks:
     def labels(self) -> Iterator[Finding]:
         truth, visibility = self.truth, self.truth.visibility
         yield from self.about(
-            np.array([not row.keypoints for row in self.rows]) & ~truth.crowd,
+            self.bare & ~truth.crowd,
             'warning',
             '`keypoints` is missing from {}. They count as unlabelled, and poses on them are '
             'ignored. Label them, or remove them if they are not objects of this kind.',
@@ -87,15 +93,18 @@ class _Checks:
             '0 counts as labelled. Check that keypoints are written x, y, v.',
         )
 
-        # CrowdPose counts only v = 2, and whole-body files only the body.
-        own = (
-            np.arange(truth.keypoint_count)
-            < np.c_[[len(r.keypoints or ()) // 3 for r in self.rows]]
-        )
+        # Some files count only v = 2, and whole-body files only the body.
+        own = slice(len(WHOLEBODY_PARTS['body']) if self.protocol.is_wholebody else None)
         stated = column(self.rows, 'num_keypoints')
-        counts = [(flag & own).sum(axis=1) for flag in (truth.labelled, visibility == 2)]
+        counts = [
+            flag.sum(axis=1) for flag in (truth.labelled, truth.labelled[:, own], visibility == 2)
+        ]
+        wrong = np.all([stated != count for count in counts], axis=0)
+        if self.protocol.is_crowdpose:
+            # Its own files leave out head and neck, and its AP only asks whether the count is 0.
+            wrong &= (stated == 0) | (stated > truth.labelled_count)
         yield from self.about(
-            np.isfinite(stated) & np.all([stated != count for count in counts], axis=0),
+            np.isfinite(stated) & wrong,
             'warning',
             '`num_keypoints` is not the number of labelled keypoints in {}. Where it is 0, MMPose '
             "skips the instance and CrowdPose's AP ignores it; other values leave AP as it is. "
@@ -136,11 +145,8 @@ class _Checks:
 
     def boxes(self) -> Iterator[Finding]:
         truth, counted = self.truth, ~self.truth.ignored
-        boxless = np.array(
-            [len(row.bbox or ()) != 4 or None in (row.bbox or ()) for row in self.rows]
-        )
         yield from self.about(
-            boxless,
+            self.boxless,
             'warning' if self.protocol.use_area else 'error',
             '`bbox` is missing or not four numbers in {}. The extent of the keypoints stands in, '
             'which gives smaller areas and ignore regions. Write x, y, w, h.',
@@ -158,9 +164,9 @@ class _Checks:
         fix = 'Check that boxes are x, y, w, h (not x1, y1, x2, y2) and that all is in pixels.'
         overlap = geometry.iou(geometry.bounds_of_boxes(truth.box), outline)
         yield from self.about(
-            counted & ~boxless & (geometry.area_of_bounds(outline) > 0) & (overlap < 0.5),
+            counted & ~self.boxless & (geometry.area_of_bounds(outline) > 0) & (overlap < 0.5),
             'warning',
-            f'`bbox` disagrees with the `segmentation` polygon in {{}}. {effect} {fix}',
+            f'`bbox` disagrees with the `segmentation` polygon in at least {{}}. {effect} {fix}',
         )
 
         if np.nanmax(truth.bounds[:, counted], initial=0) <= 1:
@@ -223,20 +229,13 @@ def _overhang(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
 
 
 def _polygon_bounds(rows: list[Annotation]) -> np.ndarray:
-    """The bounds of each annotation's polygons, NaN without any."""
-    polygons = [
-        (place, polygon)
-        for place, row in enumerate(rows)
-        if isinstance(row.segmentation, list)
-        for polygon in row.segmentation
-        if isinstance(polygon, list) and len(polygon) % 2 == 0
-    ]
-    bounds = np.full((4, len(rows)), np.nan)
-    points = np.fromiter(chain.from_iterable(p for _, p in polygons), float).reshape(-1, 2).T
-    if points.size:
-        owner = np.repeat([place for place, _ in polygons], [len(p) // 2 for _, p in polygons])
-        starts = run_starts(owner)
-        bounds[:, owner[starts]] = [
-            extreme.reduceat(axis, starts) for extreme in (np.fmin, np.fmax) for axis in points
-        ]
-    return bounds
+    """The bounds of each annotation's polygons: NaN without any, and outside an even sample."""
+    decoder = msgspec.json.Decoder(List[List[float]])
+    bounds = np.full((len(rows), 4), np.nan)
+    for place in range(0, len(rows), len(rows) // _POLYGONS_SAMPLED + 1):
+        # A mask, or anything else that is not polygons, plays no part in AP.
+        with suppress(msgspec.ValidationError, ValueError):
+            points = list(chain.from_iterable(decoder.decode(rows[place].segmentation)))
+            x, y = points[0::2], points[1::2]
+            bounds[place] = min(x), min(y), max(x), max(y)
+    return bounds.T

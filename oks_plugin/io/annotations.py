@@ -12,9 +12,11 @@ from ..core import geometry
 from ..core.findings import Finding, InputError, count_of, some
 from ..core.instances import Annotations, Catalogue, Id, positions
 from ..core.protocol import Protocol
-from . import annotation_checks, records
+from . import records
+from .annotation_checks import AnnotationChecks, check_image_records
 from .files import decode, name_of
-from .records import Annotation, Category, Dataset, Image, column, plain_id, stack
+from .number_lists import NumberLists, check_lengths
+from .records import Annotation, Category, Dataset, Image, column, plain_id
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,17 +53,19 @@ def read_annotations(source: Any, protocol: Protocol, name: str | None = None) -
     """
     name = name or name_of(source, 'the annotations')
     images, categories, rows = _decode(getattr(source, 'dataset', source), name)
-    findings = annotation_checks.check_image_records(images)
+    findings = check_image_records(images)
     catalogue = _catalogue(images, categories)
-    rows = _without_copies(rows, findings)
-    rows = _within_catalogue(rows, catalogue, findings)
+    rows = _within_catalogue(_without_copies(rows, findings), catalogue, findings)
 
-    lists = records.keypoint_lists(rows, protocol.is_wholebody)
-    lengths = np.array([len(numbers) for numbers in lists], int)
-    width = records.usual_length(lengths.tolist())
+    keypoints = NumberLists.read(rows, records.keypoint_fields(protocol), name)
+    width, given = keypoints.usual_length(), keypoints.lengths > 0
+    if rows and not given.any():
+        raise InputError(
+            f'{name} has boxes only: no annotation has `keypoints`. Use the keypoint file (for '
+            'COCO, person_keypoints_*.json), or export in the COCO Keypoints format.'
+        )
     ids = np.array([row.id for row in rows], object)
-    given = lengths > 0
-    findings += records.check_lengths(lengths[given], width, ids[given], 'annotation', 'ids')
+    findings += check_lengths(keypoints.lengths[given], width, ids[given], 'annotation', 'ids')
     if not width:
         raise InputError(
             ' '.join([f'{name} has no usable keypoints.', *(f.message for f in findings)])
@@ -72,13 +76,16 @@ def read_annotations(source: Any, protocol: Protocol, name: str | None = None) -
             f'{records.MAX_KEYPOINTS:,}. Evaluate a subset of them.'
         )
 
-    annotations = _to_arrays(rows, ids, stack(lists, width), catalogue, protocol)
+    boxes = NumberLists.read(rows, ['bbox'], name).rows(4)
+    annotations = _to_arrays(rows, ids, keypoints.rows(width), boxes.copy(), catalogue, protocol)
     if annotations.ignored.all():
         raise InputError(
             f'{name} has no annotation with a labelled keypoint (v > 0) that is not a crowd, so AP '
             'is undefined. Use the file with the labels, and check that v is 1 or 2 in it.'
         )
-    findings += annotation_checks.check_annotations(annotations, rows, protocol)
+    findings += AnnotationChecks(
+        annotations, rows, protocol, ~given, np.isnan(boxes).any(axis=1)
+    ).findings()
     in_order = annotations.take(np.argsort(annotations.group, kind='stable'))
     return AnnotationFile(name, in_order, *_described_skeleton(categories, width // 3), findings)
 
@@ -96,11 +103,6 @@ def _decode(source: Any, name: str) -> tuple[list[Image], list[Category], list[A
                 f'{name} has no {section}: its `{section}` list is empty or missing, so there is '
                 'nothing to evaluate against. Export labelled data in the COCO Keypoints format.'
             )
-    if not any(row.keypoints for row in dataset.annotations):
-        raise InputError(
-            f'{name} has boxes only: no annotation has `keypoints`. Use the keypoint file (for '
-            'COCO, person_keypoints_*.json), or export in the COCO Keypoints format.'
-        )
     return dataset.images, dataset.categories, dataset.annotations
 
 
@@ -173,6 +175,7 @@ def _to_arrays(
     rows: list[Annotation],
     ids: np.ndarray,
     numbers: np.ndarray,
+    box: np.ndarray,
     catalogue: Catalogue,
     protocol: Protocol,
 ) -> Annotations:
@@ -180,7 +183,6 @@ def _to_arrays(
     labelled = visibility > 0
     x, y = (np.where(labelled, numbers[:, axis::3], 0) for axis in (0, 1))
 
-    box = stack([row.bbox for row in rows], 4)
     boxless = np.isnan(box).any(axis=1)
     extent = geometry.bounds_of_points(x[boxless], y[boxless], labelled[boxless])
     box[boxless] = np.nan_to_num(geometry.boxes_of_bounds(extent))
@@ -192,8 +194,7 @@ def _to_arrays(
     crowd = np.array([bool(row.iscrowd) for row in rows])
     ignored = crowd | ~labelled.any(axis=1)
     if protocol.is_crowdpose:
-        stated = column(rows, 'num_keypoints')
-        ignored |= np.where(np.isnan(stated), ~(visibility == 2).any(axis=1), stated == 0)
+        ignored |= column(rows, 'num_keypoints') == 0
     image = positions([row.image_id for row in rows], catalogue.image_ids)
     category = positions([row.category_id for row in rows], catalogue.category_ids)
     return Annotations(

@@ -10,9 +10,10 @@ import numpy as np
 from ..core import geometry
 from ..core.findings import Finding, count_of
 from ..core.instances import Annotations, Predictions
-from ..core.ragged import first_best, map_pairs, rank_in_run, run_starts
+from ..core.ragged import rank_in_run
 from ..core.similarity import find_pairs
 from ..core.skeleton import Skeleton
+from .misalignment import corresponding_points, robust_line
 
 _GROUPS_SAMPLED = 60
 _POSES_PER_GROUP = 50
@@ -79,7 +80,7 @@ def _repairs(
         y[:, skeleton.mirror],
     )
 
-    predicted, true = _keypoints_of_similar_shapes(poses, truth)
+    predicted, true = corresponding_points(poses, truth)
     if not predicted.size:
         return
     fix = 'Check how coordinates are mapped back from the crop or the resized image.'
@@ -90,45 +91,10 @@ def _repairs(
         x - offset[0],
         y - offset[1],
     )
-    scale, offset = np.array([_robust_line(*axis) for axis in zip(true, predicted)]).T
+    scale, offset = np.array([robust_line(*axis) for axis in zip(true, predicted)]).T
     if np.all(abs(scale) > 1e-9):
         shifted = f' and an offset of ({offset[0]:+.0f}, {offset[1]:+.0f})'
         pattern = f'a constant scale of {scale[0]:.3g} in x and {scale[1]:.3g} in y'
         pattern += shifted if np.any(abs(offset / scale) > 5) else ''
         words = normalised if abs(predicted).max() < 1.5 else (pattern, fix)
         yield *words, (x - offset[0]) / scale[0], (y - offset[1]) / scale[1]
-
-
-def _keypoints_of_similar_shapes(
-    poses: Predictions, truth: Annotations
-) -> tuple[np.ndarray, np.ndarray]:
-    """Corresponding points, (2, points) each, paired without regard to position or size."""
-    predicted, true = np.stack([poses.x, poses.y]).astype(float), np.stack([truth.x, truth.y])
-    usable = (poses.confidence > 0) & (abs(predicted) < 1e9).all(axis=0)
-
-    def correlate(annotation: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:
-        shared = truth.labelled[annotation] & usable[pose]
-        count = shared.sum(axis=1)
-        a, b = (np.where(shared, points, 0) for points in (true[:, annotation], predicted[:, pose]))
-        a, b = (
-            shared * (p - p.sum(axis=2, keepdims=True) / count.clip(1)[:, None]) for p in (a, b)
-        )
-        norms = np.sqrt((a * a).sum(axis=2) * (b * b).sum(axis=2))
-        correlation = ((a * b).sum(axis=2) / norms.clip(1e-30)).mean(axis=0)
-        # Two points always correlate perfectly.
-        return [annotation, pose, np.where(count > 2, correlation, -2)]
-
-    annotation, pose, likeness = map_pairs(correlate, truth.group, poses.group, budget=500)
-    best = first_best(likeness, run_starts(annotation))
-    annotation, pose = annotation[best], pose[best]
-    shared = truth.labelled[annotation] & usable[pose]
-    return predicted[:, pose][:, shared], true[:, annotation][:, shared]
-
-
-def _robust_line(x: np.ndarray, y: np.ndarray) -> tuple[float, float]:
-    """The median slope between points half the range apart, and the median intercept."""
-    order = np.argsort(x)
-    low, high = order[: len(x) // 2], order[len(x) - len(x) // 2 :]
-    run, rise = x[high] - x[low], y[high] - y[low]
-    slope = float(np.median(rise[run > 0] / run[run > 0])) if np.any(run > 0) else 1.0
-    return slope, float(np.median(y - slope * x))

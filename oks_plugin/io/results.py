@@ -11,13 +11,11 @@ from ..core.findings import Finding, InputError, count_of, some
 from ..core.instances import Predictions
 from ..core.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ..core.ragged import row_chunks
-from . import records
 from .files import FilePath, decode, name_of, to_json, write_file
-from .records import Result, column, stack
+from .number_lists import NumberLists, check_lengths
+from .records import Result, column, keypoint_fields
 
 _SCORED_PARTS = ('wholebody', *list(WHOLEBODY_PARTS)[1:])
-# A batch of this many records stays in cache between parsing and copying.
-_BATCH = 256
 
 
 def read_results(
@@ -36,21 +34,18 @@ def read_results(
     name = name_of(source, 'the predictions')
     if hasattr(source, 'dataset'):
         source = source.dataset['annotations']
-    raw = decode(source, Union[List[msgspec.Raw], Dict[str, msgspec.Raw]], name)
-    if isinstance(raw, dict):
+    rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
+    if isinstance(rows, dict):
         raise InputError(
             f'{name} is a JSON object, like an annotation file, where a list of results was '
             'expected, each with `image_id`, `category_id`, `keypoints` and `score`. Check the '
             'order of the arguments: annotations first, then predictions.'
         )
-    if not raw:
+    if not rows:
         return Predictions.empty(keypoint_count), []
 
-    rows, numbers, lengths = _parse(raw, protocol, 3 * keypoint_count, name)
-    width = records.usual_length(lengths.tolist())
-    if width and width != 3 * keypoint_count:
-        rows, numbers, lengths = _parse(raw, protocol, width, name)
-    if not lengths.any():
+    keypoints = NumberLists.read(rows, keypoint_fields(protocol), name)
+    if not keypoints.lengths.any():
         raise InputError(
             f'{name} has boxes only: no result has `keypoints`. Use the output of the pose model, '
             "such as MMPose's `<outfile_prefix>.keypoints.json`, and not the detector's."
@@ -62,12 +57,13 @@ def read_results(
             f'{some(unscored)}). AP ranks poses by it, so give each one a score.'
         )
 
-    places = np.arange(len(rows))
-    findings = records.check_lengths(lengths, width, places, 'prediction', 'positions')
-    predictions = _to_arrays(rows, numbers, protocol)
-    return predictions.take(
-        lengths == numbers.size // len(rows)
-    ) if findings else predictions, findings
+    width = keypoints.usual_length() or 3 * keypoint_count
+    findings = check_lengths(
+        keypoints.lengths, width, np.arange(len(rows)), 'prediction', 'positions'
+    )
+    boxes = NumberLists.read(rows, ['bbox'], name)
+    predictions = _to_arrays(rows, keypoints.rows(width), boxes, protocol)
+    return predictions.take(keypoints.lengths == width) if findings else predictions, findings
 
 
 def write_results(
@@ -102,33 +98,9 @@ def write_results(
     write_file(path, b'[%b]\n' % b','.join(parts))
 
 
-def _parse(
-    raw: list[msgspec.Raw], protocol: Protocol, width: int, name: str
-) -> tuple[list[Result], np.ndarray, np.ndarray]:
-    """The records, their keypoints as (3, records, keypoints), and their lists' lengths."""
-    decoder = msgspec.json.Decoder(Result, strict=False)
-    rows: list[Result] = []
-    lengths: list[int] = []
-    numbers = np.empty((3, len(raw), width // 3))
-    for start in range(0, len(raw), _BATCH):
-        try:
-            rows.extend(map(decoder.decode, raw[start : start + _BATCH]))
-        except msgspec.ValidationError as error:
-            raise InputError(
-                f'The result at position {len(rows)} of {name} is not in COCO format: {error}.'
-            ) from error
-        lists = records.keypoint_lists(rows[start:], protocol.is_wholebody)
-        lengths.extend(map(len, lists))
-        triples = stack(lists, width).reshape(len(lists), -1, 3)
-        numbers[:, start : len(rows)] = triples.transpose(2, 0, 1)
-        # As Python floats, the keypoints take four times the memory of the array.
-        for row in rows[start:]:
-            row.keypoints = row.foot_kpts = row.face_kpts = None
-            row.lefthand_kpts = row.righthand_kpts = None
-    return rows, numbers, np.array(lengths)
-
-
-def _to_arrays(rows: list[Result], numbers: np.ndarray, protocol: Protocol) -> Predictions:
+def _to_arrays(
+    rows: list[Result], triples: np.ndarray, boxes: NumberLists, protocol: Protocol
+) -> Predictions:
     def optional(field: str) -> np.ndarray | None:
         return None if getattr(rows[0], field) is None else column(rows, field)
 
@@ -142,12 +114,12 @@ def _to_arrays(rows: list[Result], numbers: np.ndarray, protocol: Protocol) -> P
     return Predictions.build(
         [row.image_id for row in rows],
         [row.category_id for row in rows],
-        numbers[0],
-        numbers[1],
-        confidence=numbers[2],
+        triples[:, 0::3],
+        triples[:, 1::3],
+        confidence=triples[:, 2::3].copy(),
         score=score,
         # As in the reference, the first result decides whether boxes count.
-        box=stack([row.bbox for row in rows], 4) if rows[0].bbox else None,
+        box=boxes.rows(4) if boxes.lengths[0] else None,
         box_score=optional('bbox_score'),
         crop_area=optional('crop_area'),
         part_scores=part_scores,

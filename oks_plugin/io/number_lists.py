@@ -1,0 +1,92 @@
+"""Turns lists of numbers, which are most of a COCO file, into arrays."""
+
+from __future__ import annotations
+
+import struct
+from dataclasses import dataclass
+from functools import lru_cache
+from itertools import chain
+from operator import attrgetter
+from typing import Any, Callable, Optional, Sequence, Tuple
+
+import msgspec
+import numpy as np
+
+from ..core.findings import Finding, InputError, count_of, some
+from ..core.ragged import expand
+
+_DECODER = msgspec.json.Decoder(Optional[Tuple[Optional[float], ...]], strict=False)
+
+
+@dataclass(frozen=True, eq=False)
+class NumberLists:
+    """One list for each record, end to end, with NaN for `null`."""
+
+    values: np.ndarray
+    lengths: np.ndarray
+
+    @classmethod
+    def read(cls, records: Sequence[Any], fields: Sequence[str], source: str) -> NumberLists:
+        """The lists in `fields`, joined for each record. A missing one is empty."""
+        texts = chain.from_iterable(zip(*(map(attrgetter(field), records) for field in fields)))
+        packed, lengths = bytearray(), []
+        # One list at a time: holding a whole file as Python floats takes longer than parsing it.
+        try:
+            for numbers in map(_DECODER.decode, texts):
+                numbers = numbers or ()
+                lengths.append(len(numbers))
+                try:
+                    packed += _packer(len(numbers))(*numbers)
+                except struct.error:
+                    packed += np.array(numbers, float).tobytes()  # Slower, but it takes None.
+        except msgspec.ValidationError as error:
+            row, field = divmod(len(lengths), len(fields))
+            raise InputError(
+                f'`{fields[field]}` must be a flat list of numbers, but is not in the record at '
+                f'position {row} of {source}: {error}.'
+            ) from error
+        return cls(
+            np.frombuffer(packed), np.array(lengths, int).reshape(-1, len(fields)).sum(axis=1)
+        )
+
+    def rows(self, width: int) -> np.ndarray:
+        """A row for each list, all NaN if it has another length."""
+        fitting = self.lengths == width
+        if fitting.all():
+            return self.values.reshape(len(fitting), width)
+        starts = np.cumsum(self.lengths) - self.lengths
+        rows = np.full((len(fitting), width), np.nan)
+        rows[fitting] = self.values[expand(starts[fitting], self.lengths[fitting])].reshape(
+            -1, width
+        )
+        return rows
+
+    def usual_length(self) -> int:
+        """The commonest length that can be x, y, v triples, or 0."""
+        triples = self.lengths[(self.lengths > 0) & (self.lengths % 3 == 0)]
+        return int(np.bincount(triples, minlength=1).argmax())
+
+
+@lru_cache
+def _packer(count: int) -> Callable[..., bytes]:
+    return struct.Struct(f'{count}d').pack
+
+
+def check_lengths(
+    lengths: np.ndarray, expected: int, labels: np.ndarray, noun: str, where: str
+) -> list[Finding]:
+    """Errors for keypoint lists that are not triples, or not as long as the rest."""
+    faults = {
+        'is not a multiple of 3': lengths % 3 != 0,
+        f'differs from the {expected} of the rest': (lengths % 3 == 0) & (lengths != expected),
+    }
+    return [
+        Finding(
+            'error',
+            f'In {count_of(wrong.sum(), noun)} ({where} {some(labels[wrong].tolist())}) the length '
+            f'of `keypoints` ({some(lengths[wrong].tolist())}) {fault}, so they cannot be scored. '
+            'Write x, y, v for every keypoint of the skeleton, and 0, 0, 0 for an absent one.',
+        )
+        for fault, wrong in faults.items()
+        if wrong.any()
+    ]

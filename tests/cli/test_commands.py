@@ -1,0 +1,124 @@
+import copy
+import sys
+
+import numpy as np
+import pytest
+from helpers import annotation, coco_of, dataset, figure, load, result, run_program
+from simulate import simulate
+
+from oks_plugin import diagnose
+
+TRUTH, RESULTS = simulate(0, 10)
+
+
+def test_options_reach_the_diagnosis(cli, save):
+    options = (
+        '--rule coco-analyze --association best --swap-scale own --no-oracle-nms --no-use-area '
+        '--iou-type keypoints_crowd --max-dets 5 --ks-limits 0.4 0.8 --groups top=head,1 --sigmas 0.06'
+    )
+    status, _, document = cli('diagnose', save(TRUTH), save(RESULTS), *options.split())
+    expected = diagnose(
+        TRUTH,
+        RESULTS,
+        rule='coco-analyze',
+        association='best',
+        swap_scale='own',
+        oracle_nms=False,
+        use_area=False,
+        iou_type='keypoints_crowd',
+        max_dets=5,
+        ks_limits=(0.4, 0.8),
+        groups=dict(top=['head', 1]),
+        sigmas=0.06,
+    )
+    assert status == 0 and document == expected.to_dict()
+    assert document['format_version'] == 1 and {'AP(H)', 'AP_top'} < set(document['metrics'])
+
+
+@pytest.mark.parametrize(
+    'written',
+    [
+        ['0.1', '0.2', '0.3'],
+        ['0.1,0.2,0.3'],
+        ['[0.1, 0.2, 0.3]'],
+        ['head=0.1,left_1=0.2', 'right_1=0.3'],
+    ],
+)
+def test_ways_to_write_sigmas(cli, save, written):
+    assert cli('sigmas', save(simulate(0, 4, 3)[0]), '--sigmas', *written)[2]['sigmas'] == [
+        0.1,
+        0.2,
+        0.3,
+    ]
+
+
+def test_paths_parsed_json_and_coco_objects_give_one_result(save):
+    before = copy.deepcopy((TRUTH, RESULTS))
+    coco = coco_of(TRUTH)
+    with_arrays = [{**each, 'keypoints': np.array(each['keypoints'])} for each in RESULTS]
+    sources = (
+        (save(TRUTH), save(RESULTS)),
+        (TRUTH, RESULTS),
+        (TRUTH, with_arrays),
+        (coco, coco.loadRes(copy.deepcopy(RESULTS))),
+    )
+    first, *others = (diagnose(*each, metainfo='coco').to_dict() for each in sources)
+    assert others == [first] * 3 and before == (TRUTH, RESULTS)
+
+
+def test_an_input_is_never_overwritten(cli, save):
+    files = save(TRUTH), save(RESULTS)
+    status, text, _ = cli('diagnose', *files, '--sigmas', 0.05, '--csv', files[1])
+    assert status == 2 and 'would be overwritten' in text and load(files[1]) == RESULTS
+
+
+def test_a_file_differs_from_itself_by_nothing(cli, save):
+    _, text, document = cli(
+        'compare', save(TRUTH), save(RESULTS), save(RESULTS), '--metainfo', 'coco'
+    )
+    assert {'AP', 'jitter', 'gain_score', 'ks_nose'} < set(document['delta'])
+    assert set(document['delta'].values()) == {0} and not np.any(
+        list(document['interval'].values())
+    )
+    assert (
+        'The difference is within noise' in text and document['fixed'] == document['broken'] == []
+    )
+
+
+def test_fixed_and_broken_instances(cli, save):
+    truth = save(dataset([annotation(figure(), i, i) for i in range(20)]))
+    a, b = (
+        [result(figure(50 + 15 * (i in off)), 0.9, i) for i in range(20)]
+        for off in (range(1, 16), [0])
+    )
+    _, text, document = cli('compare', truth, save(a), save(b))
+    assert (document['fixed'], document['broken']) == (list(range(1, 16)), [0])
+    assert (
+        document['delta']['AP']
+        == diagnose(truth, b).metrics['AP'] - diagnose(truth, a).metrics['AP']
+    )
+    assert 'B is better than A' in text
+
+
+def test_real_models_differ_clearly(cli, data):
+    _, text, document = cli(
+        'compare', *(data / f'bottom_up/{n}.json' for n in ('annotations', 'model_a', 'model_b'))
+    )
+    low, high = document['interval']['AP']
+    assert low < document['delta']['AP'] == pytest.approx(0.074 - 0.379, abs=1e-3)
+    assert document['delta']['AP'] < high < 0 and 'B is worse than A' in text
+
+
+def test_it_runs_without_mmpose_and_torch(save):
+    program = (
+        'import runpy, sys; sys.modules.update(dict.fromkeys(["torch", "mmpose", "mmengine"]));'
+        'runpy.run_module("oks_plugin", run_name="__main__")'
+    )
+    assert 'Largest loss' in run_program(
+        sys.executable, '-c', program, 'diagnose', save(TRUTH), save(RESULTS), '--sigmas', 0.05
+    )
+
+
+def test_importing_before_mmpose_registers_too():
+    program = 'import oks_plugin; from mmpose.registry import METRICS; print(METRICS.get("OKSDiagnosisMetric"))'
+    assert 'oks_plugin.engine' in run_program(sys.executable, '-c', program)

@@ -1,0 +1,19 @@
+from pathlib import Path
+
+import pytest
+
+from oks_plugin.io.files import write_file
+
+
+def test_a_failed_write_leaves_the_old_file_and_no_other(tmp_path, monkeypatch):
+    path = tmp_path / 'report.json'
+    write_file(path, 'old')
+
+    def disk_full(self, content):
+        self.write_text('ne')
+        raise OSError(28, 'No space left on device')
+
+    monkeypatch.setattr(Path, 'write_bytes', disk_full)
+    with pytest.raises(OSError, match=r'No space left.*report.json'):
+        write_file(path, 'new')
+    assert list(tmp_path.iterdir()) == [path] and path.read_text() == 'old'

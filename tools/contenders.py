@@ -1,0 +1,120 @@
+"""What the benchmark times. Each function prepares a tool, and returns work that gives AP."""
+
+from __future__ import annotations
+
+import importlib
+import pickle
+from dataclasses import dataclass
+from functools import partial
+from pathlib import Path
+from typing import Callable, Iterator
+
+import numpy as np
+
+Work = Callable[[], float]
+_BATCH_SIZE = 32
+
+
+@dataclass(frozen=True)
+class Data:
+    """The files that all tools read. `samples` holds pickled lists of data samples."""
+
+    annotations: Path
+    results: Path
+    samples: Path
+    sigmas: np.ndarray
+
+
+def metric(name: str, data: Data) -> Work:
+    from mmpose.registry import METRICS
+
+    importlib.import_module('oks_plugin')
+    instance = METRICS.build(dict(type=name, ann_file=str(data.annotations)))
+    sigmas = data.sigmas.astype(np.float32)
+    instance.dataset_meta = dict(dataset_name='benchmark', num_keypoints=len(sigmas), sigmas=sigmas)
+    samples = [sample for part in _unpickle(data.samples) for sample in part]
+
+    def work() -> float:
+        for start in range(0, len(samples), _BATCH_SIZE):
+            instance.process(None, samples[start : start + _BATCH_SIZE])
+        return instance.evaluate(len(samples))['coco/AP']
+
+    return work
+
+
+def our_ap(data: Data) -> Work:
+    from dataclasses import replace
+
+    from oks_plugin.core.evaluation import Evaluation
+    from oks_plugin.core.metrics import official_metrics
+    from oks_plugin.core.protocol import Protocol
+    from oks_plugin.io.inputs import read_ground_truth
+
+    truth = read_ground_truth(data.annotations, Protocol(), sigmas=data.sigmas)
+    predictions, _ = truth.read_predictions(data.results)
+    # Fresh copies hold none of the values that loading has cached.
+    inputs = replace(truth.annotations), replace(predictions), truth.skeleton, truth.protocol
+    return lambda: official_metrics(Evaluation(*inputs))['AP']
+
+
+def peer_ap(package: str, data: Data) -> Work:
+    module = importlib.import_module(package)
+    if package == 'xtcocotools':
+        truth = importlib.import_module('xtcocotools.coco').COCO(str(data.annotations))
+        evaluator = partial(
+            importlib.import_module('xtcocotools.cocoeval').COCOeval, sigmas=data.sigmas
+        )
+    else:
+        truth = module.COCO(str(data.annotations))
+        evaluator = module.COCOeval if package == 'hotcoco' else module.COCOeval_faster
+    results = truth.loadRes(str(data.results))
+
+    def work() -> float:
+        evaluation = evaluator(truth, results, 'keypoints')
+        params = evaluation.params
+        params.kpt_oks_sigmas = data.sigmas.tolist() if package == 'hotcoco' else data.sigmas
+        evaluation.params = params
+        evaluation.evaluate()
+        evaluation.accumulate()
+        evaluation.summarize()
+        return float(evaluation.stats[0])
+
+    return work
+
+
+def our_command(data: Data) -> Work:
+    import json
+
+    from oks_plugin.cli import main
+
+    output = data.results.with_name('diagnosis.json')
+    files = [str(data.annotations), str(data.results), '--json', str(output)]
+
+    def work() -> float:
+        main(['diagnose', *files, '--sigmas', *map(str, data.sigmas)])
+        return json.loads(output.read_bytes())['metrics']['AP']
+
+    return work
+
+
+def _unpickle(path: Path) -> Iterator[list]:
+    with path.open('rb') as file:
+        while file.peek(1):
+            yield pickle.load(file)
+
+
+# Job, then tool: the package that it needs and how to prepare it. Ours comes first in each job.
+CONTENDERS: dict[str, dict[str, tuple[str, Callable[[Data], Work]]]] = {
+    'metric': {
+        'OKSDiagnosisMetric': ('mmpose', partial(metric, 'OKSDiagnosisMetric')),
+        'CocoMetric': ('mmpose', partial(metric, 'CocoMetric')),
+    },
+    'ap': {
+        'oks_plugin': ('oks_plugin', our_ap),
+        **{
+            package: (package, partial(peer_ap, package))
+            for package in ('hotcoco', 'faster_coco_eval', 'xtcocotools')
+        },
+    },
+    'files': {'oks-plugin diagnose': ('oks_plugin', our_command)},
+}
