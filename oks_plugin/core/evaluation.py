@@ -89,7 +89,7 @@ class Evaluation:
     ) -> None:
         self.annotations, self.skeleton, self.protocol = annotations, skeleton, protocol
         self.submitted = predictions
-        confident = np.flatnonzero((predictions.confidence > 0).any(axis=1))
+        confident = np.flatnonzero(~predictions.unconfident)
         group = predictions.group[confident]
         ranked = np.argsort(group - 1j * predictions.score[confident], kind='stable')
         within_limit = rank_in_run(group[ranked]) < protocol.max_dets

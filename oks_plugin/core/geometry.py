@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from .ragged import row_chunks
+from .ragged import in_parallel, row_chunks
 
 # The share of its box that a COCO person covers: the official area where there is no segment.
 AREA_PER_BOX = 0.53
@@ -13,7 +13,8 @@ AREA_PER_BOX = 0.53
 def bounds_of_points(x: np.ndarray, y: np.ndarray, mask: np.ndarray | None = None) -> np.ndarray:
     """The (4, N) bounds of N poses, leaving out NaN and the keypoints outside `mask`."""
     bounds = np.empty((4, len(x)), x.dtype)
-    for rows in row_chunks(*x.shape):
+
+    def fill(rows: slice) -> None:
         for axis, values in enumerate((x[rows], y[rows])):
             if mask is not None:
                 values = np.where(mask[rows], values, np.nan)
@@ -21,6 +22,8 @@ def bounds_of_points(x: np.ndarray, y: np.ndarray, mask: np.ndarray | None = Non
             by_keypoint = np.ascontiguousarray(values.T)
             bounds[axis, rows] = np.fmin.reduce(by_keypoint)
             bounds[axis + 2, rows] = np.fmax.reduce(by_keypoint)
+
+    in_parallel(fill, row_chunks(*x.shape))
     return bounds
 
 

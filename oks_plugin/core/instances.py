@@ -10,6 +10,7 @@ from typing import Any, Iterable, Mapping, Sequence, TypeVar, Union
 import numpy as np
 
 from . import geometry
+from .ragged import CHUNK, in_parallel
 
 Id = Union[int, float, str]
 Rows = TypeVar('Rows', bound='Instances')
@@ -83,7 +84,13 @@ class Instances:
                 return {name: select(column) for name, column in value.items()}
             return value.take(rows, axis=0) if isinstance(value, np.ndarray) else value
 
-        return replace(self, **{f.name: select(getattr(self, f.name)) for f in fields(self)})
+        names = [each.name for each in fields(self)]
+        is_large = len(rows) * self.keypoint_count > CHUNK
+        values = (in_parallel if is_large else map)(select, [getattr(self, n) for n in names])
+        return replace(self, **dict(zip(names, values)))
+
+    def without(self: Rows, mask: np.ndarray) -> Rows:
+        return self.take(~mask) if mask.any() else self
 
 
 @dataclass(frozen=True, eq=False)
@@ -177,6 +184,11 @@ class Predictions(Instances):
     @cached_property
     def bounds(self) -> np.ndarray:
         return geometry.bounds_of_points(self.x, self.y)
+
+    @cached_property
+    def unconfident(self) -> np.ndarray:
+        """The poses with no keypoint score above 0, which the official evaluation drops."""
+        return ~(self.confidence > 0).any(axis=1)
 
     def with_keypoints(self, x: np.ndarray, y: np.ndarray, confidence: np.ndarray) -> Predictions:
         return replace(self, x=x, y=y, confidence=confidence)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import partial
 
 import numpy as np
 
@@ -33,18 +34,22 @@ def measure_gains(
 ) -> Gains:
     labels = [CLASSES.index(step) for step in KEYPOINT_STEPS]
     baseline = evaluation.baseline
-    moves = [[label] for label in labels] + [labels[: i + 1] for i in range(1, len(labels))]
-    moved = in_parallel(lambda chosen: evaluation.outcome(corrections.pairs_after(chosen)), moves)
-    alone = dict(zip(KEYPOINT_STEPS, moved))
-    cumulative = dict(zip(KEYPOINT_STEPS, [moved[0], *moved[len(labels) :]]))
 
-    pairs = corrections.pairs_after(labels)
-    for outcomes, chosen, chosen_pairs in ((alone, [], None), (cumulative, labels, pairs)):
-        scores = oracle_scores(evaluation, corrections.poses_after(chosen), options.oracle_nms)
-        outcomes['score'] = evaluation.outcome(chosen_pairs, scores)
+    def corrected(chosen: list[int], with_oracle: bool = False) -> Outcome:
+        scores = None
+        if with_oracle:
+            scores = oracle_scores(evaluation, corrections.poses_after(chosen), options.oracle_nms)
+        return evaluation.outcome(corrections.pairs_after(chosen), scores)
+
+    alone = dict(zip(KEYPOINT_STEPS, in_parallel(corrected, [[label] for label in labels])))
+    so_far = [labels[: i + 1] for i in range(len(labels))]
+    cumulative = dict(zip(KEYPOINT_STEPS, in_parallel(corrected, so_far)))
+    alone['score'], cumulative['score'] = in_parallel(
+        partial(corrected, with_oracle=True), [[], labels]
+    )
 
     latest = cumulative['score']
-    remaining = find_detection_errors(latest, pairs)
+    remaining = find_detection_errors(latest, corrections.pairs_after(labels))
     for step in DETECTION_STEPS:
         alone[step] = errors.ignore(step, baseline)
         cumulative[step] = latest = remaining.ignore(step, latest)

@@ -14,7 +14,7 @@ from ..core.skeleton import Sigmas, Skeleton
 from ..io.annotations import AnnotationFile, read_annotations
 from ..io.inputs import GroundTruth
 from ..io.metainfo import skeleton_of_dataset
-from ..io.skeleton_checks import check_counts, check_sigmas
+from ..io.skeleton_checks import check_counts, check_order, check_sigmas
 from .converters import Converter
 from .samples import Sample
 
@@ -80,6 +80,7 @@ class Dataset:
         truth = self.converter.annotations(file.annotations) if self.converter else file.annotations
         counts = check_counts(skeleton, self.protocol, truth.keypoint_count, self.predicted_count)
         findings = file.findings + self._on_sigmas + counts
+        findings += [] if self.converter else check_order(skeleton, file.keypoint_names)
         refuse_errors(findings)
         return GroundTruth(file.name, truth, skeleton, self.protocol, findings)
 

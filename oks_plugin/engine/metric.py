@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from contextlib import nullcontext
 from dataclasses import replace
+from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 from mmengine.evaluator import BaseMetric
@@ -11,7 +12,7 @@ from mmengine.logging import print_log
 from mmpose.registry import TASK_UTILS
 
 from ..core.evaluation import Evaluation
-from ..core.findings import Finding, InputError, require_choice
+from ..core.findings import Finding, InputError, refuse_errors, require_choice
 from ..core.geometry import area_of_bounds
 from ..core.instances import Predictions
 from ..core.metrics import official_metrics
@@ -29,7 +30,6 @@ from ..postprocess.pipeline import apply_nms
 from ..postprocess.scoring import SCORE_MODES, score_poses
 from ..postprocess.settings import NMSSettings
 from ..report.layout import list_warnings
-from ..report.log import format_run
 from ..report.run import Run
 from . import outputs
 from .converters import Converter
@@ -90,7 +90,8 @@ class OKSDiagnosisMetric(BaseMetric):
             raise InputError('`format_only` saves results and nothing else: set `outfile_prefix`.')
         self.ann_file, self.format_only = ann_file, format_only
         self.score_mode, self.keypoint_score_thr = score_mode, keypoint_score_thr
-        self.outfile_prefix, self.report_dir = outfile_prefix, report_dir
+        self.outfile_prefix = outfile_prefix
+        self._folders = None if report_dir is None else outputs.ReportFolders(report_dir)
         self._has_own_prefix = bool(prefix)
         self._options = Options.from_config(diagnosis or {})
 
@@ -129,7 +130,7 @@ class OKSDiagnosisMetric(BaseMetric):
         """Keep what is needed of one batch of predictions."""
         if data_samples:
             keep_truth = self._dataset.needs_annotations and self._dataset.truth is None
-            batch = Batch(data_samples, keep_truth, keep_paths=self.report_dir is not None)
+            batch = Batch(data_samples, keep_truth, keep_paths=self._folders is not None)
             self.results.extend([batch] * len(data_samples))
 
     def compute_metrics(self, results: Sequence[Batch]) -> dict[str, float]:
@@ -137,40 +138,33 @@ class OKSDiagnosisMetric(BaseMetric):
         samples = collect(results)
         truth = self._ground_truth(samples)
         scored, findings = self._score(samples)
+        if self.format_only:
+            refuse_errors(findings)
         kept = self._suppress(scored, truth)
-        self._save(scored, kept)
+        folder = self._folders.next() if self._folders else None
+        self._save(scored, kept, folder)
         if self.format_only or truth is None:
-            if findings:
-                outputs.warn(list_warnings(findings))
+            for finding in findings:
+                outputs.warn(finding.message)
             return {}
 
         if truth.protocol.is_wholebody:
             kept = replace(kept, box=None)
-        admitted, on_fit = truth.admit(kept, "the model's output")
-        findings = [*truth.findings, *findings, *on_fit]
-        evaluation = Evaluation(
-            truth.annotations, admitted, truth.skeleton, truth.protocol, RELATED
-        )
+        annotations, names = truth.annotations, ("the model's output", truth.name)
+        aligned, on_ids = prediction_checks.align(kept, annotations, names)
+        evaluation = Evaluation(annotations, aligned, truth.skeleton, truth.protocol, RELATED)
         official = official_metrics(evaluation)
-        metrics = {**official, **dict.fromkeys(DIAGNOSIS_KEYS, 0.0)}
+
+        findings = [*truth.findings, *findings, *on_ids]
+        with outputs.never_fatal('check the predictions'):
+            findings += prediction_checks.check_predictions(aligned, annotations, truth.skeleton)
+        origin = f'{samples.kind}; score mode {self.score_mode}; NMS: {self._nms or "none"}'
+        dropped = _count_dropped(samples, scored, kept, aligned)
         with outputs.never_fatal('diagnose the errors, so their keys are 0'):
-            causes = {
-                'in repeated samples': samples.repeated,
-                'unusable': len(samples.predictions or ())
-                - len(scored)
-                + len(kept)
-                - len(admitted),
-            }
-            dropped = {cause: count for cause, count in causes.items() if count}
-            dropped['by NMS'] = len(scored) - len(kept)
-            origin = f'{samples.kind}; score mode {self.score_mode}; NMS: {self._nms or "none"}'
             run = Run(Diagnosis.of(evaluation, self._options), official, findings, origin, dropped)
-            metrics = run.metrics
-            print_log(f'\n{format_run(run)}', 'current')
-            outputs.show_waterfall(run, self.prefix)
-            if self.report_dir is not None:
-                outputs.write_report(outputs.report_folder(self.report_dir), run, samples.photos)
-        return metrics
+            outputs.publish(run, self.prefix, folder, samples.photos)
+            return run.metrics
+        return {**official, **dict.fromkeys(DIAGNOSIS_KEYS, 0.0)}
 
     def _ground_truth(self, samples: Collected) -> GroundTruth | None:
         dataset = self._dataset
@@ -192,8 +186,7 @@ class OKSDiagnosisMetric(BaseMetric):
             poses = self._converter.predictions(poses) if self._converter else poses
         except InputError as error:
             return nothing, [Finding('error', str(error))]
-        annotated = len(skeleton) if self._dataset.needs_annotations else None
-        if mismatch := check_counts(skeleton, protocol, annotated, poses.keypoint_count):
+        if mismatch := check_counts(skeleton, protocol, None, poses.keypoint_count):
             return nothing, mismatch
 
         score = score_poses(poses.confidence, poses.score, self.score_mode, self.keypoint_score_thr)
@@ -215,14 +208,25 @@ class OKSDiagnosisMetric(BaseMetric):
             settings = replace(settings, area_ratio=truth.annotations.area_per_box)
         return apply_nms(poses, self._dataset.skeleton.variances, settings)
 
-    def _save(self, scored: Predictions, kept: Predictions) -> None:
+    def _save(self, scored: Predictions, kept: Predictions, folder: Path | None) -> None:
         protocol = self._dataset.protocol
         if self.outfile_prefix is not None:
             path = f'{self.outfile_prefix}.keypoints.json'
             with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
                 write_results(path, kept, protocol, *([] if protocol.is_wholebody else ['bbox']))
                 print_log(f'Results: {path}', 'current')
-        if self.report_dir is not None:
-            with outputs.never_fatal(f'save the predictions in {self.report_dir}'):
-                before_nms = outputs.report_folder(self.report_dir) / 'predictions.json'
-                write_results(before_nms, scored, protocol, 'bbox', 'bbox_score', 'crop_area')
+        if folder is not None:
+            with outputs.never_fatal(f'save the predictions in {folder}'):
+                extras = 'bbox', 'bbox_score', 'crop_area'
+                write_results(folder / 'predictions.json', scored, protocol, *extras)
+
+
+def _count_dropped(
+    samples: Collected, scored: Predictions, kept: Predictions, aligned: Predictions
+) -> dict[str, int]:
+    unusual = {
+        'in repeated samples': samples.repeated,
+        'that cannot be used': len(samples.predictions or ()) - len(scored),
+        'of unknown image or category': len(kept) - len(aligned),
+    }
+    return {'by NMS': len(scored) - len(kept), **{cause: n for cause, n in unusual.items() if n}}

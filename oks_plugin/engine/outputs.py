@@ -1,4 +1,4 @@
-"""Where a diagnosis goes besides the log: report files and MMEngine's visualisation backends."""
+"""Where a diagnosis goes: the log, MMEngine's visualisation backends and report files."""
 
 from __future__ import annotations
 
@@ -13,6 +13,7 @@ from mmengine.visualization import Visualizer
 from ..io.files import write_file, write_json
 from ..report.documents import run_document
 from ..report.instances import instances_csv
+from ..report.log import format_run
 from ..report.run import Run
 
 
@@ -39,13 +40,31 @@ def training_progress() -> tuple[str, int] | None:
     return unit, hub.get_info(unit, 0) + 1
 
 
-def report_folder(report_dir: str) -> Path:
-    """`report_dir`, or during training a folder in it for this validation."""
-    progress = training_progress()
-    return Path(report_dir, f'{progress[0]}_{progress[1]}' if progress else '')
+class ReportFolders:
+    """Names a folder for each evaluation, so that none overwrites an earlier one of the run."""
+
+    def __init__(self, report_dir: str) -> None:
+        self._root = Path(report_dir)
+        self._used: list[Path] = []
+
+    def next(self) -> Path:
+        progress = training_progress()
+        folder = self._root / (f'{progress[0]}_{progress[1]}' if progress else '')
+        if folder in self._used:
+            folder /= f'evaluation_{len(self._used) + 1}'
+        self._used.append(folder)
+        return folder
 
 
-def write_report(folder: Path, run: Run, photos: Mapping[Any, str]) -> None:
+def publish(run: Run, prefix: str, folder: Path | None, photos: Mapping[Any, str]) -> None:
+    with never_fatal('log the tables'):
+        print_log(f'\n{format_run(run)}', 'current')
+    _show_waterfall(run, prefix)
+    if folder is not None:
+        _write_report(folder, run, photos)
+
+
+def _write_report(folder: Path, run: Run, photos: Mapping[Any, str]) -> None:
     with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
         write_json(folder / 'diagnosis.json', run_document(run))
         write_file(folder / 'instances.csv', instances_csv(run.diagnosis))
@@ -56,7 +75,7 @@ def write_report(folder: Path, run: Run, photos: Mapping[Any, str]) -> None:
         print_log(f'Report: {folder / "report.html"}', 'current')
 
 
-def show_waterfall(run: Run, prefix: str) -> None:
+def _show_waterfall(run: Run, prefix: str) -> None:
     """During training, add the waterfall to the backends that draw the curves."""
     progress = training_progress()
     if progress is None:

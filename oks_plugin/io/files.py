@@ -57,11 +57,15 @@ def write_json(path: FilePath, value: Any) -> None:
 
 def write_file(path: FilePath, content: str | bytes) -> None:
     """Write atomically, so that a failure leaves any earlier file as it was."""
+    data = content.encode() if isinstance(content, str) else content
+    if Path(path).is_char_device() or Path(path).is_fifo():
+        Path(path).write_bytes(data)  # /dev/stdout and its like must not be replaced.
+        return
     target = Path(path).resolve()
     draft = target.with_name(f'.{uuid.uuid4().hex}.tmp')
     target.parent.mkdir(parents=True, exist_ok=True)
     try:
-        draft.write_bytes(content.encode() if isinstance(content, str) else content)
+        draft.write_bytes(data)
         draft.replace(target)
     except OSError as error:
         raise OSError(error.errno, error.strerror, os.fspath(path)) from error

@@ -30,14 +30,6 @@ class GroundTruth:
     findings: list[Finding]
     keypoint_names_in_file: tuple[str, ...] = ()
 
-    def admit(self, predictions: Predictions, name: str) -> tuple[Predictions, list[Finding]]:
-        """The predictions that can be scored against these annotations, and all findings."""
-        aligned, findings = prediction_checks.align(
-            predictions, self.annotations, (name, self.name)
-        )
-        findings += prediction_checks.check_predictions(aligned, self.annotations, self.skeleton)
-        return aligned, findings
-
     def read_predictions(self, source: Any) -> tuple[Predictions, list[Finding]]:
         count = self.annotations.keypoint_count
         predictions, findings = read_results(source, self.protocol, count)
@@ -51,8 +43,10 @@ class GroundTruth:
             ]
         predictions, on_numbers = prediction_checks.repair_numbers(predictions)
         predictions, on_size = prediction_checks.limit_per_image(predictions, 'error')
-        predictions, on_fit = self.admit(predictions, name_of(source, 'the predictions'))
-        return predictions, findings + on_numbers + on_size + on_fit
+        names = name_of(source, 'the predictions'), self.name
+        predictions, on_ids = prediction_checks.align(predictions, self.annotations, names)
+        on_fit = prediction_checks.check_predictions(predictions, self.annotations, self.skeleton)
+        return predictions, findings + on_numbers + on_size + on_ids + on_fit
 
     def usable_predictions(self, source: Any) -> tuple[Predictions, list[Finding]]:
         """Predictions with the findings on both inputs, among which an error is raised."""
@@ -99,6 +93,7 @@ def read_ground_truth(
     findings += skeleton_checks.check_counts(
         skeleton, protocol, file.annotations.keypoint_count, None
     )
+    findings += skeleton_checks.check_order(skeleton, file.keypoint_names)
     return GroundTruth(
         file.name, file.annotations, skeleton, protocol, findings, file.keypoint_names
     )

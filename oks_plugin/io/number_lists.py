@@ -4,10 +4,9 @@ from __future__ import annotations
 
 import struct
 from dataclasses import dataclass
-from functools import lru_cache
-from itertools import chain
+from itertools import chain, islice, starmap
 from operator import attrgetter
-from typing import Any, Callable, Optional, Sequence, Tuple
+from typing import Any, Optional, Sequence, Tuple
 
 import msgspec
 import numpy as np
@@ -15,6 +14,8 @@ import numpy as np
 from ..core.findings import Finding, InputError, count_of, some
 from ..core.ragged import expand
 
+# Holding all of a file's numbers as Python floats would take longer than parsing them.
+_BATCH = 128
 _DECODER = msgspec.json.Decoder(Optional[Tuple[Optional[float], ...]], strict=False)
 
 
@@ -29,22 +30,20 @@ class NumberLists:
     def read(cls, records: Sequence[Any], fields: Sequence[str], source: str) -> NumberLists:
         """The lists in `fields`, joined for each record. A missing one is empty."""
         texts = chain.from_iterable(zip(*(map(attrgetter(field), records) for field in fields)))
-        packed, lengths = bytearray(), []
-        # One list at a time: holding a whole file as Python floats takes longer than parsing it.
-        try:
-            for numbers in map(_DECODER.decode, texts):
-                numbers = numbers or ()
-                lengths.append(len(numbers))
-                try:
-                    packed += _packer(len(numbers))(*numbers)
-                except struct.error:
-                    packed += np.array(numbers, float).tobytes()  # Slower, but it takes None.
-        except msgspec.ValidationError as error:
-            row, field = divmod(len(lengths), len(fields))
-            raise InputError(
-                f'`{fields[field]}` must be a flat list of numbers, but is not in the record at '
-                f'position {row} of {source}: {error}.'
-            ) from error
+        packed = bytearray()
+        lengths: list[int] = []
+        while batch := list(islice(texts, _BATCH)):
+            lists: list[tuple[float | None, ...]] = []
+            try:
+                lists.extend(numbers or () for numbers in map(_DECODER.decode, batch))
+            except msgspec.ValidationError as error:
+                row, field = divmod(len(lengths) + len(lists), len(fields))
+                raise InputError(
+                    f'`{fields[field]}` must be a flat list of numbers, but is not in the record '
+                    f'at position {row} of {source}: {error}.'
+                ) from error
+            lengths += map(len, lists)
+            packed += _as_doubles(lists)
         return cls(
             np.frombuffer(packed), np.array(lengths, int).reshape(-1, len(fields)).sum(axis=1)
         )
@@ -67,9 +66,11 @@ class NumberLists:
         return int(np.bincount(triples, minlength=1).argmax())
 
 
-@lru_cache
-def _packer(count: int) -> Callable[..., bytes]:
-    return struct.Struct(f'{count}d').pack
+def _as_doubles(lists: list[tuple[float | None, ...]]) -> bytes:
+    try:
+        return b''.join(starmap(struct.Struct(f'{len(lists[0])}d').pack, lists))
+    except struct.error:  # Unequal lengths or None, which NumPy takes at a third of the speed.
+        return np.fromiter(chain.from_iterable(lists), float).tobytes()
 
 
 def check_lengths(

@@ -83,7 +83,7 @@ def align(
             'detector boxes and bottom-up poses.'
         )
         findings.append(Finding('warning', message))
-    return aligned.take(~no_image & ~no_category) if findings else aligned, findings
+    return aligned.without(no_image | no_category), findings
 
 
 def check_predictions(
@@ -128,7 +128,7 @@ def _check_coverage(predictions: Predictions, annotations: Annotations) -> Itera
 
 
 def _check_poses(predictions: Predictions) -> Iterator[Finding]:
-    unconfident = ~(predictions.confidence > 0).any(axis=1)
+    unconfident = predictions.unconfident
     if unconfident.any():
         yield Finding(
             'warning' if unconfident.mean() > 0.01 else 'note',

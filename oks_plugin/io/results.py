@@ -13,7 +13,7 @@ from ..core.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ..core.ragged import row_chunks
 from .files import FilePath, decode, name_of, to_json, write_file
 from .number_lists import NumberLists, check_lengths
-from .records import Result, column, keypoint_fields
+from .records import ABSENT, Result, column, keypoint_fields
 
 _SCORED_PARTS = ('wholebody', *list(WHOLEBODY_PARTS)[1:])
 
@@ -61,9 +61,15 @@ def read_results(
     findings = check_lengths(
         keypoints.lengths, width, np.arange(len(rows)), 'prediction', 'positions'
     )
+    if not protocol.is_wholebody and rows[0].face_kpts != ABSENT:
+        message = (
+            'The results have whole-body fields, but only `keypoints`, the body, is scored. '
+            'For all five parts, pass --iou-type keypoints_wholebody.'
+        )
+        findings.append(Finding('warning', message))
     boxes = NumberLists.read(rows, ['bbox'], name)
     predictions = _to_arrays(rows, keypoints.rows(width), boxes, protocol)
-    return predictions.take(keypoints.lengths == width) if findings else predictions, findings
+    return predictions.without(keypoints.lengths != width), findings
 
 
 def write_results(

@@ -36,6 +36,18 @@ def check_counts(
     return [Finding('error', message)]
 
 
+def check_order(skeleton: Skeleton, annotated: tuple[str, ...]) -> list[Finding]:
+    moved = [name for name, other in zip(skeleton.names, annotated) if name != other]
+    if not moved or sorted(annotated) != sorted(skeleton.names):
+        return []
+    message = (
+        f'The metainfo and the annotations list the same keypoints in different orders '
+        f'({some(moved)}). Keypoints go by position, so these get the wrong sigmas, names and '
+        "mirror pairs. Put `keypoint_info` in the annotations' order."
+    )
+    return [Finding('warning', message)]
+
+
 def check_sigmas(skeleton: Skeleton) -> list[Finding]:
     sigmas, findings = skeleton.sigmas, []
     if not len(sigmas):

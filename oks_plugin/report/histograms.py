@@ -63,7 +63,9 @@ def false_negative_figures(diagnosis: Diagnosis) -> dict[str, Figure]:
     centre = ((truth.box[:, :2] + truth.box[:, 2:] / 2) / size)[missed].clip(0, 1)
     position, axes = canvas(*_SMALL, xlabel='x / width', ylabel='y / height')
     counts = np.histogram2d(centre[:, 0], centre[:, 1], bins=8, range=[(0, 1)] * 2)[0]
-    image = axes.imshow(counts.T, cmap='Greys', vmin=0, extent=(0, 1, 1, 0), interpolation='none')
+    image = axes.imshow(
+        counts.T, cmap='Greys', vmin=0, extent=(0, 1, 1, 0), aspect='auto', interpolation='none'
+    )
     position.colorbar(image, label='Instances')
     return {
         'By size': _stacked(kinds, np.digitize(truth.area, SIZE_EDGES), _SIZES, 'Root of area, px'),

@@ -13,7 +13,7 @@ from ..core.findings import Finding
 
 WIDTH = 100
 NOT_AVAILABLE = 'n/a'
-_NAME_WIDTH = 22
+_NAME_WIDTH = 20
 
 
 @dataclass(frozen=True)
@@ -40,8 +40,8 @@ def number(value: float, spec: str = '.1f') -> str:
 
 def points(value: float, spec: str = '.1f') -> str:
     """AP or a share on the scale of 0 to 100."""
-    # Adding 0 turns the -0.0 of a rounding error into 0.0.
-    return number(round(100 * value, 9) + 0, spec)
+    text = number(100 * value, spec)
+    return number(0, spec) if text == number(-0.0, spec) else text
 
 
 def gain(value: float) -> str:

@@ -74,10 +74,10 @@ def precision_recall(diagnosis: Diagnosis, threshold: int) -> Figure:
 
 
 def skeleton_errors(diagnosis: Diagnosis) -> Figure:
-    """A pie of each keypoint's classes, on a pose from the annotations."""
+    """A pie of each keypoint's classes, on a typical pose of the annotations."""
     skeleton = diagnosis.evaluation.skeleton
-    radius = min(0.05, 0.2 / np.sqrt(len(skeleton)))
-    where = _spread_out(_clearest_pose(diagnosis.evaluation.annotations), 2.7 * radius)
+    radius = min(0.036, 0.15 / np.sqrt(len(skeleton)))
+    where = _spread_out(_typical_pose(diagnosis.evaluation.annotations), 3.3 * radius)
     figure, axes = canvas(5.2, 6, aspect='equal')
     for limb in skeleton.limbs:
         ends = where[list(limb)]
@@ -117,15 +117,18 @@ def differences(comparison: Comparison) -> Figure:
     return figure
 
 
-def _clearest_pose(truth: Annotations) -> np.ndarray:
-    """The most complete pose whose keypoints stand furthest apart, as x + iy at size 1."""
-    rows = np.argsort(-truth.labelled_count, kind='stable')[: 4000 // truth.keypoint_count + 1]
+def _typical_pose(truth: Annotations) -> np.ndarray:
+    """The mean of the complete poses that most resemble each other, as x + iy at size 1."""
+    rows = np.argsort(-truth.labelled_count, kind='stable')[: 2000 // truth.keypoint_count + 1]
     rows = rows[truth.labelled_count[rows] == truth.labelled_count[rows[0]]]
     poses = np.where(truth.labelled[rows], truth.x[rows] - 1j * truth.y[rows], np.nan)
-    poses -= np.nanmean(poses, axis=1, keepdims=True)
-    poses /= 2 * np.nanmax(abs(poses), axis=1, keepdims=True) + 1e-9
-    apart = np.nan_to_num(abs(poses[:, :, None] - poses[:, None])).clip(max=0.2).sum(axis=(1, 2))
-    return np.nan_to_num(poses[apart.argmax()])
+    poses = np.nan_to_num(poses - np.nanmean(poses, axis=1, keepdims=True))
+    poses /= 2 * abs(poses).max(axis=1, keepdims=True) + 1e-9
+    # A mean of all would blur poses that face different ways into a line or a point.
+    distance = abs(poses[:, None] - poses).mean(axis=2)
+    nearest = np.argsort(distance, axis=1)[:, : len(poses) // 3 + 1]
+    centre = np.take_along_axis(distance, nearest, axis=1).sum(axis=1).argmin()
+    return poses[nearest[centre]].mean(axis=0)
 
 
 def _spread_out(where: np.ndarray, distance: float) -> np.ndarray:

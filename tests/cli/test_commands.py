@@ -14,7 +14,8 @@ TRUTH, RESULTS = simulate(0, 10)
 def test_options_reach_the_diagnosis(cli, save):
     options = (
         '--rule coco-analyze --association best --swap-scale own --no-oracle-nms --no-use-area '
-        '--iou-type keypoints_crowd --max-dets 5 --ks-limits 0.4 0.8 --groups top=head,1 --sigmas 0.06'
+        '--iou-type keypoints_crowd --max-dets 5 --ks-limits 0.4 0.8 '
+        '--groups top=head,1 --sigmas 0.06'
     )
     status, _, document = cli('diagnose', save(TRUTH), save(RESULTS), *options.split())
     expected = diagnose(
@@ -111,7 +112,8 @@ def test_real_models_differ_clearly(cli, data):
 
 def test_it_runs_without_mmpose_and_torch(save):
     program = (
-        'import runpy, sys; sys.modules.update(dict.fromkeys(["torch", "mmpose", "mmengine"]));'
+        'import runpy, sys;'
+        'sys.modules.update(dict.fromkeys(["torch", "mmpose", "mmengine"]));'
         'runpy.run_module("oks_plugin", run_name="__main__")'
     )
     assert 'Largest loss' in run_program(
@@ -120,5 +122,8 @@ def test_it_runs_without_mmpose_and_torch(save):
 
 
 def test_importing_before_mmpose_registers_too():
-    program = 'import oks_plugin; from mmpose.registry import METRICS; print(METRICS.get("OKSDiagnosisMetric"))'
+    program = (
+        'import oks_plugin; from mmpose.registry import METRICS;'
+        'print(METRICS.get("OKSDiagnosisMetric"))'
+    )
     assert 'oks_plugin.engine' in run_program(sys.executable, '-c', program)

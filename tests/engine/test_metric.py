@@ -4,7 +4,17 @@ import copy
 
 import numpy as np
 import pytest
-from helpers import STOCK_KEYS, annotation, build_metric, dataset, figure, meta_of, result, validate
+from helpers import (
+    STOCK_KEYS,
+    annotation,
+    build_metric,
+    dataset,
+    figure,
+    load,
+    meta_of,
+    result,
+    validate,
+)
 from simulate import as_samples, simulate
 
 from oks_plugin import InputError
@@ -198,3 +208,18 @@ def test_two_datasets_in_one_evaluator(save, log):
     for name, config in configs.items():
         expected.update(validate(build_metric(meta_of(name), **config), as_samples(sets[name][1])))
     assert evaluator.evaluate(len(samples)) == expected
+
+
+def test_a_second_evaluation_keeps_the_first_report(save, tmp_path):
+    metric = build_metric(ann_file=save(TRUTH), report_dir=str(tmp_path))
+    samples = as_samples(RESULTS)
+    expected = [validate(metric, each)['coco/AP'] for each in (samples, samples[::2])]
+    paths = tmp_path / 'diagnosis.json', tmp_path / 'evaluation_2/diagnosis.json'
+    assert [load(path)['metrics']['AP'] for path in paths] == expected
+
+
+def test_format_only_writes_no_file_for_the_wrong_skeleton(tmp_path):
+    metric = build_metric(meta_of('aic'), format_only=True, outfile_prefix=str(tmp_path / 'out'))
+    with pytest.raises(InputError, match='17 keypoints in the predictions'):
+        validate(metric, as_samples(RESULTS))
+    assert not list(tmp_path.iterdir())

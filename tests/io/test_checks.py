@@ -238,6 +238,7 @@ FAULTS = {
         'warning',
         r'`num_keypoints` is not.*ids 1\)',
     ),
+    'whole-body fields': (TRUTH, poses(face_kpts=[1, 2, 1]), 'warning', 'whole-body fields'),
     'empty list': (TRUTH, [], 'warning', 'no predictions to score, so AP is 0'),
     'too many predictions': (TRUTH, RESULTS[:1] * 5001, 'error', 'limit is 5,000'),
     'too many annotations': (

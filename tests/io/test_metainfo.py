@@ -40,6 +40,12 @@ def test_cocos_sigmas_go_only_with_cocos_names():
     assert [each['sigma'] for each in keypoints] == COCO_PERSON.sigmas[::-1].tolist()
 
 
+def test_metainfo_in_another_order_than_the_annotations_is_suspect():
+    truth, results = simulate(0, 4)
+    truth['categories'][0]['keypoints'] = COCO_PERSON.names[::-1]
+    assert 'in different orders' in str(diagnose(truth, results, metainfo='coco'))
+
+
 def test_without_mirror_pairs_inversion_is_not_available():
     truth, results = simulate(0, 10, 5)
     assert 'left_1/right_1' in str(diagnose(truth, results, sigmas=0.05))
