@@ -9,7 +9,7 @@ echo "Drawing synthetic scenes and testing $model.pth on them."
 .venv/bin/python tools/draw_scenes.py data/synthetic/val
 mkdir -p work_dirs/demo
 # MMEngine first prints its environment and the whole config. They stay in the log file.
-.venv/bin/python tools/test.py $model.py $model.pth --work-dir work_dirs/demo \
-  --cfg-options test_evaluator.report_dir=work_dirs/demo "$@" |
+.venv/bin/python -W ignore::UserWarning tools/test.py $model.py $model.pth \
+  --work-dir work_dirs/demo --cfg-options test_evaluator.report_dir=work_dirs/demo "$@" |
   tee work_dirs/demo/output.log | sed -n '/^OKS diagnosis/,$p'
 echo "The scenes are synthetic, and the errors are the network's own."
