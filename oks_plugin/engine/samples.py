@@ -104,7 +104,7 @@ def collect(results: Sequence[Batch]) -> Collected:
         predictions,
         repeated=int(sizes.sum() - sizes[kept].sum()),
         kind=kind,
-        photos={image_ids[i]: path for i, path in zip(image, per_sample('paths')) if path},
+        photos={image_ids[i]: str(path) for i, path in zip(image, per_sample('paths')) if path},
         truth=[truth[i] for i in kept] if truth else [],
     )
 

@@ -41,12 +41,20 @@ class Picture:
 
 
 def photo_paths(photos: Photos, catalogue: Catalogue) -> list[Path | None]:
-    if photos is None or isinstance(photos, Mapping):
-        paths = [(photos or {}).get(image_id) for image_id in catalogue.image_ids]
-        return [Path(path) if path else None for path in paths]
-    if not Path(photos).is_dir():
-        raise InputError(f'{photos} is not a folder. Give the one that holds the photos.')
-    return [Path(photos, name.replace('\\', '/')) for name in catalogue.file_names]
+    names = [name.replace('\\', '/') for name in catalogue.file_names]
+    if photos is not None and not isinstance(photos, Mapping):
+        if not Path(photos).is_dir():
+            raise InputError(f'{photos} is not a folder. Give the one that holds the photos.')
+        return [Path(photos, name) for name in names]
+
+    known = [(photos or {}).get(image_id, '') for image_id in catalogue.image_ids]
+    # An image without a detector box never reaches the metric, so the others tell its folder.
+    folders = (p[: -len(name)] for p, name in zip(known, names) if name and p.endswith(name))
+    folder = next(folders, None)
+    return [
+        Path(path) if path else None if folder is None else Path(folder, name)
+        for path, name in zip(known, names)
+    ]
 
 
 def draw(case: Case, limbs: Sequence[tuple[int, int]], photo: Path | None) -> Picture:
