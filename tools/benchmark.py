@@ -8,6 +8,7 @@ memory is read from /proc, so this needs Linux.
 from __future__ import annotations
 
 import argparse
+import gc
 import multiprocessing
 import os
 import pickle
@@ -95,6 +96,7 @@ def resident_megabytes(field: str) -> float:
 def measure_here(job: str, tool: str, data: Data) -> Measurement:
     os.dup2(os.open(os.devnull, os.O_WRONLY), sys.stdout.fileno())
     work = CONTENDERS[job][tool][1](data)
+    gc.collect()  # Or the work would pay for a sweep of what was just loaded.
     Path('/proc/self/clear_refs').write_text('5')  # Resets the peak.
     before, start = resident_megabytes('VmRSS'), time.perf_counter()
     ap = work()
