@@ -1,0 +1,155 @@
+"""Follows the manual as a reader would: after the demo, page by page, block by block."""
+
+import json
+import os
+import re
+import sys
+
+import numpy as np
+import pytest
+from draw_scenes import write_scenes
+from helpers import DEMO, ROOT, load, meta_of, run_program
+from mmengine.config import Config
+from mmengine.evaluator import Evaluator
+from mmengine.registry import DefaultScope
+from PIL import Image
+from simulate import HEIGHT, WIDTH, as_samples, simulate
+
+PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
+ANNOTATIONS = 'data/synthetic/val/annotations.json'
+# These build environments, and `.ci/run` does what they do.
+LEFT_TO_CI = ('bash tools/demo.sh', 'bash tools/run_tests.sh', 'bash .ci/run', 'pip install .')
+ONE_EPOCH = '--cfg-options train_cfg.max_epochs=1 default_hooks.checkpoint.save_optimizer=False'
+# What would take hours or need a download runs at a smaller size.
+SHORTER = {
+    '--count 5000': '--count 4',
+    '--work-dir work_dirs/retrained': f'--work-dir work_dirs/retrained {ONE_EPOCH}',
+    'train.py hrnet_mouse.py': f'train.py hrnet_mouse.py {ONE_EPOCH} train_cfg.val_interval=1 '
+    'model.backbone.init_cfg=None train_dataloader.dataset.indices=2',
+    'epoch_10.pth': 'epoch_1.pth',
+    'epoch_210.pth': 'epoch_1.pth',
+    '--repeat 10': '--repeat 2 --runs 1',
+    '--keypoints 133 --images 5 --objects 1000': '--keypoints 133 --images 2 --objects 30 --runs 1',
+}
+
+
+def blocks_of(page, *languages):
+    blocks = re.findall(r'^```(\w+)\n(.*?)^```', page.read_text('utf-8'), re.DOTALL | re.MULTILINE)
+    return [(language, code) for language, code in blocks if language in languages]
+
+
+def write_mouse_export(folder):
+    """Synthetic stand-ins for the files that the page on custom datasets starts from."""
+    (folder / 'images').mkdir(parents=True)
+    export, _ = simulate(0, 4, keypoints=7, objects=(2, 3))
+    for image in export['images']:
+        Image.new('RGB', (WIDTH, HEIGHT), 'grey').save(folder / 'images' / image['file_name'])
+    for each in export['annotations']:
+        each.update(area=each['bbox'][2] * each['bbox'][3], segmentation=[])
+    export['categories'][0]['keypoints'] = [
+        *('snout', 'left_ear', 'right_ear', 'neck', 'left_hip', 'right_hip', 'tail_base')
+    ]
+    for name in ('train', 'val'):
+        (folder / f'{name}.json').write_text(json.dumps(export))
+    rng = np.random.default_rng(0)
+    for each in export['annotations']:
+        each['keypoints'] = (each['keypoints'] + rng.normal(0, [2, 2, 0] * 7)).tolist()
+    (folder / 'val_again.json').write_text(json.dumps(export))
+
+
+@pytest.fixture(scope='module')
+def checkout(tmp_path_factory):
+    """A stand-in for a clone in which the demo has run."""
+    folder = tmp_path_factory.mktemp('checkout')
+    for name in ('configs', 'tools'):
+        (folder / name).symlink_to(ROOT / name)
+    (folder / 'bin').mkdir()
+    command = folder / 'bin/oks-plugin'
+    command.write_text(f'#!{sys.executable}\nfrom oks_plugin.cli import main\nexit(main())\n')
+    command.chmod(0o755)
+
+    write_mouse_export(folder / 'data/lab_mouse')
+    write_scenes(folder / 'data/synthetic/val', 150, 0)
+    options = '--cfg-options', 'test_evaluator.report_dir=work_dirs/demo'
+    output = run_program(
+        sys.executable, 'tools/test.py', f'{DEMO}.py', f'{DEMO}.pth', *options, cwd=folder
+    )
+    (folder / 'demo.log').write_text(output)
+    return folder
+
+
+def run_shell(code, folder):
+    for long, short in SHORTER.items():
+        code = code.replace(long, short)
+    code = '\n'.join(line for line in code.splitlines() if not line.startswith(LEFT_TO_CI))
+    path = os.pathsep.join([f'{folder}/bin', os.path.dirname(sys.executable), os.environ['PATH']])
+    return run_program('bash', '-euc', code, cwd=folder, PATH=path)
+
+
+def check_config(code, folder):
+    """The lines must fit the demo's config, or their own base, and give a working evaluator."""
+    path = folder / 'snippet.py'
+    is_whole = '_base_' in code or 'val_evaluator = [' in code
+    path.write_text(code if is_whole else f"_base_ = ['{DEMO}.py']\n{code}")
+    config = Config.fromfile(path)
+    metrics = config.val_evaluator
+    metrics = metrics if isinstance(metrics, list) else [{**metrics, 'ann_file': ANNOTATIONS}]
+    with DefaultScope.overwrite_default_scope('mmpose'):
+        evaluator = Evaluator(metrics)
+    evaluator.dataset_meta = meta_of('coco')
+    samples = as_samples(load('work_dirs/demo/predictions.json'))
+    evaluator.process(samples)
+    values = evaluator.evaluate(len(samples))
+    assert values['coco/AP'] > 0.6 and any(key.endswith('/gain_miss') for key in values)
+
+
+@pytest.mark.parametrize(
+    'page', [page for page in PAGES if blocks_of(page, 'bash', 'python')], ids=lambda p: p.name
+)
+def test_commands_and_snippets_run(page, checkout, monkeypatch, log):
+    monkeypatch.chdir(checkout)
+    for language, code in blocks_of(page, 'bash', 'python'):
+        if language == 'bash':
+            run_shell(code, checkout)
+        elif file_name := re.match(r'# (\S+\.py)\n', code):
+            (checkout / file_name[1]).write_text(code)
+        elif re.search(r'^(val_evaluator|visualizer) =', code, re.MULTILINE):
+            check_config(code, checkout)
+        else:
+            exec(code, {})
+    assert 'Could not' not in log()
+
+
+def test_the_demo_shows_every_error(checkout):
+    document = load(checkout / 'work_dirs/demo/diagnosis.json')
+    assert 0.5 < document['metrics']['AP'] < 0.85
+    assert all(document['counts'].values()) and all(document['instance_counts'].values())
+
+
+def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
+    boxes = load(checkout / 'data/synthetic/val/boxes.json')
+    assert len({box['image_id'] for box in boxes}) < len(load(checkout / ANNOTATIONS)['images'])
+    assert 'No photo was found' not in (checkout / 'work_dirs/demo/report.html').read_text('utf-8')
+
+
+def test_the_readme_shows_what_the_demo_prints(checkout):
+    def split(line):
+        number = r'\d[\d,]*\.?\d*'
+        values = [float(text.replace(',', '')) for text in re.findall(number, line)]
+        return ' '.join(re.sub(number, '#', line).split()), values
+
+    printed = dict(map(split, (checkout / 'demo.log').read_text().splitlines()))
+    ((_, shown),) = blocks_of(ROOT / 'README.md', 'text')
+    for words, values in (split(line) for line in shown.splitlines() if line != '...'):
+        # Another processor rounds differently, which can move a few keypoints.
+        assert values == pytest.approx(printed[words], rel=0.02, abs=1)
+
+
+@pytest.mark.parametrize('page', PAGES, ids=lambda page: page.name)
+def test_links_lead_somewhere(page):
+    for file, anchor in re.findall(r'\]\((?!http)([^)#]*)#?([^)]*)\)', page.read_text('utf-8')):
+        target = page.parent / file if file else page
+        assert target.exists(), file
+        if anchor:
+            headings = re.findall(r'^#+ (.*)', target.read_text('utf-8'), re.MULTILINE)
+            assert anchor in [re.sub(r'[^\w ]', '', h).lower().replace(' ', '-') for h in headings]
