@@ -56,6 +56,7 @@ def _allow_mmengine_checkpoints() -> None:
     rebuild_array, rebuild_scalar = np.zeros(1).__reduce__()[0], np.float64().__reduce__()[0]
     dtypes = [type(np.dtype(name)) for name in ('float64', 'float32', 'int64', 'uint8')]
     allowed: list[Any] = [HistoryBuffer, np.ndarray, np.dtype, rebuild_array, rebuild_scalar]
+    # An empty array's data is pickled as a call to `bytes`.
     torch.serialization.add_safe_globals(
-        [*allowed, *dtypes, (history_statistic, 'builtins.getattr')]
+        [*allowed, *dtypes, bytes, (history_statistic, 'builtins.getattr')]
     )
