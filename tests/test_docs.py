@@ -5,6 +5,7 @@ import os
 import re
 import sys
 
+import cv2
 import numpy as np
 import pytest
 from draw_scenes import write_scenes
@@ -132,6 +133,10 @@ def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
     assert 'No photo was found' not in (checkout / 'work_dirs/demo/report.html').read_text('utf-8')
 
 
+@pytest.mark.skipif(
+    f'opencv-python=={cv2.__version__}.' not in (ROOT / 'tools/requirements.txt').read_text(),
+    reason='The demo pins its OpenCV, and other builds draw and decode other pixels.',
+)
 def test_the_readme_shows_what_the_demo_prints(checkout):
     def split(line):
         number = r'\d[\d,]*\.?\d*'
