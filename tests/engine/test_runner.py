@@ -72,15 +72,15 @@ def test_two_processes_give_the_numbers_of_one(scenes, tmp_path):
         probe.bind(('127.0.0.1', 0))
         port = str(probe.getsockname()[1])
     environment = dict(cwd=scenes, OMP_NUM_THREADS='1', CUDA_VISIBLE_DEVICES='', PORT=port)
-    run_program(*TEST, *model, '--work-dir', tmp_path / 'one', *options, **environment)
+    # Both ranks write MMEngine's own JSON log at once, with their own timings, which can garble it.
+    one, two = tmp_path / 'one.json', tmp_path / 'two.json'
+    options = ['--work-dir', tmp_path, *options]
+    run_program(*TEST, *model, '--out', one, *options, **environment)
     script = ROOT / 'tools/dist_test.sh'
-    output = run_program(
-        'bash', script, *model, 2, '--work-dir', tmp_path / 'two', *options, **environment
-    )
+    output = run_program('bash', script, *model, 2, '--out', two, *options, **environment)
     assert 'World size: 2' in output or 'GPU number: 2' in output
     assert output.count('Largest loss') == 1
-    one = final_metrics(tmp_path / 'one')
-    assert one['coco/AP'] > 0.4 and final_metrics(tmp_path / 'two') == one
+    assert load(one)['coco/AP'] > 0.4 and load(two) == load(one)
 
 
 def test_real_photos_beside_the_stock_metric(data, tmp_path):
