@@ -5,7 +5,7 @@ import sys
 from pathlib import Path
 
 from .api import Report, diagnose
-from .core.findings import InputError
+from .model.findings import InputError
 from .postprocess.nms import OKSNMS
 
 __all__ = ['OKSNMS', 'InputError', 'Report', 'diagnose']

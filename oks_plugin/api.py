@@ -4,20 +4,20 @@ from __future__ import annotations
 
 from typing import Any, Mapping, Sequence
 
-from .core.evaluation import Evaluation
-from .core.findings import Finding
-from .core.matching import THRESHOLDS
-from .core.metrics import official_metrics
-from .core.protocol import Protocol
-from .core.skeleton import Sigmas
 from .diagnosis.options import RELATED, Options
 from .diagnosis.result import Diagnosis
-from .io.files import FilePath, name_of, write_file, write_json
-from .io.inputs import GroundTruth, read_ground_truth
-from .report.documents import run_document
-from .report.instances import instances_csv
-from .report.log import format_run
-from .report.run import Run
+from .formats.files import FilePath, name_of, write_file, write_json
+from .metrics.evaluation import Evaluation
+from .metrics.matching import THRESHOLDS
+from .metrics.official import official_metrics
+from .model.findings import Finding
+from .model.protocol import Protocol
+from .model.skeleton import Sigmas
+from .render.documents import run_document
+from .render.instances import instances_csv
+from .render.log import format_run
+from .results.run import Run
+from .workflows.inputs import GroundTruth, read_ground_truth
 
 
 class Report:
@@ -59,7 +59,7 @@ class Report:
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write a self-contained page, with photos from the folder `images` if there is one."""
-        from .report.pages import run_page  # Matplotlib is slow to import.
+        from .render.pages import run_page  # Matplotlib is slow to import.
 
         write_file(path, run_page(self._run, images))
 

@@ -12,10 +12,10 @@ from xtcocotools.coco import COCO
 from xtcocotools.cocoeval import COCOeval
 
 from oks_plugin.api import diagnose_results
-from oks_plugin.core.protocol import Protocol
-from oks_plugin.core.skeleton import COCO_PERSON
 from oks_plugin.diagnosis.options import Options
-from oks_plugin.io.inputs import read_ground_truth
+from oks_plugin.model.protocol import Protocol
+from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.workflows.inputs import read_ground_truth
 
 ROOT = Path(__file__).resolve().parents[1]
 DEMO = ROOT / 'configs/demo/hrnet-tiny_synthetic-128x96'

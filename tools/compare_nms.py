@@ -7,11 +7,11 @@ from typing import Any
 
 from tabulate import tabulate
 
-from oks_plugin.core.evaluation import Evaluation
-from oks_plugin.core.protocol import Protocol
-from oks_plugin.io.inputs import read_ground_truth
+from oks_plugin.metrics.evaluation import Evaluation
+from oks_plugin.model.protocol import Protocol
 from oks_plugin.postprocess.pipeline import apply_nms
 from oks_plugin.postprocess.settings import NMSSettings
+from oks_plugin.workflows.inputs import read_ground_truth
 
 CANDIDATES: list[dict[str, Any]] = [
     dict(preset='mmpose'),

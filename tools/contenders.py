@@ -45,10 +45,10 @@ def metric(name: str, data: Data) -> Work:
 def our_ap(data: Data) -> Work:
     from dataclasses import replace
 
-    from oks_plugin.core.evaluation import Evaluation
-    from oks_plugin.core.metrics import official_metrics
-    from oks_plugin.core.protocol import Protocol
-    from oks_plugin.io.inputs import read_ground_truth
+    from oks_plugin.metrics.evaluation import Evaluation
+    from oks_plugin.metrics.official import official_metrics
+    from oks_plugin.model.protocol import Protocol
+    from oks_plugin.workflows.inputs import read_ground_truth
 
     truth = read_ground_truth(data.annotations, Protocol(), sigmas=data.sigmas)
     predictions, _ = truth.read_predictions(data.results)

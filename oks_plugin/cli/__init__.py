@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from typing import Sequence
 
-from ..core.findings import InputError
+from ..model.findings import InputError
 from .arguments import build_parser
 
 __all__ = ['main']

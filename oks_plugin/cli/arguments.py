@@ -5,8 +5,8 @@ from __future__ import annotations
 from argparse import Action, ArgumentParser, ArgumentTypeError
 from typing import Any, Callable
 
-from ..core.protocol import IOU_TYPES
 from ..diagnosis.options import ASSOCIATIONS, RULES, SWAP_SCALES, Options
+from ..model.protocol import IOU_TYPES
 from . import commands
 
 

@@ -12,22 +12,22 @@ import numpy as np
 from tqdm import tqdm
 
 from ..api import Report, diagnose_results
-from ..core.findings import Finding, InputError, count_of, refuse_errors
-from ..core.protocol import Protocol
 from ..diagnosis import comparison
 from ..diagnosis.options import Options
 from ..diagnosis.sigma_estimate import estimate_sigmas
 from ..diagnosis.sigma_meaning import explain_sigmas
-from ..io.annotations import read_annotations
-from ..io.files import write_file, write_json
-from ..io.inputs import GroundTruth, read_ground_truth
-from ..io.metainfo import write_metainfo
+from ..formats.coco.annotations import read_annotations
+from ..formats.files import write_file, write_json
+from ..formats.metainfo import write_metainfo
+from ..model.findings import Finding, InputError, count_of, refuse_errors
+from ..model.protocol import Protocol
 from ..postprocess import tuning
-from ..report.comparison import comparison_document, format_comparison
-from ..report.documents import document
-from ..report.layout import list_findings, list_warnings, sections
-from ..report.sigmas import format_estimate, format_meaning
-from ..report.tuning import format_tuning
+from ..render.comparison import comparison_document, format_comparison
+from ..render.documents import document
+from ..render.layout import list_findings, list_warnings, sections
+from ..render.sigmas import format_estimate, format_meaning
+from ..render.tuning import format_tuning
+from ..workflows.inputs import GroundTruth, read_ground_truth
 
 
 def diagnose(args: Namespace) -> None:
@@ -67,7 +67,7 @@ def compare(args: Namespace) -> None:
     text = sections(list_warnings(findings), format_comparison(result, names))
     _finish(args, text, comparison_document(result))
     if args.html:
-        from ..report.pages import comparison_page  # Matplotlib is slow to import.
+        from ..render.pages import comparison_page  # Matplotlib is slow to import.
 
         write_file(args.html, comparison_page(result, names, findings, args.images))
 

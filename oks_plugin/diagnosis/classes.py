@@ -7,12 +7,12 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.evaluation import Evaluation
-from ..core.instances import Annotations, Predictions
-from ..core.matching import match
-from ..core.ragged import first_best, map_pairs, run_starts
-from ..core.similarity import Pairs, keypoint_similarity
-from ..core.skeleton import Skeleton
+from ..metrics.evaluation import Evaluation
+from ..metrics.matching import match
+from ..metrics.similarity import Pairs, keypoint_similarity
+from ..model.instances import Annotations, Predictions
+from ..model.ragged import first_best, map_pairs, run_starts
+from ..model.skeleton import Skeleton
 from .options import RELATED, Options
 
 CLASSES = ('good', 'jitter', 'inversion', 'swap', 'miss')

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..core.bootstrap import interval
-from ..core.matching import AT_75, holds_at
+from ..metrics.bootstrap import interval
+from ..metrics.matching import AT_75, holds_at
 from .classes import CLASSES, UNLABELLED
 from .result import Diagnosis
 

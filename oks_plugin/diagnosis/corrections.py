@@ -7,10 +7,10 @@ from typing import Sequence
 
 import numpy as np
 
-from ..core.evaluation import Evaluation
-from ..core.instances import Predictions
-from ..core.ragged import CHUNK, map_pairs
-from ..core.similarity import Pairs, distance_at, keypoints_counted, similarity_to_annotations
+from ..metrics.evaluation import Evaluation
+from ..metrics.similarity import Pairs, distance_at, keypoints_counted, similarity_to_annotations
+from ..model.instances import Predictions
+from ..model.ragged import CHUNK, map_pairs
 from .classes import GOOD, JITTER, MISS, UNLABELLED, Classification
 from .options import RELATED, Options
 

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.evaluation import Outcome
-from ..core.matching import thresholds_reached
-from ..core.ragged import run_starts
-from ..core.similarity import Pairs
+from ..metrics.evaluation import Outcome
+from ..metrics.matching import thresholds_reached
+from ..metrics.similarity import Pairs
+from ..model.ragged import run_starts
 from .options import RELATED
 
 

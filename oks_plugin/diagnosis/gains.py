@@ -7,8 +7,8 @@ from functools import partial
 
 import numpy as np
 
-from ..core.evaluation import Evaluation, Outcome
-from ..core.ragged import in_parallel
+from ..metrics.evaluation import Evaluation, Outcome
+from ..model.ragged import in_parallel
 from .classes import CLASSES
 from .corrections import Corrections
 from .detections import DetectionErrors, find_detection_errors

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass, fields
 from typing import Any, Mapping
 
-from ..core.findings import InputError, require_choice
+from ..model.findings import InputError, require_choice
 
 RULES = ('paper', 'coco-analyze')
 ASSOCIATIONS = ('greedy', 'best')

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from ..core.bootstrap import Bootstrap, interval
-from ..core.evaluation import Evaluation, Outcome
-from ..core.matching import AT_50, holds_at
-from ..core.ragged import in_parallel
-from ..core.similarity import Pairs
+from ..metrics.bootstrap import Bootstrap, interval
+from ..metrics.evaluation import Evaluation, Outcome
+from ..metrics.matching import AT_50, holds_at
+from ..metrics.similarity import Pairs
+from ..model.ragged import in_parallel
 from .classes import CLASSES, MISS, UNLABELLED, Classification, associate, classify, shares_of
 from .corrections import Corrections
 from .detections import DetectionErrors, find_detection_errors

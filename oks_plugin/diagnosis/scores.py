@@ -4,13 +4,13 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.evaluation import Evaluation
-from ..core.geometry import area_of_bounds
-from ..core.instances import Predictions
-from ..core.matching import THRESHOLDS
-from ..core.ragged import first_best, map_pairs, run_starts
-from ..core.similarity import Pairs, pair_similarity
-from ..core.suppression import PoseSimilarity, decay_scores, gaussian
+from ..metrics.evaluation import Evaluation
+from ..metrics.matching import THRESHOLDS
+from ..metrics.similarity import Pairs, pair_similarity
+from ..metrics.suppression import PoseSimilarity, decay_scores, gaussian
+from ..model.geometry import area_of_bounds
+from ..model.instances import Predictions
+from ..model.ragged import first_best, map_pairs, run_starts
 
 _ORACLE_DECAY = 0.5
 

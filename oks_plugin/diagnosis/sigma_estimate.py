@@ -8,11 +8,11 @@ from pathlib import PureWindowsPath
 
 import numpy as np
 
-from ..core.findings import InputError, some
-from ..core.instances import Annotations, positions
-from ..core.matching import accept_in_order
-from ..core.ragged import CHUNK, map_pairs
-from ..core.similarity import keypoint_similarity
+from ..metrics.matching import accept_in_order
+from ..metrics.similarity import keypoint_similarity
+from ..model.findings import InputError, some
+from ..model.instances import Annotations, positions
+from ..model.ragged import CHUNK, map_pairs
 
 FEW_PAIRS = 30
 # Instances are paired under a sigma so wide that only a different object fails it.

@@ -6,10 +6,10 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..core.evaluation import Evaluation
-from ..core.instances import Predictions
-from ..core.similarity import distance_at
-from ..io.inputs import GroundTruth
+from ..metrics.evaluation import Evaluation
+from ..metrics.similarity import distance_at
+from ..model.instances import Predictions
+from ..workflows.inputs import GroundTruth
 from .classes import associate
 from .options import RELATED, Options
 

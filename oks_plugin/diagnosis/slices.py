@@ -7,10 +7,10 @@ from typing import Iterator
 
 import numpy as np
 
-from ..core import geometry
-from ..core.evaluation import Evaluation
-from ..core.instances import Annotations, Instances
-from ..core.ragged import in_parallel, map_pairs
+from ..metrics.evaluation import Evaluation
+from ..model import geometry
+from ..model.instances import Annotations, Instances
+from ..model.ragged import in_parallel, map_pairs
 from .classes import UNLABELLED, Classification, count_classes
 
 SIZE_EDGES = np.array([32, 64, 96, 128]) ** 2

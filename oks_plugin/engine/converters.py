@@ -6,9 +6,9 @@ from typing import Any, Mapping
 
 import numpy as np
 
-from ..core.findings import InputError
-from ..core.instances import Annotations, Predictions
-from ..core.skeleton import Skeleton
+from ..model.findings import InputError
+from ..model.instances import Annotations, Predictions
+from ..model.skeleton import Skeleton
 
 
 class Converter:

@@ -8,15 +8,15 @@ from typing import Any, Mapping, Sequence
 from mmengine.fileio import get_local_path
 from mmengine.logging import MessageHub
 
-from ..core.findings import Finding, InputError, refuse_errors
-from ..core.protocol import WHOLEBODY_KEYPOINTS, Protocol
-from ..core.skeleton import Sigmas, Skeleton
-from ..io.annotations import AnnotationFile, read_annotations
-from ..io.inputs import GroundTruth
-from ..io.metainfo import skeleton_of_dataset
-from ..io.skeleton_checks import check_counts, check_order, check_sigmas
+from ..checks.skeleton import check_counts, check_order, check_sigmas
+from ..formats.coco.annotations import AnnotationFile, read_annotations
+from ..formats.metainfo import skeleton_of_dataset
+from ..formats.samples import Sample
+from ..model.findings import Finding, InputError, refuse_errors
+from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol
+from ..model.skeleton import Sigmas, Skeleton
+from ..workflows.inputs import GroundTruth
 from .converters import Converter
-from .samples import Sample
 
 
 @dataclass

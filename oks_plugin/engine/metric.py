@@ -11,30 +11,30 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 from mmpose.registry import TASK_UTILS
 
-from ..core.evaluation import Evaluation
-from ..core.findings import Finding, InputError, refuse_errors, require_choice
-from ..core.geometry import area_of_bounds
-from ..core.instances import Predictions
-from ..core.metrics import official_metrics
-from ..core.protocol import Protocol
-from ..core.skeleton import Sigmas
+from ..checks import predictions as prediction_checks
+from ..checks.skeleton import check_counts
 from ..diagnosis.options import RELATED, Options
 from ..diagnosis.result import DIAGNOSIS_KEYS, Diagnosis
-from ..io import prediction_checks
-from ..io.annotations import read_annotations
-from ..io.files import write_json
-from ..io.inputs import GroundTruth
-from ..io.results import write_results
-from ..io.skeleton_checks import check_counts
+from ..formats.coco.annotations import read_annotations
+from ..formats.coco.results import write_results
+from ..formats.files import write_json
+from ..formats.samples import Batch, Collected, Sample, collect
+from ..metrics.evaluation import Evaluation
+from ..metrics.official import official_metrics
+from ..model.findings import Finding, InputError, refuse_errors, require_choice
+from ..model.geometry import area_of_bounds
+from ..model.instances import Predictions
+from ..model.protocol import Protocol
+from ..model.skeleton import Sigmas
 from ..postprocess.pipeline import apply_nms
 from ..postprocess.scoring import SCORE_MODES, score_poses
 from ..postprocess.settings import NMSSettings
-from ..report.layout import list_warnings
-from ..report.run import Run
+from ..render.layout import list_warnings
+from ..results.run import Run
+from ..workflows.inputs import GroundTruth
 from . import outputs
 from .converters import Converter
 from .dataset import Dataset, coco_of_samples
-from .samples import Batch, Collected, Sample, collect
 
 _STOCK_NMS_MODES = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian', 'none': None}
 

@@ -10,11 +10,11 @@ from typing import Any, Iterator, Mapping
 from mmengine.logging import MessageHub, print_log
 from mmengine.visualization import Visualizer
 
-from ..io.files import write_file, write_json
-from ..report.documents import run_document
-from ..report.instances import instances_csv
-from ..report.log import format_run
-from ..report.run import Run
+from ..formats.files import write_file, write_json
+from ..render.documents import run_document
+from ..render.instances import instances_csv
+from ..render.log import format_run
+from ..results.run import Run
 
 
 def warn(message: str) -> None:
@@ -69,7 +69,7 @@ def _write_report(folder: Path, run: Run, photos: Mapping[Any, str]) -> None:
         write_json(folder / 'diagnosis.json', run_document(run))
         write_file(folder / 'instances.csv', instances_csv(run.diagnosis))
     with never_fatal(f'write report.html to {folder}'):
-        from ..report.pages import run_page  # Matplotlib is slow to import.
+        from ..render.pages import run_page  # Matplotlib is slow to import.
 
         write_file(folder / 'report.html', run_page(run, photos))
         print_log(f'Report: {folder / "report.html"}', 'current')
@@ -81,7 +81,7 @@ def _show_waterfall(run: Run, prefix: str) -> None:
     if progress is None:
         return
     with never_fatal('draw the AP waterfall'):
-        from ..report import plots
+        from ..render import plots
 
         image = plots.as_pixels(plots.waterfall(run.diagnosis))
         name = f'{prefix}_ap_waterfall'.replace('/', '_')

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.ragged import chunks, run_sizes, run_starts
-from ..core.suppression import PoseSimilarity
+from ..metrics.suppression import PoseSimilarity
+from ..model.ragged import chunks, run_sizes, run_starts
 from .settings import NMSSettings
 
 

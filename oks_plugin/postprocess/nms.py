@@ -8,10 +8,10 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..core.findings import InputError, require_choice
-from ..core.geometry import boxes_of_bounds
-from ..core.instances import Predictions
-from ..core.skeleton import COCO_PERSON, as_sigmas
+from ..model.findings import InputError, require_choice
+from ..model.geometry import boxes_of_bounds
+from ..model.instances import Predictions
+from ..model.skeleton import COCO_PERSON, as_sigmas
 from .pipeline import apply_nms
 from .scoring import SCORE_MODES, score_poses
 from .settings import NMSSettings

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core import geometry
-from ..core.instances import Predictions
-from ..core.suppression import PoseSimilarity
+from ..metrics.suppression import PoseSimilarity
+from ..model import geometry
+from ..model.instances import Predictions
 from .settings import NMSSettings
 
 _CROP_PADDING = 1.25

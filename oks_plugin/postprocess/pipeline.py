@@ -6,8 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..core.instances import Predictions
-from ..core.suppression import PoseSimilarity, decay_scores, gaussian, suppress
+from ..metrics.suppression import PoseSimilarity, decay_scores, gaussian, suppress
+from ..model.instances import Predictions
 from .merging import merge_duplicates
 from .overlap import pose_similarity
 from .rescoring import pose_features, rescore

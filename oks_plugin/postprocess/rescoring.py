@@ -7,7 +7,7 @@ from typing import Mapping
 
 import numpy as np
 
-from ..core.instances import Predictions
+from ..model.instances import Predictions
 from .overlap import box_area, pose_similarity
 from .settings import RESCORE_TERMS, NMSSettings
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..core.ragged import row_chunks
+from ..model.ragged import row_chunks
 
 SCORE_MODES = ('bbox_keypoint', 'bbox', 'bbox_rle', 'keypoint')
 KEYPOINT_SCORE_THR = 0.2

@@ -6,8 +6,8 @@ from dataclasses import dataclass, fields
 from numbers import Real
 from typing import Any, Mapping, Sequence
 
-from ..core.findings import InputError, require_choice
-from ..core.geometry import AREA_PER_BOX
+from ..model.findings import InputError, require_choice
+from ..model.geometry import AREA_PER_BOX
 
 _CHOICES = dict(
     mode=('hard', 'gaussian', 'linear'),

@@ -8,13 +8,13 @@ from typing import Any, Callable, Iterable, Iterator
 
 import numpy as np
 
-from ..core.bootstrap import Bootstrap, interval
-from ..core.evaluation import Evaluation, Outcome
-from ..core.findings import InputError
-from ..core.geometry import AREA_PER_BOX
-from ..core.instances import Predictions
-from ..core.matching import THRESHOLDS, holds_at
-from ..io.inputs import GroundTruth
+from ..metrics.bootstrap import Bootstrap, interval
+from ..metrics.evaluation import Evaluation, Outcome
+from ..metrics.matching import THRESHOLDS, holds_at
+from ..model.findings import InputError
+from ..model.geometry import AREA_PER_BOX
+from ..model.instances import Predictions
+from ..workflows.inputs import GroundTruth
 from .pipeline import apply_nms, suppress_and_merge
 from .rescoring import fit_rescorer, pose_features, rescore
 from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES, score_poses

@@ -3,11 +3,11 @@ import pytest
 from helpers import annotation, dataset, figure, load, result, run_of
 
 from oks_plugin import diagnose
-from oks_plugin.core.protocol import Protocol
-from oks_plugin.core.similarity import Pairs
 from oks_plugin.diagnosis.classes import classify
 from oks_plugin.diagnosis.options import Options
-from oks_plugin.io.inputs import read_ground_truth
+from oks_plugin.metrics.similarity import Pairs
+from oks_plugin.model.protocol import Protocol
+from oks_plugin.workflows.inputs import read_ground_truth
 
 
 def spell(labels):

@@ -5,9 +5,9 @@ from helpers import annotation, build_metric, dataset, figure, load, result, val
 from simulate import as_samples, simulate
 
 from oks_plugin.cli import main
-from oks_plugin.core.protocol import Protocol
-from oks_plugin.io.inputs import read_ground_truth
+from oks_plugin.model.protocol import Protocol
 from oks_plugin.postprocess import tuning
+from oks_plugin.workflows.inputs import read_ground_truth
 
 
 def paste_and_validate(capsys, tmp_path, annotations, results, samples, *options):

@@ -1,0 +1,100 @@
+"""Names a mistake that all predictions share, by trying its repair on a sample of images."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterator
+
+import numpy as np
+
+from ..metrics.similarity import find_pairs
+from ..model import geometry
+from ..model.findings import Finding, count_of
+from ..model.instances import Annotations, Predictions
+from ..model.ragged import rank_in_run
+from ..model.skeleton import Skeleton
+from .misalignment import corresponding_points, robust_line
+
+_GROUPS_SAMPLED = 60
+_POSES_PER_GROUP = 50
+
+
+def find_pattern(
+    predictions: Predictions, annotations: Annotations, skeleton: Skeleton
+) -> list[Finding]:
+    """A warning if one simple change to all coordinates makes the poses fit far better."""
+    poses, truth = _sample(predictions, annotations)
+    if not len(poses) or not len(truth):
+        return []
+
+    def fit(x: np.ndarray, y: np.ndarray) -> float:
+        pairs = find_pairs(replace(poses, x=x, y=y), truth, skeleton.variances, 0.01)
+        best = np.zeros(len(truth))
+        np.maximum.at(best, pairs.annotation, pairs.oks)
+        return float(best.mean())
+
+    before = best = fit(poses.x, poses.y)
+    findings = []
+    for pattern, fix, x, y in _repairs(poses, truth, skeleton):
+        after = fit(x, y)
+        # Simpler patterns come first, and give way only to a clearly better one.
+        if after > max(1.15 * before + 0.1, best + 0.05):
+            best = after
+            message = (
+                f'The predictions look as if they had {pattern}, which costs most of the AP: '
+                f'undoing it lifts the mean OKS of {count_of(len(truth), "sampled annotation")} '
+                f'from {before:.2f} to {after:.2f}. {fix}'
+            )
+            findings = [Finding('warning', message)]
+    return findings
+
+
+def _sample(predictions: Predictions, annotations: Annotations) -> tuple[Predictions, Annotations]:
+    owed = ~annotations.ignored
+    groups = np.intersect1d(annotations.group[owed], predictions.group)
+    groups = groups[:: len(groups) // _GROUPS_SAMPLED + 1]
+    rows = np.flatnonzero(owed & np.isin(annotations.group, groups))
+    truth = annotations.take(rows[rank_in_run(annotations.group[rows]) < _POSES_PER_GROUP])
+    rows = np.flatnonzero(np.isin(predictions.group, groups))
+    rows = rows[np.lexsort((-predictions.score[rows], predictions.group[rows]))]
+    poses = predictions.take(rows[rank_in_run(predictions.group[rows]) < _POSES_PER_GROUP])
+    # `area` may be the very thing that is wrong, so the boxes give the scale.
+    area = geometry.area_of_boxes(truth.box) * geometry.AREA_PER_BOX
+    return poses, replace(truth, area=np.where(area > 0, area, truth.area))
+
+
+def _repairs(
+    poses: Predictions, truth: Annotations, skeleton: Skeleton
+) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
+    """Each pattern, its fix in words, and the coordinates without it."""
+    x, y = poses.x.astype(float), poses.y.astype(float)
+    normalised = 'coordinates normalised to 0..1', 'Multiply by the image width and height.'
+    if np.mean(np.maximum(abs(x), abs(y)) < 1.5) > 0.9:
+        size = truth.catalogue.image_sizes[poses.image]
+        yield *normalised, x * size[:, :1], y * size[:, 1:]
+    yield 'x and y exchanged', 'Write x before y.', y, x
+    yield (
+        'left and right exchanged throughout',
+        "Check the keypoint order, the metainfo's `swap` fields and flip testing.",
+        x[:, skeleton.mirror],
+        y[:, skeleton.mirror],
+    )
+
+    predicted, true = corresponding_points(poses, truth)
+    if not predicted.size:
+        return
+    fix = 'Check how coordinates are mapped back from the crop or the resized image.'
+    offset = np.median(predicted - true, axis=1)
+    yield (
+        f'a constant offset of ({offset[0]:+.1f}, {offset[1]:+.1f}) pixels',
+        fix,
+        x - offset[0],
+        y - offset[1],
+    )
+    scale, offset = np.array([robust_line(*axis) for axis in zip(true, predicted)]).T
+    if np.all(abs(scale) > 1e-9):
+        shifted = f' and an offset of ({offset[0]:+.0f}, {offset[1]:+.0f})'
+        pattern = f'a constant scale of {scale[0]:.3g} in x and {scale[1]:.3g} in y'
+        pattern += shifted if np.any(abs(offset / scale) > 5) else ''
+        words = normalised if abs(predicted).max() < 1.5 else (pattern, fix)
+        yield *words, (x - offset[0]) / scale[0], (y - offset[1]) / scale[1]

@@ -1,1 +1,0 @@
-"""Skeletons, instances as flat arrays, similarity, matching and AP. NumPy only."""

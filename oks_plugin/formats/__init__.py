@@ -1,0 +1,1 @@
+"""One module a format, each only turning files into the model and back."""

@@ -1,0 +1,82 @@
+"""The fields that are read from COCO files. Others are skipped."""
+
+# msgspec evaluates these annotations, so they are written as Python 3.8 understands them.
+from operator import attrgetter
+from typing import Any, List, Optional, Sequence, Union
+
+import msgspec
+import numpy as np
+
+from ...model.instances import Id
+from ...model.protocol import WHOLEBODY_FIELDS, Protocol
+
+ABSENT = msgspec.Raw(b'[]')
+MAX_KEYPOINTS = 2_000
+MAX_INSTANCES_PER_IMAGE = 5_000
+
+
+class Image(msgspec.Struct, gc=False):
+    id: Id
+    file_name: Optional[Id] = None
+    width: Optional[float] = None
+    height: Optional[float] = None
+    crowd_index: Optional[float] = msgspec.field(default=None, name='crowdIndex')
+
+
+class Category(msgspec.Struct, gc=False):
+    id: Id
+    name: Optional[Id] = None
+    keypoints: Optional[List[Id]] = None
+    skeleton: Any = None
+
+
+class Pose(msgspec.Struct, gc=False):
+    """Lists of numbers stay text until `NumberLists` reads them."""
+
+    image_id: Id
+    category_id: Id = 1
+    bbox: msgspec.Raw = ABSENT
+    keypoints: msgspec.Raw = ABSENT
+    foot_kpts: msgspec.Raw = ABSENT
+    face_kpts: msgspec.Raw = ABSENT
+    lefthand_kpts: msgspec.Raw = ABSENT
+    righthand_kpts: msgspec.Raw = ABSENT
+
+
+class Annotation(Pose, gc=False):
+    id: Optional[Id] = None
+    area: Optional[float] = None
+    iscrowd: Union[bool, float, None] = None
+    num_keypoints: Optional[float] = None
+    segmentation: msgspec.Raw = ABSENT
+
+
+class Result(Pose, gc=False):
+    score: Union[float, msgspec.UnsetType, None] = msgspec.UNSET
+    bbox_score: Optional[float] = None
+    crop_area: Optional[float] = None
+    wholebody_score: Optional[float] = None
+    foot_score: Optional[float] = None
+    face_score: Optional[float] = None
+    lefthand_score: Optional[float] = None
+    righthand_score: Optional[float] = None
+
+
+class Dataset(msgspec.Struct):
+    images: Optional[List[Image]] = None
+    categories: Optional[List[Category]] = None
+    annotations: Optional[List[Annotation]] = None
+
+
+def plain_id(value: Any) -> Any:
+    """`3` for `3.0`."""
+    return int(value) if isinstance(value, float) and value.is_integer() else value
+
+
+def keypoint_fields(protocol: Protocol) -> List[str]:
+    return list(WHOLEBODY_FIELDS.values()) if protocol.is_wholebody else ['keypoints']
+
+
+def column(records: Sequence[Any], field: str) -> np.ndarray:
+    """One number of each record, NaN where it is missing."""
+    return np.fromiter(map(attrgetter(field), records), float, len(records))

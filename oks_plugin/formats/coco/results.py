@@ -1,0 +1,132 @@
+"""Reads and writes COCO keypoint results."""
+
+from __future__ import annotations
+
+from typing import Any, Dict, List, Union
+
+import msgspec
+import numpy as np
+
+from ...model.findings import Finding, InputError, count_of, some
+from ...model.instances import Predictions
+from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
+from ...model.ragged import row_chunks
+from ..files import FilePath, decode, name_of, to_json, write_file
+from .number_lists import NumberLists, check_lengths
+from .records import ABSENT, Result, column, keypoint_fields
+
+_SCORED_PARTS = ('wholebody', *list(WHOLEBODY_PARTS)[1:])
+
+
+def read_results(
+    source: Any, protocol: Protocol, keypoint_count: int
+) -> tuple[Predictions, list[Finding]]:
+    """Read a path, parsed JSON or the object of `COCO.loadRes`.
+
+    Args:
+        source: The results.
+        protocol: Says whether the whole-body fields count.
+        keypoint_count: Of the annotations. It shapes an empty file's arrays.
+
+    Raises:
+        InputError: If these are not keypoint results. Other faults become findings.
+    """
+    name = name_of(source, 'the predictions')
+    if hasattr(source, 'dataset'):
+        source = source.dataset['annotations']
+    rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
+    if isinstance(rows, dict):
+        raise InputError(
+            f'{name} is a JSON object, like an annotation file, where a list of results was '
+            'expected, each with `image_id`, `category_id`, `keypoints` and `score`. Check the '
+            'order of the arguments: annotations first, then predictions.'
+        )
+    if not rows:
+        return Predictions.empty(keypoint_count), []
+
+    keypoints = NumberLists.read(rows, keypoint_fields(protocol), name)
+    if not keypoints.lengths.any():
+        raise InputError(
+            f'{name} has boxes only: no result has `keypoints`. Use the output of the pose model, '
+            "such as MMPose's `<outfile_prefix>.keypoints.json`, and not the detector's."
+        )
+    unscored = [place for place, row in enumerate(rows) if row.score is msgspec.UNSET]
+    if unscored:
+        raise InputError(
+            f'`score` is missing from {count_of(len(unscored), "result")} in {name} (positions '
+            f'{some(unscored)}). AP ranks poses by it, so give each one a score.'
+        )
+
+    width = keypoints.usual_length() or 3 * keypoint_count
+    findings = check_lengths(
+        keypoints.lengths, width, np.arange(len(rows)), 'prediction', 'positions'
+    )
+    if not protocol.is_wholebody and rows[0].face_kpts != ABSENT:
+        message = (
+            'The results have whole-body fields, but only `keypoints`, the body, is scored. '
+            'For all five parts, pass --iou-type keypoints_wholebody.'
+        )
+        findings.append(Finding('warning', message))
+    boxes = NumberLists.read(rows, ['bbox'], name)
+    predictions = _to_arrays(rows, keypoints.rows(width), boxes, protocol)
+    return predictions.without(keypoints.lengths != width), findings
+
+
+def write_results(
+    path: FilePath, predictions: Predictions, protocol: Protocol, *extras: str
+) -> None:
+    """Write COCO results. `extras` may name `bbox`, `bbox_score` and `crop_area`."""
+    catalogue = predictions.catalogue
+    optional = dict(
+        bbox=predictions.box, bbox_score=predictions.box_score, crop_area=predictions.crop_area
+    )
+    fields = {'keypoints': range(predictions.keypoint_count)}
+    if protocol.is_wholebody:
+        fields = {WHOLEBODY_FIELDS[part]: members for part, members in WHOLEBODY_PARTS.items()}
+
+    def encode(rows: slice) -> bytes:
+        triples = np.stack(
+            [predictions.x[rows], predictions.y[rows], predictions.confidence[rows]], 2
+        )
+        columns: dict[str, list[Any]] = dict(
+            image_id=[catalogue.image_ids[i] for i in predictions.image[rows]],
+            category_id=[catalogue.category_ids[i] for i in predictions.category[rows]],
+            score=predictions.score[rows].tolist(),
+        )
+        for field, members in fields.items():
+            columns[field] = triples[:, members].reshape(-1, 3 * len(members)).tolist()
+        for field, values in optional.items():
+            if field in extras and values is not None:
+                columns[field] = values[rows].tolist()
+        return to_json([dict(zip(columns, row)) for row in zip(*columns.values())])[1:-1]
+
+    parts = map(encode, row_chunks(len(predictions), 3 * predictions.keypoint_count))
+    write_file(path, b'[%b]\n' % b','.join(parts))
+
+
+def _to_arrays(
+    rows: list[Result], triples: np.ndarray, boxes: NumberLists, protocol: Protocol
+) -> Predictions:
+    def optional(field: str) -> np.ndarray | None:
+        return None if getattr(rows[0], field) is None else column(rows, field)
+
+    score = column(rows, 'score')
+    part_scores = {}
+    for part in _SCORED_PARTS if protocol.is_wholebody else ():
+        stated = column(rows, f'{part}_score')
+        part_scores[part] = np.where(np.isnan(stated), score, stated)
+    if protocol.is_wholebody:
+        part_scores['body'], score = score, part_scores.pop('wholebody')
+    return Predictions.build(
+        [row.image_id for row in rows],
+        [row.category_id for row in rows],
+        triples[:, 0::3],
+        triples[:, 1::3],
+        confidence=triples[:, 2::3].copy(),
+        score=score,
+        # As in the reference, the first result decides whether boxes count.
+        box=boxes.rows(4) if boxes.lengths[0] else None,
+        box_score=optional('bbox_score'),
+        crop_area=optional('crop_area'),
+        part_scores=part_scores,
+    )

@@ -1,0 +1,111 @@
+"""Skeletons from MMPose's dataset metainfo, and metainfo files from skeletons."""
+
+from __future__ import annotations
+
+import importlib.util
+import os
+import runpy
+from pathlib import Path
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from ..model.findings import InputError, some
+from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
+from .files import FilePath, write_file
+
+
+def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
+    """The skeleton and dataset name in a metainfo file, which is executed, as MMPose does."""
+    name = os.fspath(file_or_name)
+    path = Path(name)
+    if not path.is_file():
+        shipped = _files_of_mmpose()
+        if name == 'coco':
+            return COCO_PERSON, name
+        if path.stem not in shipped or path.parent.as_posix() not in (
+            '.',
+            'configs/_base_/datasets',
+        ):
+            known = some(sorted(shipped), 100) if shipped else "only 'coco', as MMPose is absent"
+            raise InputError(
+                f'Metainfo {name!r} is neither a file nor a known name. Known: {known}.'
+            )
+        path = shipped[path.stem]
+    try:
+        info = runpy.run_path(str(path))['dataset_info']
+        return _from_dataset_info(info, f'metainfo {name!r}'), info.get('dataset_name')
+    except Exception as error:
+        raise InputError(
+            f'Cannot use {name} as metainfo ({type(error).__name__}: {error}). It must be a Python '
+            'file that sets `dataset_info`, with `keypoint_info` and `sigmas`, as in MMPose.'
+        ) from error
+
+
+def skeleton_of_dataset(meta: Mapping[str, Any], fallback_names: Sequence[str]) -> Skeleton:
+    """The skeleton in the `dataset_meta` that MMPose hands to a metric."""
+    sigmas = np.asarray(meta.get('sigmas', ()))
+    by_index = meta.get('keypoint_id2name', {})
+    names = [by_index[index] for index in sorted(by_index)]
+    if not names:
+        count = meta.get('num_keypoints', len(sigmas))
+        names = list(fallback_names if len(fallback_names) == count else map(str, range(count)))
+    mirror = meta.get('flip_indices')
+    return Skeleton(
+        tuple(names),
+        sigmas,
+        np.array(mirror, np.intp) if mirror is not None and len(mirror) else infer_mirror(names),
+        tuple((a, b) for a, b in meta.get('skeleton_links', ())),
+        f'metainfo {meta.get("dataset_name", "of the dataset")!r}',
+    )
+
+
+def write_metainfo(path: FilePath, skeleton: Skeleton, comment: str) -> None:
+    """Write a file that MMPose loads with `metainfo=dict(from_file=path)`."""
+    names, colour = skeleton.names, 'color=[51, 153, 255]'
+    swaps = ['' if i == j else names[j] for i, j in enumerate(skeleton.mirror)]
+    lines = [
+        f'# {comment}',
+        'dataset_info = dict(',
+        f'    dataset_name={Path(path).stem!r},',
+        '    paper_info=dict(),',
+        '    keypoint_info={',
+        *(
+            f"        {i}: dict(name={name!a}, id={i}, {colour}, type='', swap={swap!a}),"
+            for i, (name, swap) in enumerate(zip(names, swaps))
+        ),
+        '    },',
+        '    skeleton_info={',
+        *(
+            f'        {i}: dict(link={(names[a], names[b])!a}, id={i}, {colour}),'
+            for i, (a, b) in enumerate(skeleton.limbs)
+        ),
+        '    },',
+        f'    joint_weights=[1.0] * {len(names)},',
+        '    sigmas=[',
+        *(f'        {sigma:.4g},  # {name!a}' for name, sigma in zip(names, skeleton.sigmas)),
+        '    ],',
+        ')\n',
+    ]
+    write_file(path, '\n'.join(lines))
+
+
+def _files_of_mmpose() -> dict[str, Path]:
+    # Finding the package takes no time; importing it takes seconds.
+    spec = importlib.util.find_spec('mmpose')
+    if spec is None or spec.origin is None:
+        return {}
+    package = Path(spec.origin).parent
+    roots = (package.parent, package / '.mim')
+    return {p.stem: p for root in roots for p in root.glob('configs/_base_/datasets/*.py')}
+
+
+def _from_dataset_info(info: Mapping[str, Any], source: str) -> Skeleton:
+    keypoints = [info['keypoint_info'][index] for index in sorted(info['keypoint_info'])]
+    names = tuple(keypoint['name'] for keypoint in keypoints)
+    index = {name: i for i, name in enumerate(names)}
+    mirror = [index[keypoint.get('swap') or keypoint['name']] for keypoint in keypoints]
+    links = [limb['link'] for limb in info.get('skeleton_info', {}).values()]
+    sigmas = as_sigmas(info.get('sigmas', []), len(names))
+    limbs = tuple((index[a], index[b]) for a, b in links)
+    return Skeleton(names, sigmas, np.array(mirror), limbs, source)

@@ -1,0 +1,157 @@
+"""MMPose's data samples, packed into arrays batch by batch and joined at the end."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import dataclass
+from itertools import chain, compress
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from ..model.findings import InputError
+from ..model.geometry import boxes_of_bounds
+from ..model.instances import Catalogue, Predictions, finite_or_nan, tabulate_ids
+from ..model.ragged import expand, run_starts
+
+Sample = Mapping[str, Any]
+_TRUTH_KEYS = ('img_id', 'ori_shape', 'crowd_index', 'raw_ann_info')
+
+
+class Batch:
+    """What the metric keeps of one batch of samples.
+
+    MMEngine wants one result for each sample, so that it can interleave the processes and cut off
+    their padding by count. The batch itself stands in for each of its samples: how often it
+    appears among the collected results tells how many of them are real.
+    """
+
+    def __init__(self, samples: Sequence[Sample], keep_truth: bool, keep_paths: bool) -> None:
+        try:
+            instances = [sample['pred_instances'] for sample in samples]
+        except KeyError as error:
+            raise InputError(
+                'The model must give `pred_instances` in every data sample.'
+            ) from error
+        self.sizes = [len(each['keypoints']) for each in instances]
+        self.ids = [sample['id'] for sample in samples]
+        self.image_ids = [sample['img_id'] for sample in samples]
+        self.category_ids = [sample.get('category_id', 1) for sample in samples]
+        self.from_annotations = 'raw_ann_info' in samples[0]
+        self.paths = [sample.get('img_path') for sample in samples] if keep_paths else []
+        self.truth = (
+            [{k: s[k] for k in _TRUTH_KEYS if k in s} for s in samples] if keep_truth else []
+        )
+
+        instances = list(compress(instances, self.sizes))
+        given = [sample.get('gt_instances', {}) for sample in compress(samples, self.sizes)]
+        fields = ('keypoints', 'keypoint_scores', 'bboxes', 'bbox_scores')
+        self.arrays = {field: _join(instances, field) for field in fields}
+        self.arrays['bbox_scales'] = _join(given, 'bbox_scales', sum(self.sizes))
+        if instances and self.arrays['bbox_scores'] is None:
+            self.arrays['bbox_scores'] = np.concatenate(list(map(_box_scores, instances, given)))
+
+
+@dataclass(frozen=True, eq=False)
+class Collected:
+    """All samples of one evaluation.
+
+    Attributes:
+        predictions: Scored by their boxes for now. None if there are none.
+        repeated: How many poses were dropped because their sample came twice.
+        kind: The kind of model and boxes, in words.
+        photos: The path of each image id, if kept.
+        truth: What each sample says about its annotations, if kept.
+    """
+
+    predictions: Predictions | None
+    repeated: int
+    kind: str
+    photos: dict[Any, str]
+    truth: list[Sample]
+
+
+def collect(results: Sequence[Batch]) -> Collected:
+    """Join the batches, with each image's samples sorted by id and repeats dropped."""
+    real = Counter(results)
+    if not real:
+        return Collected(None, 0, 'no samples', {}, [])
+
+    def per_sample(field: str) -> list[Any]:
+        return list(chain.from_iterable(getattr(batch, field)[:n] for batch, n in real.items()))
+
+    ids, sizes = per_sample('ids'), np.array(per_sample('sizes'))
+    image_ids, image = tabulate_ids(per_sample('image_ids'))
+    if np.ndim(ids[0]):
+        kind, rank = 'whole images (bottom-up or one-stage)', tabulate_ids(list(map(tuple, ids)))[1]
+    else:
+        kind = f'top-down on {"ground-truth" if results[0].from_annotations else "detector"} boxes'
+        rank = np.unique(ids, return_inverse=True)[1]
+    key = image * len(ids) + rank
+    order = np.argsort(key, kind='stable')
+    kept = order[run_starts(key[order])]
+
+    truth = per_sample('truth')
+    predictions = None
+    if sizes[kept].any():
+        rows = expand((np.cumsum(sizes) - sizes)[kept], sizes[kept])
+        owner = np.repeat(kept, sizes[kept])
+        categories = [c if isinstance(c, int) else _category(c) for c in per_sample('category_ids')]
+        category_ids, category = tabulate_ids(categories)
+        place = Catalogue(image_ids, category_ids), image[owner], category[owner]
+        predictions = _predictions(real, rows, place)
+    return Collected(
+        predictions,
+        repeated=int(sizes.sum() - sizes[kept].sum()),
+        kind=kind,
+        photos={image_ids[i]: str(path) for i, path in zip(image, per_sample('paths')) if path},
+        truth=[truth[i] for i in kept] if truth else [],
+    )
+
+
+def _predictions(
+    real: Mapping[Batch, int], rows: np.ndarray, place: tuple[Catalogue, np.ndarray, np.ndarray]
+) -> Predictions:
+    counts = {batch: count for batch, n in real.items() if (count := sum(batch.sizes[:n]))}
+
+    def column(field: str) -> Any:
+        if any(batch.arrays[field] is None for batch in counts):
+            return None
+        return np.concatenate([b.arrays[field][:count] for b, count in counts.items()]).take(
+            rows, 0
+        )
+
+    points, boxes, crops = column('keypoints'), column('bboxes'), column('bbox_scales')
+    box_score = column('bbox_scores') * 1.0
+    return Predictions(
+        *place,
+        *finite_or_nan(points[..., 0], points[..., 1]),
+        confidence=column('keypoint_scores'),
+        score=box_score,
+        position=np.arange(len(rows)),
+        box=None if boxes is None else boxes_of_bounds(boxes[:, :4].T),
+        box_score=box_score,
+        crop_area=None if crops is None else crops[:, 0] * crops[:, 1],
+    )
+
+
+def _join(parts: Sequence[Sample], field: str, length: int | None = None) -> Any:
+    """One field of all parts end to end, or None unless all have it, in the right length."""
+    try:
+        arrays = [part[field] for part in parts]
+    except KeyError:
+        return None
+    joined = np.concatenate(arrays) if arrays else None
+    return joined if joined is not None and length in (None, len(joined)) else None
+
+
+def _box_scores(predicted: Sample, given: Sample) -> np.ndarray:
+    count = len(predicted['keypoints'])
+    scores = predicted.get('bbox_scores', given.get('bbox_scores', ()))
+    return scores if len(scores) == count else np.ones(count)
+
+
+def _category(value: Any) -> Any:
+    """A bottom-up sample lists the categories of its annotations, and not those of its poses."""
+    distinct = set(np.ravel(value).tolist())
+    return distinct.pop() if len(distinct) == 1 else 1

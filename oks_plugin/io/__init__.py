@@ -1,1 +1,0 @@
-"""COCO files, metainfo and results, in and out, and the checks on them."""

@@ -1,0 +1,1 @@
+"""Similarity, matching, AP, PCK and the bootstrap."""

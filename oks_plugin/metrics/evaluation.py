@@ -1,0 +1,180 @@
+"""One set of predictions against one set of annotations: who is right at which threshold."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+
+from ..model import geometry
+from ..model.instances import Annotations, Predictions
+from ..model.protocol import WHOLEBODY_PARTS, Protocol
+from ..model.ragged import rank_in_run
+from ..model.skeleton import Skeleton
+from .matching import BITS, EVERY_THRESHOLD, THRESHOLDS, match
+from .precision import Curves, Ranking
+from .similarity import Pairs, find_pairs
+
+ALL_AREAS = (0.0, 1e10)
+
+
+@dataclass(frozen=True, eq=False)
+class Outcome:
+    """The result of matching. Sets of thresholds are bits, as in `matching`.
+
+    Attributes:
+        order: The predictions by category and falling score.
+        true_positive: For each prediction.
+        false_positive: For each prediction. Where it is neither, it is ignored.
+        owed: Whether each annotation has to be found.
+        found: For each annotation that is owed.
+    """
+
+    annotations: Annotations
+    predictions: Predictions
+    order: np.ndarray
+    true_positive: np.ndarray
+    false_positive: np.ndarray
+    owed: np.ndarray
+    found: np.ndarray
+
+    def ranking(self, rows: np.ndarray, weight_index: np.ndarray | None = None) -> Ranking:
+        return Ranking(
+            self.true_positive[rows],
+            self.false_positive[rows],
+            self.predictions.category[rows],
+            len(self.annotations.catalogue.category_ids),
+            weight_index,
+        )
+
+    def owed_by_category(self, image_weights: np.ndarray | None = None) -> np.ndarray:
+        truth = self.annotations
+        weights = self.owed if image_weights is None else self.owed * image_weights[truth.image]
+        return np.bincount(truth.category, weights, len(truth.catalogue.category_ids))
+
+    @cached_property
+    def curves(self) -> Curves:
+        return self.ranking(self.order).curves(self.owed_by_category())
+
+    def curves_on(self, images: np.ndarray) -> Curves:
+        """The curves on the images that a mask selects."""
+        rows = self.order[images[self.predictions.image[self.order]]]
+        return self.ranking(rows).curves(self.owed_by_category(images))
+
+
+class Evaluation:
+    """Applies the detection limit, measures OKS once, and matches on demand.
+
+    Args:
+        annotations: The ground truth.
+        predictions: In the annotations' catalogue, with finite scores.
+        skeleton: Gives the sigmas.
+        protocol: Gives the detection limit.
+        floor: The lowest OKS that anyone will ask about.
+
+    Attributes:
+        predictions: Those that count, sorted by group and falling score.
+        unconfident: How many were dropped because no keypoint had a score above 0.
+        over_limit: How many were dropped by the detection limit.
+    """
+
+    def __init__(
+        self,
+        annotations: Annotations,
+        predictions: Predictions,
+        skeleton: Skeleton,
+        protocol: Protocol,
+        floor: float = THRESHOLDS[0],
+    ) -> None:
+        self.annotations, self.skeleton, self.protocol = annotations, skeleton, protocol
+        self.submitted = predictions
+        confident = np.flatnonzero(~predictions.unconfident)
+        group = predictions.group[confident]
+        ranked = np.argsort(group - 1j * predictions.score[confident], kind='stable')
+        within_limit = rank_in_run(group[ranked]) < protocol.max_dets
+        self.predictions = predictions.take(confident[ranked[within_limit]])
+        self.unconfident = len(predictions) - len(confident)
+        self.over_limit = len(confident) - len(self.predictions)
+        self.pairs = find_pairs(self.predictions, annotations, skeleton.variances, floor)
+        self.predicted_area = _predicted_area(self.predictions, protocol)
+        self._order = self._order_by(self.predictions.score)
+
+    @cached_property
+    def baseline(self) -> Outcome:
+        return self.outcome()
+
+    def outcome(
+        self,
+        pairs: Pairs | None = None,
+        scores: np.ndarray | None = None,
+        ignored: np.ndarray | None = None,
+        areas: tuple[float, float] = ALL_AREAS,
+    ) -> Outcome:
+        """Match: as given, or with other similarities, other scores or more annotations ignored."""
+        truth, predictions = self.annotations, self.predictions
+        pairs = self.pairs if pairs is None else pairs
+        owed = ~truth.ignored & ~_outside(truth.area, areas)
+        if ignored is not None:
+            owed &= ~ignored
+        order, turn = self._order, None
+        if scores is not None:
+            predictions = replace(predictions, score=scores)
+            order = self._order_by(scores)
+            turn = np.argsort(order)
+
+        matched = match(pairs, ~owed, truth.crowd, turn=turn)
+        rows = np.flatnonzero(matched != 0)
+        prediction, annotation = pairs.prediction[rows], pairs.annotation[rows]
+        hits = matched[rows] * owed[annotation]
+        unmatched = EVERY_THRESHOLD ^ _union(prediction, matched[rows], len(predictions))
+        return Outcome(
+            truth,
+            predictions,
+            order,
+            true_positive=_union(prediction, hits, len(predictions)),
+            false_positive=unmatched * ~_outside(self.predicted_area, areas),
+            owed=owed,
+            found=_union(annotation, hits, len(truth)),
+        )
+
+    def of_keypoints(self, name: str, keypoints: np.ndarray) -> Evaluation:
+        """The evaluation of a named group of keypoints, as if they were the whole skeleton."""
+        truth, poses = self.annotations, self.submitted
+        truth = truth.with_keypoints(
+            *(values[:, keypoints] for values in (truth.x, truth.y, truth.visibility))
+        )
+        poses = poses.with_keypoints(
+            *(values[:, keypoints] for values in (poses.x, poses.y, poses.confidence))
+        )
+        return Evaluation(
+            truth,
+            replace(poses, score=poses.part_scores.get(name, poses.score)),
+            replace(self.skeleton, sigmas=self.skeleton.sigmas[keypoints]),
+            Protocol(max_dets=self.protocol.max_dets),
+        )
+
+    def _order_by(self, scores: np.ndarray) -> np.ndarray:
+        return np.lexsort((-scores, self.predictions.category))
+
+
+def _predicted_area(predictions: Predictions, protocol: Protocol) -> np.ndarray:
+    """What puts an unmatched prediction in a size band: its box, or else its keypoints' extent."""
+    bounds = predictions.bounds
+    if protocol.is_wholebody:
+        body = slice(len(WHOLEBODY_PARTS['body']))
+        bounds = geometry.bounds_of_points(predictions.x[:, body], predictions.y[:, body])
+    extent = geometry.area_of_bounds(bounds.astype(float))
+    if predictions.box is None:
+        return extent
+    box_area = geometry.area_of_boxes(predictions.box.astype(float))
+    return np.where(np.isfinite(box_area), box_area, extent)
+
+
+def _outside(area: np.ndarray, areas: tuple[float, float]) -> np.ndarray:
+    return (area < areas[0]) | (area > areas[1])
+
+
+def _union(owner: np.ndarray, bits: np.ndarray, count: int) -> np.ndarray:
+    # An owner is matched at most once at a threshold, so the sum of its bits is their union.
+    return np.bincount(owner, bits, count).astype(BITS)

@@ -1,0 +1,122 @@
+"""Keypoint similarity (ks) and its mean over a pose (OKS), between predictions and annotations."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from ..model.geometry import squared_gap
+from ..model.instances import Annotations, Predictions
+from ..model.ragged import map_pairs, row_chunks
+
+EPSILON = float(np.spacing(1))
+# Results that underflow make `exp` several times slower, so it is cut off just before them.
+_LOWEST_EXPONENT = -700
+
+
+def keypoint_similarity(
+    dx: np.ndarray, dy: np.ndarray, variances: np.ndarray, area: np.ndarray
+) -> np.ndarray:
+    """`exp(-d² / (2·area·(2σ)²))`, and 0 for NaN, in the reference's order of operations."""
+    with np.errstate(all='ignore'):
+        exponent = dx * dx
+        exponent += dy * dy
+        exponent = exponent / variances
+        exponent /= (area + EPSILON).astype(exponent.dtype)
+        exponent *= -0.5
+        ks = np.exp(np.fmax(exponent, _LOWEST_EXPONENT, out=exponent), out=exponent)
+        ks -= np.exp(ks.dtype.type(_LOWEST_EXPONENT))
+    return ks
+
+
+def distance_at(ks: Any, variances: Any, area: Any) -> np.ndarray:
+    """The distance at which the similarity has fallen to `ks`."""
+    return np.sqrt(-2 * np.log(ks) * (area + EPSILON) * np.asarray(variances, float))
+
+
+def may_reach(
+    floor: float, a: np.ndarray, b: np.ndarray, variances: np.ndarray, area: np.ndarray
+) -> np.ndarray:
+    """False where two poses' bounds are so far apart that no keypoint can reach `floor`."""
+    if floor <= 0:
+        return np.ones(len(area), bool)
+    # The margin covers rounding, float32's included.
+    limit = float(distance_at(floor * 0.999, variances.max(), 1)) ** 2
+    with np.errstate(all='ignore'):
+        return squared_gap(a, b) <= limit * (area + EPSILON)
+
+
+def similarity_to_annotations(
+    x: np.ndarray, y: np.ndarray, annotations: Annotations, rows: np.ndarray, variances: np.ndarray
+) -> np.ndarray:
+    """The ks of each pose with the annotation in `rows`; 0 for keypoints that do not count."""
+    true_x, true_y = annotations.x.take(rows, axis=0), annotations.y.take(rows, axis=0)
+    counted = annotations.labelled.take(rows, axis=0)
+
+    # An annotation without labels stands for its whole region, and all keypoints count.
+    regions = np.flatnonzero(annotations.labelled_count[rows] == 0)
+    left, top, right, bottom = annotations.bounds[:, rows[regions], None]
+    true_x[regions] = np.minimum(np.maximum(x[regions], left), right)
+    true_y[regions] = np.minimum(np.maximum(y[regions], top), bottom)
+    counted[regions] = True
+
+    ks = keypoint_similarity(x - true_x, y - true_y, variances, annotations.area[rows, None])
+    ks *= counted
+    return ks
+
+
+def keypoints_counted(annotations: Annotations, rows: np.ndarray) -> np.ndarray:
+    """What a sum of `similarity_to_annotations` is divided by to give OKS."""
+    labelled = annotations.labelled_count[rows]
+    return np.where(labelled > 0, labelled, annotations.keypoint_count)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs:
+    """A sparse OKS matrix, ordered by prediction and then from the last annotation to the first."""
+
+    prediction: np.ndarray
+    annotation: np.ndarray
+    oks: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.oks)
+
+    def take(self, rows: np.ndarray) -> Pairs:
+        rows = np.flatnonzero(rows) if rows.dtype == bool else rows
+        return Pairs(self.prediction[rows], self.annotation[rows], self.oks[rows])
+
+
+def pair_similarity(
+    predictions: Predictions,
+    annotations: Annotations,
+    prediction: np.ndarray,
+    annotation: np.ndarray,
+    variances: np.ndarray,
+) -> np.ndarray:
+    """The OKS of each pair of rows."""
+    total = np.empty(len(prediction))
+    for part in row_chunks(len(prediction), len(variances)):
+        x, y = (values.take(prediction[part], axis=0) for values in (predictions.x, predictions.y))
+        ks = similarity_to_annotations(x, y, annotations, annotation[part], variances)
+        total[part] = ks.sum(axis=1)
+    return total / keypoints_counted(annotations, annotation)
+
+
+def find_pairs(
+    predictions: Predictions, annotations: Annotations, variances: np.ndarray, floor: float
+) -> Pairs:
+    """Every prediction and annotation of one group whose OKS is at least `floor`."""
+    predicted_bounds, true_bounds = predictions.bounds, annotations.bounds
+
+    def measure(prediction: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
+        a, b = predicted_bounds.take(prediction, axis=1), true_bounds.take(annotation, axis=1)
+        near = np.flatnonzero(may_reach(floor, a, b, variances, annotations.area[annotation]))
+        prediction, annotation = prediction[near], annotation[near]
+        oks = pair_similarity(predictions, annotations, prediction, annotation, variances)
+        close = np.flatnonzero(oks >= floor)
+        return [prediction[close], annotation[close], oks[close]]
+
+    return Pairs(*map_pairs(measure, predictions.group, annotations.group))

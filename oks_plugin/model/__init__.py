@@ -1,0 +1,1 @@
+"""Skeletons, annotations, predictions and findings: typed arrays that know no file format."""

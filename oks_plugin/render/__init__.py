@@ -1,0 +1,1 @@
+"""Text, JSON, tables, plots and pages, from results alone."""

@@ -1,0 +1,141 @@
+"""The main figures: the waterfall, precision-recall curves, the skeleton and a comparison."""
+
+from __future__ import annotations
+
+import io
+import warnings
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+from matplotlib import rc_context
+from matplotlib.backends.backend_agg import FigureCanvasAgg
+from matplotlib.figure import Figure
+from matplotlib.patches import Patch, Wedge
+
+from ..diagnosis.classes import CLASSES, shares_of
+from ..diagnosis.comparison import Comparison
+from ..diagnosis.gains import STEPS
+from ..diagnosis.result import Diagnosis
+from ..metrics.precision import RECALLS
+from ..model.instances import Annotations
+from .layout import gain, points, shorten
+from .palette import COLOURS, INK
+
+_NAMED_KEYPOINTS = 30
+
+
+def canvas(width: float = 5.2, height: float = 3.7, **labels: Any) -> tuple[Figure, Any]:
+    figure = Figure((width, height), layout='constrained')
+    axes = figure.add_subplot(**labels)
+    axes.spines[['top', 'right']].set_visible(False)
+    return figure, axes
+
+
+def as_svg(figure: Figure) -> str:
+    """A data URL. Text stays text, so the browser draws scripts that Matplotlib's font lacks."""
+    svg = io.BytesIO()
+    with rc_context({'svg.fonttype': 'none', 'svg.hashsalt': 'oks'}), warnings.catch_warnings():
+        warnings.filterwarnings('ignore', 'Glyph|Matplotlib currently does not support')
+        figure.savefig(svg, format='svg', metadata={'Date': None})
+    return f'data:image/svg+xml;base64,{b64encode(svg.getvalue()).decode()}'
+
+
+def as_pixels(figure: Figure) -> np.ndarray:
+    renderer = FigureCanvasAgg(figure)
+    renderer.draw()
+    return np.array(renderer.buffer_rgba())[..., :3].copy()
+
+
+def waterfall(diagnosis: Diagnosis) -> Figure:
+    names = ['baseline', *STEPS, 'remainder']
+    ends = np.array(
+        [diagnosis.baseline.mean(), *(diagnosis.cumulative[s].mean() for s in STEPS), 1]
+    )
+    starts = np.append(0, ends[:-1])
+    figure, axes = canvas(xlabel='AP after each correction, in order', xlim=(0, 112))
+    axes.barh(names, 100 * (ends - starts), left=100 * starts, color=[COLOURS[n] for n in names])
+    for row, (start, end) in enumerate(zip(starts, ends)):
+        label = gain(end - start) if row else points(end)
+        axes.text(100 * max(start, end) + 1, row, label, va='center', color=INK)
+    axes.invert_yaxis()
+    return figure
+
+
+def precision_recall(diagnosis: Diagnosis, threshold: int) -> Figure:
+    curves = {'baseline': diagnosis.evaluation.baseline.curves.mean_precision[threshold]}
+    curves.update({step: diagnosis.precision_after(step)[threshold] for step in STEPS})
+    figure, axes = canvas(xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
+    for depth, (name, precision) in enumerate(curves.items()):
+        label = f'{name} {points(precision.mean())}'
+        axes.fill_between(RECALLS, precision, color=COLOURS[name], lw=0, label=label, zorder=-depth)
+    axes.legend(loc='lower left', fontsize=8, framealpha=0.92)
+    return figure
+
+
+def skeleton_errors(diagnosis: Diagnosis) -> Figure:
+    """A pie of each keypoint's classes, on a typical pose of the annotations."""
+    skeleton = diagnosis.evaluation.skeleton
+    radius = min(0.036, 0.15 / np.sqrt(len(skeleton)))
+    where = _spread_out(_typical_pose(diagnosis.evaluation.annotations), 3.3 * radius)
+    figure, axes = canvas(5.2, 6, aspect='equal')
+    for limb in skeleton.limbs:
+        ends = where[list(limb)]
+        axes.plot(ends.real, ends.imag, color=COLOURS['remainder'], lw=2, zorder=0)
+    for name, centre, shares in zip(
+        skeleton.names, where, shares_of(diagnosis.classes.counts_by_keypoint)
+    ):
+        angles = 90 - 360 * np.append(0, np.cumsum(shares))
+        for label, start, end in zip(CLASSES, angles, angles[1:]):
+            if end < start:
+                axes.add_patch(
+                    Wedge((centre.real, centre.imag), radius, end, start, fc=COLOURS[label])
+                )
+        if len(skeleton) <= _NAMED_KEYPOINTS:
+            below = centre.real, centre.imag - 1.1 * radius
+            axes.text(*below, shorten(name), size=7, ha='center', va='top', parse_math=False)
+    axes.update_datalim(
+        [(z.real, z.imag) for z in np.r_[where + 2j * radius + 0.1, where - 2j * radius - 0.1]]
+    )
+    axes.autoscale()
+    axes.set_axis_off()
+    keys = [Patch(color=COLOURS[name], label=name) for name in CLASSES]
+    axes.legend(
+        handles=keys, loc='upper center', bbox_to_anchor=(0.5, 0), ncol=5, fontsize=8, frameon=False
+    )
+    return figure
+
+
+def differences(comparison: Comparison) -> Figure:
+    figure, axes = canvas(5.2, 4.6, xlabel='B - A, with its 95% interval')
+    axes.axvline(0, color=INK, lw=0.8)
+    for name, each in comparison.overall.items():
+        colour = COLOURS.get(name.replace('gain_', ''), INK)
+        axes.plot([100 * each.low, 100 * each.high], [name, name], color=colour, lw=3)
+        axes.plot(100 * each.delta, name, 'o', color=colour, mec=INK)
+    axes.invert_yaxis()
+    return figure
+
+
+def _typical_pose(truth: Annotations) -> np.ndarray:
+    """The mean of the complete poses that most resemble each other, as x + iy at size 1."""
+    rows = np.argsort(-truth.labelled_count, kind='stable')[: 2000 // truth.keypoint_count + 1]
+    rows = rows[truth.labelled_count[rows] == truth.labelled_count[rows[0]]]
+    poses = np.where(truth.labelled[rows], truth.x[rows] - 1j * truth.y[rows], np.nan)
+    poses = np.nan_to_num(poses - np.nanmean(poses, axis=1, keepdims=True))
+    poses /= 2 * abs(poses).max(axis=1, keepdims=True) + 1e-9
+    # A mean of all would blur poses that face different ways into a line or a point.
+    distance = abs(poses[:, None] - poses).mean(axis=2)
+    nearest = np.argsort(distance, axis=1)[:, : len(poses) // 3 + 1]
+    centre = np.take_along_axis(distance, nearest, axis=1).sum(axis=1).argmin()
+    return poses[nearest[centre]].mean(axis=0)
+
+
+def _spread_out(where: np.ndarray, distance: float) -> np.ndarray:
+    """Push points apart until their pies no longer overlap."""
+    where = where + 1e-3 * np.exp(1j * np.arange(len(where)))
+    for _ in range(60):
+        offsets = where[:, None] - where
+        push = (distance - abs(offsets)).clip(0) * offsets / (abs(offsets) + 1e-12)
+        where = where + 0.3 * push.sum(axis=1)
+    return where

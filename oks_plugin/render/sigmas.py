@@ -1,0 +1,75 @@
+"""Estimated sigmas, and the meaning of those in use, as text."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ..diagnosis.sigma_estimate import FEW_PAIRS, SigmaEstimate
+from ..diagnosis.sigma_meaning import KS_LEVELS, SIZE_PERCENTILES, SigmaMeaning
+from ..model.findings import count_of, some
+from ..model.skeleton import Skeleton
+from .layout import Table, number, paragraph, points, sections
+
+
+def format_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> str:
+    counts = np.c_[estimate.used, estimate.confused, estimate.outliers]
+    rows = [
+        [name, number(sigma, '.3f'), ' to '.join(number(end, '.3f') for end in ends)]
+        + [f'{count:,}' for count in row]
+        for name, sigma, ends, row in zip(
+            skeleton.names, estimate.sigmas, estimate.interval, counts
+        )
+    ]
+    summary = (
+        f'{count_of(estimate.pairs, "pair")} of instances in {count_of(estimate.images, "image")}; '
+        f'{estimate.unpaired[0]:,} of A and {estimate.unpaired[1]:,} of B have no partner. Set '
+        f'aside: {count_of(estimate.confused.sum(), "keypoint")} with left and right confused, and '
+        f'{count_of(estimate.outliers.sum(), "other gross outlier")}.'
+    )
+    names, warnings = np.array(skeleton.names), []
+    if (few := estimate.used < FEW_PAIRS).any():
+        warnings.append(
+            f'Too few pairs (under {FEW_PAIRS}) for {count_of(few.sum(), "keypoint")}: '
+            f'{some(names[few].tolist())}. Label more instances twice: 100 pairs give about 10%.'
+        )
+    if (unknown := np.isnan(estimate.sigmas)).any():
+        warnings.append(
+            f'No estimate for {some(names[unknown].tolist())}: no pair has them, or the labellings '
+            'never differ there. The metainfo file gives them the median of the others.'
+        )
+    return sections(
+        paragraph(summary),
+        paragraph(f'Mirror pairs: {skeleton.describe_mirror()}.'),
+        Table(['Keypoint', 'Sigma', '95% interval', 'Pairs', 'Confused', 'Outliers'], rows),
+        '\n'.join(paragraph(warning, 'Warning: ') for warning in warnings),
+    )
+
+
+def format_meaning(meaning: SigmaMeaning, skeleton: Skeleton) -> str:
+    headers = ['Keypoint', 'Sigma', *map(str.capitalize, SIZE_PERCENTILES)]
+    rows = [
+        [name, f'{sigma:.3f}', *(' / '.join(map(number, size)) for size in tolerance)]
+        for name, sigma, tolerance in zip(skeleton.names, skeleton.sigmas, meaning.tolerance)
+    ]
+    sizes = ', '.join(f'{size} {area:,.0f}' for size, area in zip(SIZE_PERCENTILES, meaning.areas))
+    conclusions = [
+        f'A second labeller whose error these sigmas describe would reach a mean OKS of '
+        f'{meaning.labeller_oks:.2f} and AP {points(meaning.labeller_ap)} on these annotations.'
+    ]
+    if meaning.spread is not None and meaning.ap_by_factor is not None:
+        headers.append('Model / labeller')
+        rows = [[*row, number(spread, '.2f')] for row, spread in zip(rows, meaning.spread)]
+        half, same, double = map(points, meaning.ap_by_factor.values())
+        known = meaning.spread[~np.isnan(meaning.spread)]
+        typical = number(np.median(known) if len(known) else np.nan, '.2f')
+        conclusions.append(
+            f'The model has AP {same}; at half sigma {half}, and at double sigma {double}. Its '
+            f"error spread is {typical} times the labeller's, for the median keypoint."
+        )
+    introduction = (
+        f'Sigmas from {skeleton.source}. Pixels allowed at ks {KS_LEVELS[0]} / {KS_LEVELS[1]}, '
+        f'for instances of these areas: {sizes}.'
+    )
+    return sections(
+        paragraph(introduction), Table(headers, rows), '\n'.join(map(paragraph, conclusions))
+    )

@@ -1,1 +1,0 @@
-"""Renders results as log tables, JSON, CSV and HTML. Nothing here measures AP."""
