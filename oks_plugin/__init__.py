@@ -1,25 +1,65 @@
-"""Why a pose model loses AP: an error diagnosis, a fast COCO metric and OKS-NMS for MMPose."""
+"""Why a pose model loses AP or PCK: an error diagnosis, a fast COCO metric and OKS-NMS."""
 
+from __future__ import annotations
+
+import importlib
 import importlib.util
-import sys
-from pathlib import Path
+from typing import TYPE_CHECKING, Any
 
-from .api import Report, diagnose
-from .model.findings import InputError
-from .postprocess.nms import OKSNMS
+import wrapt
 
-__all__ = ['OKSNMS', 'InputError', 'Report', 'diagnose']
+if TYPE_CHECKING:
+    from .api import (
+        OKSNMS,
+        Annotations,
+        InputError,
+        Predictions,
+        Report,
+        audit,
+        check,
+        compare,
+        diagnose,
+        diagnose_pck,
+        estimate_sigmas,
+        postprocess_results,
+        tune,
+    )
+    from .engine import DiagnosisHook, OKSDiagnosisMetric
+
+__all__ = [
+    'OKSNMS',
+    'Annotations',
+    'InputError',
+    'Predictions',
+    'Report',
+    'audit',
+    'check',
+    'compare',
+    'diagnose',
+    'diagnose_pck',
+    'estimate_sigmas',
+    'postprocess_results',
+    'tune',
+]
+_NEED_MMPOSE = ('DiagnosisHook', 'OKSDiagnosisMetric')
+if importlib.util.find_spec('mmpose'):
+    __all__ += ['DiagnosisHook', 'OKSDiagnosisMetric']
 
 
-def _is_command_line() -> bool:
-    program = sys.argv[0] if sys.argv else ''
-    if program == '-m' and sys.version_info >= (3, 10):
-        return sys.orig_argv[-len(sys.argv)] == __name__
-    return Path(program).stem == 'oks-plugin'
+def __getattr__(name: str) -> Any:
+    """Import on first use: MMPose takes seconds, and the command line needs none of it."""
+    if name not in __all__:
+        raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
+    return getattr(
+        importlib.import_module('.engine' if name in _NEED_MMPOSE else '.api', __name__), name
+    )
 
 
-# Importing MMPose takes seconds, and the command line builds nothing from a config.
-if importlib.util.find_spec('mmpose') and not _is_command_line():
-    from .engine import OKSDiagnosisMetric
+def __dir__() -> list[str]:
+    return sorted({*globals(), *__all__})
 
-    __all__ += ['OKSDiagnosisMetric']
+
+@wrapt.when_imported('mmpose.registry')
+def _register(registry: object) -> None:
+    """Runs once MMPose has its registries, whether that was before this import or comes after."""
+    importlib.import_module('.engine', __name__)

@@ -11,11 +11,10 @@ import numpy as np
 from xtcocotools.coco import COCO
 from xtcocotools.cocoeval import COCOeval
 
-from oks_plugin.api import diagnose_results
-from oks_plugin.diagnosis.options import Options
-from oks_plugin.model.protocol import Protocol
+from oks_plugin import diagnose
+from oks_plugin.formats.reading import Reading
 from oks_plugin.model.skeleton import COCO_PERSON
-from oks_plugin.workflows.inputs import read_ground_truth
+from oks_plugin.workflows.inputs import read_inputs
 
 ROOT = Path(__file__).resolve().parents[1]
 DEMO = ROOT / 'configs/demo/hrnet-tiny_synthetic-128x96'
@@ -63,9 +62,46 @@ def dataset(annotations, names=COCO_PERSON.names, size=1000):
     )
 
 
-def run_of(annotations, results, sigmas=SIGMAS, protocol=None, **options):
-    truth = read_ground_truth(annotations, protocol or Protocol(), sigmas=sigmas)
-    return diagnose_results(truth, results, Options(**options))
+def run_of(annotations, results, sigmas=SIGMAS, **options):
+    return diagnose(annotations, results, sigmas=sigmas, **options)._run
+
+
+def inputs_of(annotations, *predictions, **options):
+    """The ground truth, and the poses of each of the predictions."""
+    inputs = read_inputs(annotations, predictions, Reading(**options))
+    return (inputs.truth, *(each.poses for each in inputs.submissions))
+
+
+def codes(result, level=None):
+    return [each.code for each in result.findings if level in (None, each.level)]
+
+
+def words(text):
+    return ' '.join(str(text).split())
+
+
+def points_of(record):
+    return np.reshape(record['keypoints'], (-1, 3)).astype(float)
+
+
+def people(count, per_image=1, seed=0, noise=1.5):
+    """Well-apart figures of several shapes and sizes, and a good pose on each."""
+    rng = np.random.default_rng(seed)
+    annotations, results = [], []
+    for i in range(count):
+        size = rng.uniform(0.6, 1.4)
+        points = (figure(0, 0) + rng.normal(0, 4, (17, 2))) * size + [
+            60 + 300 * (i % per_image),
+            60,
+        ]
+        box = [*(points.min(axis=0) - 8), *(np.ptp(points, axis=0) + 16)]
+        place = dict(image_id=i // per_image + 1)
+        annotations.append(annotation(points, i + 1, **place, area=10_000 * size**2, bbox=box))
+        noisy = points + rng.normal(0, noise * size, (17, 2))
+        results.append(
+            result(noisy, rng.uniform(0.5, 1), **place, confidence=rng.uniform(0.5, 1, 17))
+        )
+    return json.loads(json.dumps([dataset(annotations, size=300 * per_image + 400), results]))
 
 
 def coco_of(annotations):

@@ -1,18 +1,58 @@
 import ast
+import sys
 
 import pytest
-from helpers import ROOT
+from helpers import ROOT, run_program
 
-LAYERS = ['core', 'io', 'postprocess', 'diagnosis', 'report', 'api', 'engine', 'cli']
+import oks_plugin
+
+PACKAGE = ROOT / 'oks_plugin'
+LAYERS = [
+    *('model', 'formats', 'metrics', 'checks', 'postprocess', 'diagnosis'),
+    *('results', 'render', 'workflows', 'api', 'engine', 'cli'),
+]
 FRAMEWORKS = {'mmpose', 'mmengine', 'mmcv', 'torch', 'xtcocotools'}
 
 
-@pytest.mark.parametrize('layer', LAYERS[:5] + LAYERS[6:])
+def imports_of(path):
+    """The folders of this package that a file imports, and the other packages."""
+    inside, outside, place = set(), set(), path.relative_to(PACKAGE).parts
+    for node in ast.walk(ast.parse(path.read_bytes())):
+        if isinstance(node, ast.Import):
+            outside |= {alias.name.split('.')[0] for alias in node.names}
+        elif isinstance(node, ast.ImportFrom) and not node.level:
+            outside.add(node.module.split('.')[0])
+        elif isinstance(node, ast.ImportFrom):
+            inside.add([*place[: -node.level], *(node.module or node.names[0].name).split('.')][0])
+    return inside, outside
+
+
+@pytest.mark.parametrize('layer', LAYERS)
 def test_imports_flow_one_way(layer):
-    files = list((ROOT / 'oks_plugin' / layer).glob('*.py'))
-    nodes = [node for path in files for node in ast.walk(ast.parse(path.read_bytes()))]
-    modules = [(n.level, n.module or '') for n in nodes if isinstance(n, ast.ImportFrom)]
-    modules += [(0, alias.name) for n in nodes if isinstance(n, ast.Import) for alias in n.names]
-    inside, outside = ({m.split('.')[0] for at, m in modules if at == level} for level in (2, 0))
-    assert files and inside <= set(LAYERS[: LAYERS.index(layer)]) - {'engine'}
+    files = list((PACKAGE / layer).rglob('*.py')) or [PACKAGE / f'{layer}.py']
+    inside, outside = (set().union(*each) for each in zip(*map(imports_of, files)))
+    assert inside - {layer} <= set(LAYERS[: LAYERS.index(layer)]) - {'engine'}
     assert bool(outside & FRAMEWORKS) == (layer == 'engine')
+
+
+def test_every_folder_is_a_layer_and_has_its_tests():
+    folders = {path.parent.name for path in PACKAGE.glob('*/__init__.py')}
+    assert folders == set(LAYERS) - {'api'}
+    assert all(list((ROOT / 'tests' / folder).glob('test_*.py')) for folder in folders)
+
+
+def test_every_public_name_is_there():
+    released = {'OKSNMS', 'InputError', 'Report', 'diagnose', 'OKSDiagnosisMetric'}
+    assert released < set(oks_plugin.__all__)
+    assert all(getattr(oks_plugin, name).__name__ == name for name in oks_plugin.__all__)
+    assert not hasattr(oks_plugin, 'diagnoze')
+
+
+def test_the_import_is_light_and_registers_once_mmpose_comes():
+    program = (
+        'import sys, oks_plugin; oks_plugin.diagnose;'
+        'assert not {"mmengine", "torch", "matplotlib", "pandas", "scipy"} & set(sys.modules);'
+        'from mmpose.evaluation import CocoMetric; from mmpose.registry import HOOKS, METRICS;'
+        'print(METRICS.get("OKSDiagnosisMetric"), HOOKS.module_dict["DiagnosisHook"])'
+    )
+    assert run_program(sys.executable, '-c', program).count('oks_plugin.engine') == 2

@@ -12,9 +12,11 @@ from draw_scenes import write_scenes
 from helpers import DEMO, ROOT, load, meta_of, run_program
 from mmengine.config import Config
 from mmengine.evaluator import Evaluator
-from mmengine.registry import DefaultScope
+from mmengine.registry import HOOKS, DefaultScope
 from PIL import Image
 from simulate import HEIGHT, WIDTH, as_samples, simulate
+
+from oks_plugin import DiagnosisHook
 
 PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
 ANNOTATIONS = 'data/synthetic/val/annotations.json'
@@ -29,6 +31,7 @@ SHORTER = {
     'model.backbone.init_cfg=None train_dataloader.dataset.indices=2',
     'epoch_10.pth': 'epoch_1.pth',
     'epoch_210.pth': 'epoch_1.pth',
+    'benchmark.py --cases': 'benchmark.py --cases crowd-500',
     '--repeat 10': '--repeat 2 --runs 1',
     '--keypoints 133 --images 5 --objects 1000': '--keypoints 133 --images 2 --objects 30 --runs 1',
 }
@@ -90,13 +93,12 @@ def run_shell(code, folder):
 def check_config(code, folder):
     """The lines must fit the demo's config, or their own base, and give a working evaluator."""
     path = folder / 'snippet.py'
-    is_whole = '_base_' in code or 'val_evaluator = [' in code
-    path.write_text(code if is_whole else f"_base_ = ['{DEMO}.py']\n{code}")
+    path.write_text(f"_base_ = ['{DEMO}.py']\n{code}")
     config = Config.fromfile(path)
-    metrics = config.val_evaluator
-    metrics = metrics if isinstance(metrics, list) else [{**metrics, 'ann_file': ANNOTATIONS}]
     with DefaultScope.overwrite_default_scope('mmpose'):
-        evaluator = Evaluator(metrics)
+        evaluator = Evaluator(config.val_evaluator)
+        if 'default_hooks' in code:
+            assert isinstance(HOOKS.build(config.default_hooks.diagnosis), DiagnosisHook)
     evaluator.dataset_meta = meta_of('coco')
     samples = as_samples(load('work_dirs/demo/predictions.json'))
     evaluator.process(samples)
@@ -104,6 +106,7 @@ def check_config(code, folder):
     assert values['coco/AP'] > 0.6 and any(key.endswith('/gain_miss') for key in values)
 
 
+@pytest.mark.slow
 @pytest.mark.parametrize(
     'page', [page for page in PAGES if blocks_of(page, 'bash', 'python')], ids=lambda p: p.name
 )
@@ -114,25 +117,29 @@ def test_commands_and_snippets_run(page, checkout, monkeypatch, log):
             run_shell(code, checkout)
         elif file_name := re.match(r'# (\S+\.py)\n', code):
             (checkout / file_name[1]).write_text(code)
-        elif re.search(r'^(val_evaluator|visualizer) =', code, re.MULTILINE):
+        elif re.search(r'^(val_evaluator|visualizer|default_hooks) =', code, re.MULTILINE):
             check_config(code, checkout)
         else:
             exec(code, {})
     assert 'Could not' not in log()
 
 
+@pytest.mark.slow
 def test_the_demo_shows_every_error(checkout):
     document = load(checkout / 'work_dirs/demo/diagnosis.json')
     assert 0.5 < document['metrics']['AP'] < 0.85
     assert all(document['counts'].values()) and all(document['instance_counts'].values())
 
 
+@pytest.mark.slow
 def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
     boxes = load(checkout / 'data/synthetic/val/boxes.json')
     assert len({box['image_id'] for box in boxes}) < len(load(checkout / ANNOTATIONS)['images'])
-    assert 'No photo was found' not in (checkout / 'work_dirs/demo/report.html').read_text('utf-8')
+    page = (checkout / 'work_dirs/demo/report.html').read_text('utf-8')
+    assert all(json.loads(re.search(r'id="data">(.*?)</script>', page)[1])['photos']['paths'])
 
 
+@pytest.mark.slow
 @pytest.mark.skipif(
     f'opencv-python=={cv2.__version__}.' not in (ROOT / 'tools/requirements.txt').read_text(),
     reason='The demo pins its OpenCV, and other builds draw and decode other pixels.',
@@ -158,3 +165,21 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r'^#+ (.*)', target.read_text('utf-8'), re.MULTILINE)
             assert anchor in [re.sub(r'[^\w ]', '', h).lower().replace(' ', '-') for h in headings]
+
+
+def test_the_readme_is_short():
+    assert len((ROOT / 'README.md').read_text('utf-8').splitlines()) <= 120
+
+
+def test_every_flag_and_every_findings_code_is_in_the_manual():
+    manual = ''.join(page.read_text('utf-8') for page in PAGES)
+    source = ''.join(path.read_text('utf-8') for path in ROOT.glob('oks_plugin/**/*.py'))
+    flags = set(re.findall(r"'(--[a-z-]+)'", source))
+    pattern = r"(?:'error'|'warning'|'note'|level),\s+'([a-z]+(?:-[a-z]+)+)',"
+    codes = set(re.findall(pattern, source))
+    assert len(flags) > 20 and len(codes) > 40
+    assert (
+        [each for each in flags if each not in manual]
+        == [code for code in codes if f'`{code}`' not in manual]
+        == []
+    )

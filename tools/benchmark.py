@@ -13,6 +13,7 @@ import multiprocessing
 import os
 import pickle
 import re
+import subprocess
 import sys
 import tempfile
 import time
@@ -24,6 +25,7 @@ from typing import Any, NamedTuple
 import msgspec
 import numpy as np
 from contenders import CONTENDERS, Data
+from hard_cases import CASES
 from simulate import as_samples, simulate
 from tabulate import tabulate
 
@@ -52,6 +54,7 @@ def parse_arguments() -> argparse.Namespace:
     add('--jobs', nargs='+', choices=CONTENDERS, default=list(CONTENDERS))
     add('--ours-only', action='store_true', help='leave out the peers')
     add('--runs', type=int, default=3, help='the median is reported')
+    add('--cases', nargs='*', choices=CASES, help='time `diagnose` on these hard cases, or on all')
     args = parser.parse_args()
     if len(args.files) not in (0, 2):
         parser.error('give both ANN and PRED, or neither')
@@ -111,8 +114,28 @@ def measure(job: str, tool: str, data: Data, runs: int) -> Measurement:
     return sorted(done)[len(done) // 2]
 
 
+def time_case(name: str) -> tuple[str, float, float]:
+    """The seconds and peak megabytes of the whole command, from its start."""
+    with tempfile.TemporaryDirectory() as folder:
+        with ProcessPoolExecutor(1, multiprocessing.get_context('spawn')) as pool:
+            arguments = pool.submit(CASES[name], Path(folder)).result()
+        command = [sys.executable, '-m', 'oks_plugin', 'diagnose', *map(str, arguments)]
+        start = time.perf_counter()
+        program = subprocess.Popen(
+            [*command, '--json', f'{folder}/out.json'], stdout=subprocess.DEVNULL
+        )
+        _, status, usage = os.wait4(program.pid, 0)
+        if status:
+            raise SystemExit(f'The case {name} failed.')
+        return name, time.perf_counter() - start, usage.ru_maxrss / 1024
+
+
 def main() -> int:
     args = parse_arguments()
+    if args.cases is not None:
+        for name in args.cases or CASES:
+            print('{:16} {:6.1f} s {:6.0f} MB'.format(*time_case(name)), flush=True)
+        return 0
     rows, disagreeing = [], []
     with tempfile.TemporaryDirectory() as folder:
         data = write_data(args, Path(folder))

@@ -7,11 +7,7 @@ from typing import Any
 
 from tabulate import tabulate
 
-from oks_plugin.metrics.evaluation import Evaluation
-from oks_plugin.model.protocol import Protocol
-from oks_plugin.postprocess.pipeline import apply_nms
-from oks_plugin.postprocess.settings import NMSSettings
-from oks_plugin.workflows.inputs import read_ground_truth
+import oks_plugin
 
 CANDIDATES: list[dict[str, Any]] = [
     dict(preset='mmpose'),
@@ -31,18 +27,16 @@ def main() -> None:
     parser.add_argument('--crop-aspect', type=float, default=0.75, help='as in `oks-plugin tune`')
     args = parser.parse_args()
 
-    truth = read_ground_truth(args.annotations, Protocol(), args.metainfo)
-    poses, _ = truth.usable_predictions(args.predictions)
-    outputs = {'no NMS': poses}
+    def ap(nms: dict[str, Any] | None) -> float:
+        options = dict(metainfo=args.metainfo, nms=nms, crop_aspect=args.crop_aspect)
+        return (
+            100 * oks_plugin.diagnose(args.annotations, args.predictions, **options).metrics['AP']
+        )
+
+    rows: list[list[Any]] = [['no NMS', ap(None)]]
     for options in CANDIDATES:
         name = ', '.join(f'{key}={value!r}' for key, value in options.items()) or 'the defaults'
-        settings = NMSSettings(crop_aspect=args.crop_aspect, **options)
-        outputs[name] = apply_nms(poses, truth.skeleton.variances, settings)
-
-    rows = []
-    for name, kept in outputs.items():
-        evaluation = Evaluation(truth.annotations, kept, truth.skeleton, truth.protocol)
-        rows.append([name, 100 * evaluation.baseline.curves.ap])
+        rows.append([name, ap(options)])
     print(tabulate(rows, ['Settings', 'AP'], floatfmt='.2f'))
 
 

@@ -45,16 +45,16 @@ def metric(name: str, data: Data) -> Work:
 def our_ap(data: Data) -> Work:
     from dataclasses import replace
 
-    from oks_plugin.metrics.evaluation import Evaluation
+    from oks_plugin.formats.reading import Reading
+    from oks_plugin.metrics.evaluation import evaluate
     from oks_plugin.metrics.official import official_metrics
-    from oks_plugin.model.protocol import Protocol
-    from oks_plugin.workflows.inputs import read_ground_truth
+    from oks_plugin.workflows.inputs import read_inputs
 
-    truth = read_ground_truth(data.annotations, Protocol(), sigmas=data.sigmas)
-    predictions, _ = truth.read_predictions(data.results)
+    inputs = read_inputs(data.annotations, [data.results], Reading(sigmas=data.sigmas.tolist()))
     # Fresh copies hold none of the values that loading has cached.
-    inputs = replace(truth.annotations), replace(predictions), truth.skeleton, truth.protocol
-    return lambda: official_metrics(Evaluation(*inputs))['AP']
+    truth = replace(inputs.truth, annotations=replace(inputs.truth.annotations))
+    poses = replace(inputs.submissions[0].poses)
+    return lambda: official_metrics(evaluate(truth, poses))['AP']
 
 
 def peer_ap(package: str, data: Data) -> Work:
@@ -86,6 +86,9 @@ def our_command(data: Data) -> Work:
     import json
 
     from oks_plugin.cli import main
+
+    importlib.import_module('oks_plugin.cli.commands')  # Imports are not timed.
+    importlib.import_module('tabulate')
 
     output = data.results.with_name('diagnosis.json')
     files = [str(data.annotations), str(data.results), '--json', str(output)]

@@ -11,5 +11,5 @@ mkdir -p work_dirs/demo
 # MMEngine first prints its environment and the whole config. They stay in the log file.
 .venv/bin/python -W ignore::UserWarning tools/test.py $model.py $model.pth \
   --work-dir work_dirs/demo --cfg-options test_evaluator.report_dir=work_dirs/demo "$@" |
-  tee work_dirs/demo/output.log | sed -n '/^OKS diagnosis/,$p'
+  tee work_dirs/demo/output.log | sed -n '/^OKS diagnosis/,$p' | grep -v 'Epoch(test)'
 echo "The scenes are synthetic, and the errors are the network's own."

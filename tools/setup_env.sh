@@ -28,7 +28,7 @@ fi
 echo "Setting up .venv with $("$python" --version). This takes a few minutes, once." >&2
 [[ -x .venv/bin/python ]] || "$python" -m venv .venv
 install() { .venv/bin/python -m pip install --quiet --disable-pip-version-check "$@"; }
-install -r tools/requirements.txt
+install --no-compile -r tools/requirements.txt
 # Python 3.12 has no wheel, and the build needs the NumPy and Cython from above.
 install --no-build-isolation xtcocotools==1.14.3
 # MMPose lists chumpy, which no longer builds and which it never imports.

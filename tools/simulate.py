@@ -17,6 +17,7 @@ def simulate(
     objects: tuple[int, int] = (0, 6),
     poses_per_object: tuple[int, int] = (0, 6),
     score_decimals: int = 12,
+    zoom: float = 1,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Scenes with crowds and unlabelled objects, and a model that errs in every way.
 
@@ -28,6 +29,7 @@ def simulate(
         objects: The fewest and the most in an image.
         poses_per_object: The fewest and the most predictions near an object.
         score_decimals: Few decimals give tied scores.
+        zoom: How much wider and taller than usual the images are, with objects of the usual size.
     """
     rng = np.random.default_rng(seed)
     names = ['head', *(f'{("right", "left")[k % 2]}_{(k + 1) // 2}' for k in range(1, keypoints))]
@@ -38,15 +40,20 @@ def simulate(
             dict(id=c + 1, name=f'kind_{c + 1}', keypoints=names) for c in range(categories)
         ],
     )
-    results = []
+    results, canvas = [], np.array([WIDTH, HEIGHT]) * zoom
     for image_id in rng.permutation(images).tolist():
-        image = dict(id=image_id + 1, file_name=f'{image_id}.jpg', width=WIDTH, height=HEIGHT)
+        image = dict(
+            id=image_id + 1,
+            file_name=f'{image_id}.jpg',
+            width=round(canvas[0]),
+            height=round(canvas[1]),
+        )
         dataset['images'].append({**image, 'crowdIndex': rng.random()})
         count = rng.integers(objects[0], objects[1] + 1)
         sizes = np.exp(rng.uniform(np.log(20), np.log(260), (count, 1))) * rng.uniform(
             0.6, 1, (count, 2)
         )
-        corners = rng.random((count, 2)) * ([WIDTH, HEIGHT] - sizes)
+        corners = rng.random((count, 2)) * (canvas - sizes)
         truth = corners[:, None] + rng.random((count, keypoints, 2)) * sizes[:, None]
         for points, box in zip(truth, np.c_[corners, sizes]):
             place = dict(image_id=image_id + 1, category_id=int(rng.integers(categories)) + 1)
@@ -117,3 +124,21 @@ def as_samples(results: list[dict[str, Any]], crop_aspect: float = 0.75) -> list
         )
         for i, result in enumerate(results)
     ]
+
+
+def as_labelled_samples(
+    truth: dict[str, Any], results: list[dict[str, Any]]
+) -> list[dict[str, Any]]:
+    """The samples of a top-down model on labelled boxes, given one result for each annotation."""
+    samples = as_samples(results)
+    for sample, record in zip(samples, truth['annotations']):
+        triples = np.array(record['keypoints'], np.float32).reshape(1, -1, 3)
+        x, y, w, h = record['bbox']
+        sample.update(id=record['id'], raw_ann_info=dict(record), ori_shape=(HEIGHT, WIDTH))
+        sample['gt_instances'].update(
+            keypoints=triples[..., :2],
+            keypoints_visible=triples[..., 2].clip(max=1),
+            bboxes=np.array([[x, y, x + w, y + h]], np.float32),
+            head_size=np.array([[0.2 * h]]),
+        )
+    return [sample for sample in samples if sample['raw_ann_info']['num_keypoints']]

@@ -2,6 +2,5 @@ _base_ = [
     'mmpose::body_2d_keypoint/topdown_heatmap/coco/td-hm_hrnet-w48_8xb32-210e_coco-256x192.py'
 ]
 
-custom_imports = dict(imports=['oks_plugin'])
-val_evaluator = dict(type='OKSDiagnosisMetric')
+val_evaluator = dict(type='oks_plugin.OKSDiagnosisMetric')
 test_evaluator = val_evaluator

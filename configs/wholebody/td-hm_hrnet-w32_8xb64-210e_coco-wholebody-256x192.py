@@ -3,6 +3,5 @@ _base_ = [
     'td-hm_hrnet-w32_8xb64-210e_coco-wholebody-256x192.py'
 ]
 
-custom_imports = dict(imports=['oks_plugin'])
-val_evaluator = dict(type='OKSDiagnosisMetric')
+val_evaluator = dict(type='oks_plugin.OKSDiagnosisMetric')
 test_evaluator = val_evaluator

@@ -3,61 +3,38 @@
 from __future__ import annotations
 
 from collections import Counter
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain
-from typing import Iterator, List
+from typing import Iterator
 
-import msgspec
 import numpy as np
 
-from ..formats.coco.records import MAX_INSTANCES_PER_IMAGE, Annotation, Image, column
 from ..model import geometry
+from ..model.annotations import Annotations
 from ..model.findings import Finding, Level, count_of, some
-from ..model.instances import Annotations
+from ..model.limits import MAX_INSTANCES_PER_IMAGE
 from ..model.protocol import WHOLEBODY_PARTS, Protocol
+from ..model.sources import Conventions, Stated
 from .box_layout import likely_layout
 
-_POLYGONS_SAMPLED = 5_000
 _USE_BOXES = 'set `use_area=False` (--no-use-area) to take 0.53 x w x h of each box'
-
-
-def check_image_records(images: list[Image]) -> list[Finding]:
-    first = {image.id: image for image in reversed(images)}
-    clashing = [image.id for image in images if image.file_name != first[image.id].file_name]
-    if not clashing:
-        return []
-    message = (
-        f'Different files share {count_of(len(set(clashing)), "image id")} ({some(clashing)}), so '
-        'their poses are matched as if in one image. Give every image its own id.'
-    )
-    return [Finding('warning', message)]
 
 
 @dataclass
 class AnnotationChecks:
-    """Checks annotations that are still in the order of their records, `rows`.
-
-    Attributes:
-        bare: Which records have no keypoints.
-        boxless: Which have no usable box.
-    """
-
     truth: Annotations
-    rows: list[Annotation]
+    stated: Stated
     protocol: Protocol
-    bare: np.ndarray
-    boxless: np.ndarray
+    conventions: Conventions
 
     def findings(self) -> list[Finding]:
         return [*self.ids(), *self.labels(), *self.areas(), *self.boxes(), *self.images()]
 
-    def about(self, faulty: np.ndarray, level: Level, message: str) -> Iterator[Finding]:
+    def about(self, faulty: np.ndarray, level: Level, code: str, message: str) -> Iterator[Finding]:
         """A finding if any annotation is faulty, with their count and ids in place of `{}`."""
         if faulty.any():
-            ids = some(self.truth.ids[faulty].tolist())
-            which = f'{faulty.sum():,} of {count_of(len(faulty), "annotation")} (ids {ids})'
-            yield Finding(level, message.replace('{}', which))
+            ids = self.truth.ids[faulty].tolist()
+            which = f'{faulty.sum():,} of {count_of(len(faulty), "annotation")} (ids {some(ids)})'
+            yield Finding(level, code, message.replace('{}', which), ids)
 
     def share(self, faulty: np.ndarray) -> float:
         return float(faulty[~self.truth.ignored].mean())
@@ -65,8 +42,9 @@ class AnnotationChecks:
     def ids(self) -> Iterator[Finding]:
         uses = Counter(self.truth.ids.tolist())
         yield from self.about(
-            np.array([uses[row.id] > 1 for row in self.rows]),
+            np.array([uses[each] > 1 for each in self.truth.ids]),
             'error',
+            'annotation-id-shared',
             'Annotation ids repeat: {} share theirs with a different annotation. COCO tools keep '
             'one for each id, so even perfect poses score a low AP. Give each its own id.',
         )
@@ -74,14 +52,16 @@ class AnnotationChecks:
     def labels(self) -> Iterator[Finding]:
         truth, visibility = self.truth, self.truth.visibility
         yield from self.about(
-            self.bare & ~truth.crowd,
+            self.stated.bare & ~truth.crowd,
             'warning',
+            'keypoints-missing',
             '`keypoints` is missing from {}. They count as unlabelled, and poses on them are '
             'ignored. Label them, or remove them if they are not objects of this kind.',
         )
         yield from self.about(
             np.isnan(truth.x + truth.y).any(axis=1),
             'error',
+            'label-not-finite',
             'A labelled keypoint is null or NaN in {}, so no pose can match it. '
             'Write 0, 0, 0 for a keypoint without a position.',
         )
@@ -89,13 +69,14 @@ class AnnotationChecks:
         yield from self.about(
             odd.any(axis=1),
             'warning',
+            'visibility-odd',
             f'Visibility v is outside 0..2 ({some(visibility[odd].tolist())}) in {{}}. Any v above '
             '0 counts as labelled. Check that keypoints are written x, y, v.',
         )
 
         # Some files count only v = 2, and whole-body files only the body.
         own = slice(len(WHOLEBODY_PARTS['body']) if self.protocol.is_wholebody else None)
-        stated = column(self.rows, 'num_keypoints')
+        stated = self.stated.labelled_count
         counts = [
             flag.sum(axis=1) for flag in (truth.labelled, truth.labelled[:, own], visibility == 2)
         ]
@@ -106,6 +87,7 @@ class AnnotationChecks:
         yield from self.about(
             np.isfinite(stated) & wrong,
             'warning',
+            'num-keypoints-wrong',
             '`num_keypoints` is not the number of labelled keypoints in {}. Where it is 0, MMPose '
             "skips the instance and CrowdPose's AP ignores it; other values leave AP as it is. "
             'Recount it from v.',
@@ -114,21 +96,36 @@ class AnnotationChecks:
         shares = {f'v = {value}': np.mean(visibility == value) for value in (0, 1, 2)}
         shares['other values'] = np.mean(~np.isin(visibility, (0, 1, 2)))
         listed = ', '.join(f'{name}: {share:.1%}' for name, share in shares.items() if share)
-        yield Finding('note', f'Visibility of all keypoints: {listed}.')
+        yield Finding('note', 'visibility', f'Visibility of all keypoints: {listed}.')
 
     def areas(self) -> Iterator[Finding]:
         truth, counted = self.truth, ~self.truth.ignored
         empty = counted & (truth.area <= 0)
         level: Level = 'error' if self.share(empty) > 0.5 else 'warning'
-        effect = 'OKS divides by it, so a pose that is one pixel off scores 0 there.'
+        effect = 'OKS divides by the area, so a pose that is one pixel off scores 0 there.'
+        if self.conventions.measures_pixels:
+            # These tools have no boxes, and their areas follow from the points.
+            fault = 'The labelled points span no area in {}, as there is one or all lie in a line.'
+            yield from self.about(empty, level, 'area-zero', f'{fault} {effect} Label more points.')
+            return
+        flat = counted & (truth.box[:, 2:] <= 0).any(axis=1)
+        flat &= empty | ~self.stated.boxless
+        fault = '`bbox` has no width or no height in {}. MMPose skips such a box.'
+        if (flat & empty).any():
+            fault += f' Its area is 0 too. {effect} It counts as undetected and lowers AP.'
+        fix = 'Draw the box around the whole object and give its area, or remove the annotation.'
+        yield from self.about(flat, level, 'box-flat', f'{fault} {fix}')
         if not self.protocol.use_area:
-            yield from self.about(empty, level, f'`bbox` has no area in {{}}. {effect} Correct it.')
             return
 
         fix = f'Write the area of each object in square pixels, or {_USE_BOXES}.'
-        missing = counted & np.isnan(column(self.rows, 'area'))
-        yield from self.about(missing, 'error', f'`area` is missing from {{}}. OKS needs it. {fix}')
-        yield from self.about(empty & ~missing, level, f'`area` is 0 in {{}}. {effect} {fix}')
+        missing = counted & np.isnan(self.stated.area)
+        yield from self.about(
+            missing, 'error', 'area-missing', f'`area` is missing from {{}}. OKS needs it. {fix}'
+        )
+        yield from self.about(
+            empty & ~missing & ~flat, level, 'area-zero', f'`area` is 0 in {{}}. {effect} {fix}'
+        )
 
         box_area = geometry.area_of_boxes(truth.box)
         sized = counted & ~empty & ~missing & (box_area > 0)
@@ -137,35 +134,42 @@ class AnnotationChecks:
         effect = 'OKS scales with it, so AP is too low where it is too small, and the reverse.'
         if len(areas) > 1 and np.ptp(areas) == 0 and box_areas.max() > 1.5 * box_areas.min():
             fault = f'`area` is the same, {areas[0]:g}, in {{}}, whatever the size of the box.'
-            yield from self.about(sized, 'warning', f'{fault} {effect} {fix}')
+            yield from self.about(sized, 'warning', 'area-constant', f'{fault} {effect} {fix}')
         elif self.share(far) > 0.05:
             ratio = np.median(truth.area[far] / box_area[far])
             fault = f'`area` is far from the box, typically {ratio:.2g} x w x h, in {{}}.'
-            yield from self.about(far, 'warning', f'{fault} {effect} {fix}')
+            yield from self.about(far, 'warning', 'area-unlike-box', f'{fault} {effect} {fix}')
 
     def boxes(self) -> Iterator[Finding]:
         truth, counted = self.truth, ~self.truth.ignored
         yield from self.about(
-            self.boxless,
+            self.stated.boxless,
             'warning' if self.protocol.use_area else 'error',
+            'box-missing',
             '`bbox` is missing or not four numbers in {}. The extent of the keypoints stands in, '
             'which gives smaller areas and ignore regions. Write x, y, w, h.',
         )
 
         effect = 'Crops and box areas are then wrong, which lowers or inflates AP.'
-        outline = _polygon_bounds(self.rows)
+        outline = self.stated.outline
         contents = np.where(np.isnan(outline), truth.bounds, outline)
         layout = likely_layout(truth.box[counted], contents[:, counted])
         if layout:
             fault = f'`bbox` looks like {layout} in {{}}.'
-            yield from self.about(counted, 'warning', f'{fault} {effect} Write x, y, w, h.')
+            yield from self.about(
+                counted, 'warning', 'box-layout', f'{fault} {effect} Write x, y, w, h.'
+            )
             return
 
         fix = 'Check that boxes are x, y, w, h (not x1, y1, x2, y2) and that all is in pixels.'
         overlap = geometry.iou(geometry.bounds_of_boxes(truth.box), outline)
         yield from self.about(
-            counted & ~self.boxless & (geometry.area_of_bounds(outline) > 0) & (overlap < 0.5),
+            counted
+            & ~self.stated.boxless
+            & (geometry.area_of_bounds(outline) > 0)
+            & (overlap < 0.5),
             'warning',
+            'box-unlike-segment',
             f'`bbox` disagrees with the `segmentation` polygon in at least {{}}. {effect} {fix}',
         )
 
@@ -173,6 +177,7 @@ class AnnotationChecks:
             yield from self.about(
                 counted,
                 'warning',
+                'labels-normalised',
                 'Keypoints look normalised to 0..1 in {}, so predictions in pixels score AP 0. '
                 'Multiply x by the image width and y by its height.',
             )
@@ -181,6 +186,7 @@ class AnnotationChecks:
         yield from self.about(
             counted & (box_gap > np.maximum(truth.box[:, 2:].max(axis=1), 32)),
             'warning',
+            'labels-outside-box',
             f'Labelled keypoints lie far outside their box in {{}}. {effect} {fix}',
         )
         size = truth.catalogue.image_sizes[truth.image]
@@ -188,6 +194,7 @@ class AnnotationChecks:
         yield from self.about(
             counted & (image_gap > 0.25 * size.max(axis=1)),
             'warning',
+            'labels-outside-image',
             'Labelled keypoints lie far outside their image in {}. No model finds them, which '
             'lowers AP. Check for resized images, and for x and y or width and height exchanged.',
         )
@@ -196,10 +203,13 @@ class AnnotationChecks:
         truth, catalogue = self.truth, self.truth.catalogue
         in_image = np.bincount(truth.image)
         if in_image.max() > MAX_INSTANCES_PER_IMAGE:
+            image_id = catalogue.image_ids[int(in_image.argmax())]
             yield Finding(
                 'error',
-                f'Image {catalogue.image_ids[int(in_image.argmax())]!r} has {in_image.max():,} '
+                'too-many-annotations',
+                f'Image {image_id!r} has {in_image.max():,} '
                 f'annotations, and the limit is {MAX_INSTANCES_PER_IMAGE:,}. Split it into tiles.',
+                [image_id],
             )
 
         groups, owed = np.unique(truth.group[~truth.ignored], return_counts=True)
@@ -207,35 +217,26 @@ class AnnotationChecks:
         if len(full):
             yield Finding(
                 'warning',
+                'max-dets-low',
                 f'There are more annotations than the limit of {self.protocol.max_dets} '
                 f'predictions in {count_of(len(full), "image")} (ids '
                 f'{some(catalogue.image_ids[i] for i in full)}), so even perfect poses lose AP. '
                 f'Set `max_dets={owed.max()}` (--max-dets) or more.',
+                [catalogue.image_ids[i] for i in full],
             )
 
         unrated = np.flatnonzero(np.isnan(catalogue.crowd_index))
         if self.protocol.is_crowdpose and len(unrated):
             yield Finding(
                 'warning',
+                'crowd-index-missing',
                 f'`crowdIndex` is missing from {count_of(len(unrated), "image")} (ids '
                 f'{some(catalogue.image_ids[i] for i in unrated)}), which AP(E), AP(M) and AP(H) '
                 "leave out. Add it, or use `iou_type='keypoints'`.",
+                [catalogue.image_ids[i] for i in unrated],
             )
 
 
 def _overhang(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     """How far `inner` sticks out of `outer`."""
     return np.maximum(outer[:2] - inner[:2], inner[2:] - outer[2:]).max(axis=0)
-
-
-def _polygon_bounds(rows: list[Annotation]) -> np.ndarray:
-    """The bounds of each annotation's polygons: NaN without any, and outside an even sample."""
-    decoder = msgspec.json.Decoder(List[List[float]])
-    bounds = np.full((len(rows), 4), np.nan)
-    for place in range(0, len(rows), len(rows) // _POLYGONS_SAMPLED + 1):
-        # A mask, or anything else that is not polygons, plays no part in AP.
-        with suppress(msgspec.ValidationError, ValueError):
-            points = list(chain.from_iterable(decoder.decode(rows[place].segmentation)))
-            x, y = points[0::2], points[1::2]
-            bounds[place] = min(x), min(y), max(x), max(y)
-    return bounds.T

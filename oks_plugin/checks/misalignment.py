@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..model.instances import Annotations, Predictions
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
 from ..model.ragged import first_best, map_pairs, run_starts
 
 _GUESSES = 60

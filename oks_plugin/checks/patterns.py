@@ -9,10 +9,12 @@ import numpy as np
 
 from ..metrics.similarity import find_pairs
 from ..model import geometry
+from ..model.annotations import Annotations
 from ..model.findings import Finding, count_of
-from ..model.instances import Annotations, Predictions
+from ..model.predictions import Predictions
 from ..model.ragged import rank_in_run
 from ..model.skeleton import Skeleton
+from .keypoint_order import describe_order, likely_order
 from .misalignment import corresponding_points, robust_line
 
 _GROUPS_SAMPLED = 60
@@ -27,16 +29,10 @@ def find_pattern(
     if not len(poses) or not len(truth):
         return []
 
-    def fit(x: np.ndarray, y: np.ndarray) -> float:
-        pairs = find_pairs(replace(poses, x=x, y=y), truth, skeleton.variances, 0.01)
-        best = np.zeros(len(truth))
-        np.maximum.at(best, pairs.annotation, pairs.oks)
-        return float(best.mean())
-
-    before = best = fit(poses.x, poses.y)
+    before = best = _fit(poses, truth, skeleton)
     findings = []
-    for pattern, fix, x, y in _repairs(poses, truth, skeleton):
-        after = fit(x, y)
+    for code, pattern, fix, x, y in _repairs(poses, truth, skeleton):
+        after = _fit(replace(poses, x=x, y=y), truth, skeleton)
         # Simpler patterns come first, and give way only to a clearly better one.
         if after > max(1.15 * before + 0.1, best + 0.05):
             best = after
@@ -45,8 +41,26 @@ def find_pattern(
                 f'undoing it lifts the mean OKS of {count_of(len(truth), "sampled annotation")} '
                 f'from {before:.2f} to {after:.2f}. {fix}'
             )
-            findings = [Finding('warning', message)]
+            findings = [Finding('warning', code, message)]
+
+    order = likely_order(poses, truth, skeleton)
+    after = _fit(replace(poses, x=poses.x[:, order], y=poses.y[:, order]), truth, skeleton)
+    if after > best + (0.05 if findings else 0.01):
+        return [describe_order(order, skeleton, before, after)]
     return findings
+
+
+def mean_fit(predictions: Predictions, annotations: Annotations, skeleton: Skeleton) -> float:
+    """The mean of each annotation's best OKS, on a sample."""
+    poses, truth = _sample(predictions, annotations)
+    return _fit(poses, truth, skeleton) if len(poses) and len(truth) else 0.0
+
+
+def _fit(poses: Predictions, truth: Annotations, skeleton: Skeleton) -> float:
+    pairs = find_pairs(poses, truth, skeleton.variances, 0.01)
+    best = np.zeros(len(truth))
+    np.maximum.at(best, pairs.annotation, pairs.oks)
+    return float(best.mean())
 
 
 def _sample(predictions: Predictions, annotations: Annotations) -> tuple[Predictions, Annotations]:
@@ -65,15 +79,20 @@ def _sample(predictions: Predictions, annotations: Annotations) -> tuple[Predict
 
 def _repairs(
     poses: Predictions, truth: Annotations, skeleton: Skeleton
-) -> Iterator[tuple[str, str, np.ndarray, np.ndarray]]:
-    """Each pattern, its fix in words, and the coordinates without it."""
+) -> Iterator[tuple[str, str, str, np.ndarray, np.ndarray]]:
+    """Each pattern's code, its name and fix in words, and the coordinates without it."""
     x, y = poses.x.astype(float), poses.y.astype(float)
-    normalised = 'coordinates normalised to 0..1', 'Multiply by the image width and height.'
+    normalised = (
+        'poses-normalised',
+        'coordinates normalised to 0..1',
+        'Multiply by the image width and height.',
+    )
     if np.mean(np.maximum(abs(x), abs(y)) < 1.5) > 0.9:
         size = truth.catalogue.image_sizes[poses.image]
         yield *normalised, x * size[:, :1], y * size[:, 1:]
-    yield 'x and y exchanged', 'Write x before y.', y, x
+    yield 'xy-exchanged', 'x and y exchanged', 'Write x before y.', y, x
     yield (
+        'sides-exchanged',
         'left and right exchanged throughout',
         "Check the keypoint order, the metainfo's `swap` fields and flip testing.",
         x[:, skeleton.mirror],
@@ -86,6 +105,7 @@ def _repairs(
     fix = 'Check how coordinates are mapped back from the crop or the resized image.'
     offset = np.median(predicted - true, axis=1)
     yield (
+        'poses-shifted',
         f'a constant offset of ({offset[0]:+.1f}, {offset[1]:+.1f}) pixels',
         fix,
         x - offset[0],
@@ -96,5 +116,5 @@ def _repairs(
         shifted = f' and an offset of ({offset[0]:+.0f}, {offset[1]:+.0f})'
         pattern = f'a constant scale of {scale[0]:.3g} in x and {scale[1]:.3g} in y'
         pattern += shifted if np.any(abs(offset / scale) > 5) else ''
-        words = normalised if abs(predicted).max() < 1.5 else (pattern, fix)
+        words = normalised if abs(predicted).max() < 1.5 else ('poses-scaled', pattern, fix)
         yield *words, (x - offset[0]) / scale[0], (y - offset[1]) / scale[1]

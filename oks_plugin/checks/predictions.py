@@ -2,38 +2,47 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator, Sequence
+from typing import Iterator
 
 import numpy as np
 
-from ..formats.coco.records import MAX_INSTANCES_PER_IMAGE
+from ..metrics.similarity import find_pairs
+from ..metrics.suppression import PoseSimilarity, suppress
+from ..model.annotations import Annotations
 from ..model.findings import Finding, Level, count_of, some
-from ..model.instances import Annotations, Predictions
+from ..model.geometry import area_of_bounds
+from ..model.instances import Id
+from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_RIVAL_PAIRS
+from ..model.predictions import Predictions
 from ..model.ragged import rank_in_run
 from ..model.skeleton import Skeleton
+from ..model.sources import GroundTruth
 from .box_layout import likely_layout
 from .patterns import find_pattern
 
-_BOXES_SAMPLED = 2_000
+_BOXES_SAMPLED, _GROUPS_SAMPLED, _POSES_SAMPLED = 2_000, 100, 100
 
 
 def repair_numbers(predictions: Predictions) -> tuple[Predictions, list[Finding]]:
     """Report what is not finite, and rank the poses without a score last."""
     findings = []
     cause = 'The model may have diverged: look at its loss, learning rate and mixed precision.'
-    lost = np.isnan(predictions.x)
+    # With a score of 0, NaN is how several tools write a keypoint that they did not find.
+    lost = np.isnan(predictions.x) & (predictions.confidence != 0)
     if lost.any():
         message = (
             f'NaN or infinite keypoints: {lost.sum():,}, in {_which(predictions, lost.any(axis=1))}'
-            f'. Each scores ks 0 here, while xtcocotools lets such a pose match anything. {cause}'
+            f'. Each is a miss here, while xtcocotools lets such a pose match anything. {cause}'
         )
-        findings.append(Finding('warning', message))
+        ids = _images(predictions, lost.any(axis=1))
+        findings.append(Finding('warning', 'keypoints-not-finite', message, ids))
     unscored = ~np.isfinite(predictions.score)
     if unscored.any():
         message = (
             f'The score is NaN or infinite in {_which(predictions, unscored)}; they rank last.'
         )
-        findings.append(Finding('warning', f'{message} {cause}'))
+        ids = _images(predictions, unscored)
+        findings.append(Finding('warning', 'score-not-finite', f'{message} {cause}', ids))
     return predictions.with_finite_scores(), findings
 
 
@@ -44,46 +53,13 @@ def limit_per_image(predictions: Predictions, level: Level) -> tuple[Predictions
         return predictions, []
     order = np.lexsort((-predictions.score, predictions.image))
     kept = np.sort(order[rank_in_run(predictions.image[order]) < MAX_INSTANCES_PER_IMAGE])
+    image_id = predictions.catalogue.image_ids[int(in_image.argmax())]
     message = (
-        f'Image {predictions.catalogue.image_ids[int(in_image.argmax())]!r} has {in_image.max():,} '
+        f'Image {image_id!r} has {in_image.max():,} '
         f'predictions, and the limit is {MAX_INSTANCES_PER_IMAGE:,} an image. Only the best-scored '
         "can be evaluated. Raise the model's score threshold."
     )
-    return predictions.take(kept), [Finding(level, message)]
-
-
-def align(
-    predictions: Predictions, annotations: Annotations, names: tuple[str, str]
-) -> tuple[Predictions, list[Finding]]:
-    """Move into the annotations' catalogue, without the poses that have no place in it.
-
-    Args:
-        predictions: In a catalogue of their own.
-        annotations: The ground truth.
-        names: What to call the predictions and the annotations.
-    """
-    own, catalogue = predictions.catalogue, annotations.catalogue
-    aligned = predictions.in_catalogue(catalogue)
-    findings = []
-    no_image, no_category = aligned.image < 0, aligned.category < 0
-    if no_image.any():
-        strays = [own.image_ids[i] for i in np.unique(predictions.image[no_image])]
-        message = (
-            f'The `image_id` of {count_of(no_image.sum(), "prediction")} in {names[0]} '
-            f'({_typed(strays)}) is not in {names[1]} ({_typed(catalogue.image_ids)}), so they '
-            'cannot be scored. Use the annotation file of these images, with ids of the same type.'
-        )
-        findings.append(Finding('error', message))
-    if no_category.any():
-        strays = [own.category_ids[i] for i in np.unique(predictions.category[no_category])]
-        message = (
-            f'The category of {count_of(no_category.sum(), "prediction")} ({some(strays)}) is not '
-            f"among the annotations' categories ({some(catalogue.category_ids)}), so they count "
-            'for nothing and AP may be 0. Use the same `category_id` in both; MMPose gives 1 to '
-            'detector boxes and bottom-up poses.'
-        )
-        findings.append(Finding('warning', message))
-    return aligned.without(no_image | no_category), findings
+    return predictions.take(kept), [Finding(level, 'too-many-predictions', message, [image_id])]
 
 
 def check_predictions(
@@ -95,12 +71,55 @@ def check_predictions(
             'There are no predictions to score, so AP is 0. Check the detector boxes and the '
             "model's score threshold; early in training this can be normal."
         )
-        return [Finding('warning', message)]
+        used = np.unique(annotations.category[~annotations.ignored])
+        cause = _box_file_cause([annotations.catalogue.category_ids[i] for i in used])
+        return [Finding('warning', 'no-predictions', message + cause)]
     return [
         *_check_coverage(predictions, annotations),
+        *_check_categories(predictions, annotations),
         *_check_poses(predictions),
         *find_pattern(predictions, annotations, skeleton),
     ]
+
+
+def check_rivals(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
+    """An error if so many poses compete for the same labels that matching would take hours."""
+    groups, counts = np.unique(predictions.group, return_counts=True)
+    scored = counts.clip(max=truth.protocol.max_dets)
+    for group, count in zip(groups[scored > _POSES_SAMPLED], scored[scored > _POSES_SAMPLED]):
+        rows = np.flatnonzero(predictions.group == group)
+        sample = predictions.take(rows[:: len(rows) // _POSES_SAMPLED])
+        labels = truth.annotations.take(
+            (truth.annotations.group == group) & ~truth.annotations.ignored
+        )
+        pairs = len(find_pairs(sample, labels, truth.skeleton.variances, 0.5)) * count / len(sample)
+        if pairs > MAX_RIVAL_PAIRS:
+            image_id = predictions.catalogue.image_ids[sample.image[0]]
+            message = (
+                f'Image {image_id!r} has about {pairs:,.0f} pairs of a pose and a label at '
+                f'OKS 0.5, and the limit is {MAX_RIVAL_PAIRS:,}. Look for repeated labels, and for '
+                'areas or sigmas that are too large, or lower `max_dets`.'
+            )
+            return [Finding('error', 'too-many-rivals', message, [image_id])]
+    return []
+
+
+def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Finding]:
+    """A note if many poses are near copies of a better one, which no NMS would have left."""
+    groups = np.unique(predictions.group)
+    rows = np.flatnonzero(np.isin(predictions.group, groups[:: len(groups) // _GROUPS_SAMPLED + 1]))
+    rows = rows[np.lexsort((-predictions.score[rows], predictions.group[rows]))]
+    poses = predictions.take(rows[rank_in_run(predictions.group[rows]) < _POSES_SAMPLED])
+    area = area_of_bounds(poses.box_or_own_bounds.astype(float))
+    similarity = PoseSimilarity(poses, skeleton.variances, area)
+    copies = len(poses) - len(suppress(similarity, np.arange(len(poses)), poses.group, 0.9))
+    if copies <= max(0.05 * len(poses), 2):
+        return []
+    message = (
+        f'The predictions seem to be from before NMS: about {copies / len(poses):.0%} are near '
+        "copies of another. For the AP of MMPose's log, add --nms mmpose."
+    )
+    return [Finding('note', 'before-nms', message)]
 
 
 def _check_coverage(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:
@@ -111,20 +130,53 @@ def _check_coverage(predictions: Predictions, annotations: Annotations) -> Itera
     if len(bare) > 0.2 * len(images):
         yield Finding(
             'warning',
+            'images-uncovered',
             f'Predictions cover only {1 - len(bare) / len(images):.0%} of the images with labelled '
             f'instances: {len(bare):,} of {len(images):,} have none (ids '
             f'{some(catalogue.image_ids[i] for i in bare)}). Their instances count as undetected, '
             'which caps AP. Run the model on all images, or cut the annotations to the same ones.',
+            [catalogue.image_ids[i] for i in bare],
         )
-    unpredicted = np.setdiff1d(annotations.category[owed], predictions.category)
-    if len(unpredicted):
+
+
+def _check_categories(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:
+    catalogue, owed = annotations.catalogue, annotations.category[~annotations.ignored]
+
+    def named(categories: np.ndarray) -> tuple[str, list[Id]]:
+        ids = [catalogue.category_ids[i] for i in categories]
+        return f'{some(catalogue.category_names[i] for i in categories)} (ids {some(ids)})', ids
+
+    unpredicted = np.setdiff1d(owed, predictions.category)
+    stray = ~np.isin(predictions.category, annotations.category)
+    if stray.any() and (len(unpredicted) or stray.mean() > 0.5):
+        which, ids = named(np.unique(predictions.category[stray]))
         yield Finding(
             'warning',
-            f'There are annotations but no predictions in {count_of(len(unpredicted), "category")}'
-            f': {some(catalogue.category_names[i] for i in unpredicted)} (ids '
-            f'{some(catalogue.category_ids[i] for i in unpredicted)}). Each adds an AP of 0 to the '
-            'mean. Check that predictions carry the right `category_id`.',
+            'category-unlabelled',
+            f'The category of {count_of(stray.sum(), "prediction")} is {which}, which has no '
+            'annotation, so they find nobody. Some exports list a placeholder category first, '
+            f'which shifts the ids. The labels are in {named(np.unique(owed))[0]}: use those ids.',
+            ids,
         )
+    if len(unpredicted):
+        which, ids = named(unpredicted)
+        yield Finding(
+            'warning',
+            'category-unpredicted',
+            f'There are annotations but no predictions in {count_of(len(ids), "category")}: '
+            f'{which}. Each adds an AP of 0 to the mean. Check that predictions carry the right '
+            f'`category_id`.{_box_file_cause(ids)}',
+            ids,
+        )
+
+
+def _box_file_cause(unpredicted: list[Id]) -> str:
+    if all(category_id == 1 for category_id in unpredicted):
+        return ''
+    return (
+        " MMPose's `bbox_file` drops every box whose category is not 1: give the category the id "
+        '1 in both files, or test on the labelled boxes with `bbox_file=None`.'
+    )
 
 
 def _check_poses(predictions: Predictions) -> Iterator[Finding]:
@@ -132,9 +184,11 @@ def _check_poses(predictions: Predictions) -> Iterator[Finding]:
     if unconfident.any():
         yield Finding(
             'warning' if unconfident.mean() > 0.01 else 'note',
+            'poses-unconfident',
             f'No keypoint score is above 0 in {_which(predictions, unconfident)}. They are '
             'dropped, as xtcocotools drops them, and find nobody. If they are real poses, write '
             'a positive third number for each keypoint (for logits, their sigmoid).',
+            _images(predictions, unconfident),
         )
     sample = predictions.take(
         np.arange(0, len(predictions), len(predictions) // _BOXES_SAMPLED + 1)
@@ -143,16 +197,16 @@ def _check_poses(predictions: Predictions) -> Iterator[Finding]:
     if layout:
         yield Finding(
             'warning',
+            'predicted-box-layout',
             f'`bbox` looks like {layout} in the {count_of(len(predictions), "prediction")}. Their '
             'areas are then wrong, which changes AP (M), AP (L) and NMS. Write x, y, w, h.',
         )
 
 
+def _images(predictions: Predictions, faulty: np.ndarray) -> list[Id]:
+    return [predictions.catalogue.image_ids[i] for i in np.unique(predictions.image[faulty])]
+
+
 def _which(predictions: Predictions, faulty: np.ndarray) -> str:
-    ids = some(predictions.catalogue.image_ids[i] for i in np.unique(predictions.image[faulty]))
+    ids = some(_images(predictions, faulty))
     return f'{faulty.sum():,} of {count_of(len(predictions), "prediction")} (image ids {ids})'
-
-
-def _typed(ids: Sequence[Any]) -> str:
-    types = ' and '.join(sorted({type(value).__name__ for value in ids}))
-    return f'{types}: {some(ids)}'

@@ -6,7 +6,7 @@ import numpy as np
 
 from ..model.findings import Finding, some
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol
-from ..model.skeleton import Skeleton
+from ..model.skeleton import Skeleton, find_names
 
 _ESTIMATE = 'To measure them from two labellings, run `oks-plugin sigmas A B`.'
 
@@ -30,46 +30,64 @@ def check_counts(
     listed = ', '.join(f'{count} {what}' for what, count in known.items())
     message = (
         f'The keypoint counts disagree: {listed}. OKS needs one sigma for each keypoint. Set the '
-        "dataset's `metainfo` (--metainfo) or `sigmas` (--sigmas) for this skeleton; for a model "
-        'of another skeleton, set `pred_converter` or `gt_converter`.'
+        "dataset's `metainfo` (--metainfo) or `sigmas` (--sigmas) for this skeleton. For a model "
+        'of another skeleton, --prediction-metainfo (such as halpe26, body_25 or a file) maps its '
+        'keypoints by name; in a config, set `pred_converter` or `gt_converter`.'
     )
-    return [Finding('error', message)]
+    return [Finding('error', 'keypoint-counts', message)]
 
 
-def check_order(skeleton: Skeleton, annotated: tuple[str, ...]) -> list[Finding]:
-    moved = [name for name, other in zip(skeleton.names, annotated) if name != other]
-    if not moved or sorted(annotated) != sorted(skeleton.names):
+def check_names(skeleton: Skeleton, annotated: Skeleton, may_differ: bool) -> list[Finding]:
+    """Whether the metainfo and the annotations mean the same keypoint by each position."""
+    if len(skeleton) != len(annotated) or not (skeleton.has_names and annotated.has_names):
+        return []
+    found = find_names(skeleton.names, annotated.names)
+    differing = [
+        k for k, name in enumerate(skeleton.names) if found[k] != k and name != annotated.names[k]
+    ]
+    names = [skeleton.names[k] for k in differing]
+    effect = 'Keypoints go by position, so these get the wrong sigmas, names and mirror pairs.'
+    if names and found.min() >= 0:
+        message = (
+            f'The metainfo and the annotations list the same keypoints in different orders '
+            f"({some(names)}). {effect} Put `keypoint_info` in the annotations' order."
+        )
+        return [Finding('warning', 'metainfo-order', message, names)]
+    # A synonym or two is no reason to doubt the rest.
+    if may_differ or (len(names) <= len(skeleton) / 5 and np.all(found[differing] < 0)):
         return []
     message = (
-        f'The metainfo and the annotations list the same keypoints in different orders '
-        f'({some(moved)}). Keypoints go by position, so these get the wrong sigmas, names and '
-        "mirror pairs. Put `keypoint_info` in the annotations' order."
+        f'The metainfo has other keypoint names ({some(names, 3)}) than the annotations '
+        f"({some((annotated.names[k] for k in differing), 3)}). {effect} Use this skeleton's own."
     )
-    return [Finding('warning', message)]
+    return [Finding('warning', 'metainfo-names', message, names)]
 
 
 def check_sigmas(skeleton: Skeleton) -> list[Finding]:
     sigmas, findings = skeleton.sigmas, []
     if not len(sigmas):
         return []
+    if skeleton.sigmas_are_default:
+        message = f'The sigmas are a default, and not measured on your labels. {_ESTIMATE}'
+        return [Finding('note', 'sigmas-default', message)]
     invalid = ~(np.isfinite(sigmas) & (sigmas > 0))
     if invalid.any():
         message = (
             f'Sigmas must be above 0, but {skeleton.source} has {some(sigmas[invalid].tolist())}, '
             f'where no pose can score. Correct them, or set `sigmas`. {_ESTIMATE}'
         )
-        findings.append(Finding('error', message))
+        findings.append(Finding('error', 'sigmas-invalid', message))
     if np.median(sigmas) >= 0.25:
         message = (
             f'The sigmas look ten times too large: their median is {np.median(sigmas):.2g}, and '
             "COCO's run from 0.025 to 0.107. Almost any pose then matches, which inflates AP. "
             "COCO's source lists them times ten: divide by 10."
         )
-        findings.append(Finding('warning', message))
+        findings.append(Finding('warning', 'sigmas-large', message))
     if len(sigmas) > 1 and np.ptp(sigmas) == 0:
         message = (
             f'The sigmas are uniform ({sigmas[0]:.3g} for all {len(sigmas)} keypoints), so AP is '
             f'lenient on sharp keypoints and harsh on vague ones. {_ESTIMATE}'
         )
-        findings.append(Finding('warning', message))
+        findings.append(Finding('warning', 'sigmas-uniform', message))
     return findings

@@ -1,4 +1,4 @@
-"""`oks-plugin`. Exit status: 0 done, 1 `check` found an error, 2 unusable input."""
+"""`oks-plugin`. Exit status: 0 done, 1 `check` found an error, 2 unusable input or output."""
 
 from __future__ import annotations
 
@@ -6,15 +6,24 @@ import sys
 from typing import Sequence
 
 from ..model.findings import InputError
-from .arguments import build_parser
+from .arguments import parse
 
 __all__ = ['main']
+_INTERRUPTED, _PIPE_CLOSED = 130, 141
 
 
 def main(argv: Sequence[str] | None = None) -> int:
-    arguments = build_parser().parse_args(argv)
     try:
-        return arguments.run(arguments) or 0
-    except (InputError, OSError) as error:
-        print(f'oks-plugin: error: {error}', file=sys.stderr)
+        arguments = parse(argv)
+        # Imported here, so that `--help` is quick, and Ctrl-C as quiet during start-up as after it.
+        from .commands import run
+
+        return run(arguments)
+    except KeyboardInterrupt:
+        print('oks-plugin: interrupted', file=sys.stderr)
+        return _INTERRUPTED
+    except BrokenPipeError:
+        return _PIPE_CLOSED
+    except (InputError, OSError, MemoryError) as error:
+        print(f'oks-plugin: error: {str(error) or "Out of memory."}', file=sys.stderr)
         return 2

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import match
-from ..metrics.similarity import Pairs, keypoint_similarity
-from ..model.instances import Annotations, Predictions
-from ..model.ragged import first_best, map_pairs, run_starts
+from ..metrics.similarity import Pairs, keypoint_similarity, widened
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
+from ..model.ragged import first_best, map_overlapping, run_starts
 from ..model.skeleton import Skeleton
-from .options import RELATED, Options
+from .options import RELATED, Rules
 
 CLASSES = ('good', 'jitter', 'inversion', 'swap', 'miss')
 GOOD, JITTER, INVERSION, SWAP, MISS, UNLABELLED = range(len(CLASSES) + 1)
@@ -35,8 +36,8 @@ class Classification:
     label: np.ndarray
     ks: np.ndarray
     offset: np.ndarray
-    attractor_ks: np.ndarray
-    attractor_offset: np.ndarray
+    attractor_ks: np.ndarray = field(default_factory=lambda: np.empty(0))
+    attractor_offset: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def counts_by_pair(self) -> np.ndarray:
@@ -79,10 +80,10 @@ def classify(
     annotations: Annotations,
     pairs: Pairs,
     skeleton: Skeleton,
-    options: Options,
+    rules: Rules,
 ) -> Classification:
     """Judge each pair's predicted keypoints against its annotation."""
-    near, good = options.ks_limits
+    near, good = rules.ks_limits
     points = predictions.x[pairs.prediction] + 1j * predictions.y[pairs.prediction]
     truth = (annotations.x + 1j * annotations.y)[pairs.annotation]
     labelled = annotations.labelled[pairs.annotation]
@@ -95,10 +96,10 @@ def classify(
     )
     mirror_ks *= labelled[:, skeleton.mirror] & (skeleton.mirror != np.arange(len(skeleton)))
 
-    by_paper = options.rule == 'paper'
+    by_paper = rules.rule == 'paper'
     doubtful = labelled & (ks < near) & (mirror_ks < near) if by_paper else labelled
     other_ks, other_offset = _nearest_of_others(
-        points, doubtful, pairs.annotation, annotations, skeleton, options.swap_scale
+        points, doubtful, pairs.annotation, annotations, skeleton, rules
     )
     # The candidates in the order that coco-analyze breaks ties in.
     candidates = np.stack([ks, other_ks[0], mirror_ks, other_ks[1]])
@@ -123,18 +124,18 @@ def _nearest_of_others(
     owner: np.ndarray,
     annotations: Annotations,
     skeleton: Skeleton,
-    swap_scale: str,
+    rules: Rules,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best ks with another object's same keypoint, and its mirror, and the offsets to them."""
     row, keypoint = np.nonzero(doubtful)
     objects = np.flatnonzero(annotations.labelled_count > 0)
-    targets = np.where(annotations.labelled, annotations.x + 1j * annotations.y, np.nan)
+    targets = annotations.points
 
     def search(item: np.ndarray, candidate: np.ndarray) -> list[np.ndarray]:
         others = np.flatnonzero(objects[candidate] != owner[row[item]])
         item, other = item[others], objects[candidate[others]]
         r, k, starts = row[item], keypoint[item], run_starts(item)
-        area = annotations.area[other if swap_scale == 'target' else owner[r]]
+        area = annotations.area[other if rules.swap_scale == 'target' else owner[r]]
         found = [item[starts]]
         for side in (k, skeleton.mirror[k]):
             offset = points[r, k] - targets[other, side]
@@ -143,7 +144,16 @@ def _nearest_of_others(
             found += [ks[best], offset[best]]
         return found
 
-    item, *found = map_pairs(search, annotations.group[owner[row]], annotations.group[objects])
+    # A keypoint that is not near enough to be a swap plays no part.
+    near, variances, at = rules.ks_limits[0], skeleton.variances, points[row, keypoint]
+    spots, bounds = np.stack([at.real, at.imag] * 2), annotations.bounds[:, objects]
+    if rules.swap_scale == 'target':
+        bounds = widened(bounds, near, variances, annotations.area[objects])
+    else:
+        spots = widened(spots, near, variances, annotations.area[owner[row]])
+    item, *found = map_overlapping(
+        search, (annotations.group[owner[row]], spots), (annotations.group[objects], bounds)
+    )
     ks, offset = np.zeros((2, *points.shape)), np.zeros((2, *points.shape), complex)
     ks[:, row[item], keypoint[item]] = found[0::2]
     offset[:, row[item], keypoint[item]] = found[1::2]

@@ -8,11 +8,19 @@ from typing import Sequence
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
-from ..metrics.similarity import Pairs, distance_at, keypoints_counted, similarity_to_annotations
-from ..model.instances import Predictions
-from ..model.ragged import CHUNK, map_pairs
+from ..metrics.similarity import (
+    Pairs,
+    distance_at,
+    keypoints_counted,
+    may_reach,
+    similarity_to_annotations,
+    within_reach,
+)
+from ..model.geometry import bounds_of_points
+from ..model.predictions import Predictions
+from ..model.ragged import CHUNK, map_overlapping
 from .classes import GOOD, JITTER, MISS, UNLABELLED, Classification
-from .options import RELATED, Options
+from .options import RELATED, Rules
 
 # The class limits are AP thresholds too, so a point must land just inside them.
 _MARGIN = 1e-9
@@ -25,17 +33,22 @@ class Corrections:
     and any subset of the moves is a sum of those differences.
     """
 
-    def __init__(self, evaluation: Evaluation, classes: Classification, options: Options) -> None:
+    def __init__(self, evaluation: Evaluation, classes: Classification, rules: Rules) -> None:
         self._evaluation, self._classes = evaluation, classes
         truth, rows = evaluation.annotations, classes.pairs.annotation
-        moved = (truth.x + 1j * truth.y)[rows] + _corrected_offsets(evaluation, classes, options)
+        moved = (truth.x + 1j * truth.y)[rows] + _corrected_offsets(evaluation, classes, rules)
         faulty = (classes.label != GOOD) & (classes.label != UNLABELLED)
         poses = evaluation.predictions
         self._x = np.where(faulty, moved.real, poses.x[classes.pairs.prediction])
         self._y = np.where(faulty, moved.imag, poses.y[classes.pairs.prediction])
 
-        row, annotation, self._total, self._change = map_pairs(
-            self._measure, truth.group[rows], truth.group, CHUNK // len(evaluation.skeleton) + 1
+        x, y = (values[classes.pairs.prediction] for values in (poses.x, poses.y))
+        self._bounds = bounds_of_points(np.c_[x, self._x], np.c_[y, self._y])
+        row, annotation, self._total, self._change = map_overlapping(
+            self._measure,
+            (truth.group[rows], self._bounds),
+            within_reach(truth, RELATED, evaluation.skeleton.variances),
+            CHUNK // len(evaluation.skeleton) + 1,
         )
         self._label = classes.label[row]
         self._counted = keypoints_counted(truth, annotation)
@@ -69,9 +82,12 @@ class Corrections:
 
     def _measure(self, row: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
         truth, poses = self._evaluation.annotations, self._evaluation.predictions
+        variances, bounds = self._evaluation.skeleton.variances, truth.bounds[:, annotation]
+        near = may_reach(RELATED, self._bounds[:, row], bounds, variances, truth.area[annotation])
+        row, annotation = row[near], annotation[near]
         prediction = self._classes.pairs.prediction[row]
         before, after = (
-            similarity_to_annotations(x, y, truth, annotation, self._evaluation.skeleton.variances)
+            similarity_to_annotations(x, y, truth, annotation, variances)
             for x, y in ((poses.x[prediction], poses.y[prediction]), (self._x[row], self._y[row]))
         )
         at_best = np.maximum(before, after).sum(axis=1) / keypoints_counted(truth, annotation)
@@ -80,16 +96,14 @@ class Corrections:
         return [row[kept], annotation[kept], before.sum(axis=1), after - before]
 
 
-def _corrected_offsets(
-    evaluation: Evaluation, classes: Classification, options: Options
-) -> np.ndarray:
+def _corrected_offsets(evaluation: Evaluation, classes: Classification, rules: Rules) -> np.ndarray:
     """Where each keypoint would go, relative to the truth, as x + iy."""
-    near, good = options.ks_limits
+    near, good = rules.ks_limits
     variances = evaluation.skeleton.variances
     area = evaluation.annotations.area[classes.pairs.annotation, None]
     to_limit = (classes.label == JITTER) | (classes.label == MISS)
     limit = np.where(classes.label == JITTER, good, near)
-    if options.rule == 'coco-analyze':
+    if rules.rule == 'coco-analyze':
         # That tool takes σ where the similarity has 2σ, so it lands at half the distance.
         ks = np.where(to_limit, limit, classes.attractor_ks.clip(near))
         return distance_at(ks, variances, area) / 2 + 0j

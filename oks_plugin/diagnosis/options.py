@@ -2,39 +2,34 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
-from typing import Any, Mapping
+from dataclasses import dataclass
+from typing import Literal, Optional, Tuple
 
-from ..model.findings import InputError, require_choice
+from msgspec import Meta
+from typing_extensions import Annotated
 
-RULES = ('paper', 'coco-analyze')
-ASSOCIATIONS = ('greedy', 'best')
-SWAP_SCALES = ('target', 'own')
+from ..model.findings import InputError
+from ..model.options import Flag, Number, Options
+
 # Below this OKS, a prediction and an annotation have nothing to do with each other.
 RELATED = 0.1
 
+_Inside = Annotated[float, Meta(ge=1e-6, le=1 - 1e-6)]
+_TWO_LIMITS = 'two rising numbers between 0 and 1'
+
 
 @dataclass(frozen=True)
-class Options:
+class Rules(Options):
     """The keys of the metric's `diagnosis` argument. `docs/definitions.md` explains each."""
 
-    rule: str = 'paper'
-    association: str = 'greedy'
-    swap_scale: str = 'target'
-    ks_limits: tuple[float, float] = (0.5, 0.85)
-    oracle_nms: bool = True
+    rule: Literal['paper', 'coco-analyze'] = 'paper'
+    association: Literal['greedy', 'best'] = 'greedy'
+    swap_scale: Literal['target', 'own'] = 'target'
+    ks_limits: Annotated[Tuple[_Inside, _Inside], Meta(description=_TWO_LIMITS)] = (0.5, 0.85)
+    oracle_nms: Flag = True
+    cutoff: Optional[Number] = None
 
     def __post_init__(self) -> None:
-        require_choice('rule', self.rule, RULES)
-        require_choice('association', self.association, ASSOCIATIONS)
-        require_choice('swap_scale', self.swap_scale, SWAP_SCALES)
-        if len(self.ks_limits) != 2 or not 0 < self.ks_limits[0] < self.ks_limits[1] < 1:
-            raise InputError(
-                f'`ks_limits` must be two rising numbers between 0 and 1, not {self.ks_limits!r}.'
-            )
-
-    @classmethod
-    def from_config(cls, config: Mapping[str, Any]) -> Options:
-        for key in config:
-            require_choice('a key of diagnosis', key, [field.name for field in fields(cls)])
-        return cls(**config)
+        super().__post_init__()
+        if self.ks_limits[0] >= self.ks_limits[1]:
+            raise InputError(f'`ks_limits` must be {_TWO_LIMITS}, not {self.ks_limits!r}.')

@@ -6,17 +6,28 @@ import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
-from ..metrics.similarity import Pairs, pair_similarity
+from ..metrics.similarity import Pairs, pair_similarity, within_reach
 from ..metrics.suppression import PoseSimilarity, decay_scores, gaussian
 from ..model.geometry import area_of_bounds
-from ..model.instances import Predictions
-from ..model.ragged import first_best, map_pairs, run_starts
+from ..model.predictions import Predictions
+from ..model.ragged import first_best, map_overlapping, run_starts
 
 _ORACLE_DECAY = 0.5
+# In a crowd, an OKS below this may be taken as 0.
+_FAINTEST = 1e-12
+_PLAIN = 1e-3
 
 
 def highest_oks(evaluation: Evaluation, poses: Predictions) -> np.ndarray:
     """Each pose's highest OKS with an annotation that is not ignored, however low."""
+    highest = _highest_within_reach(evaluation, poses, _PLAIN)
+    # In a crowd, the reach of the faintest OKS takes in most of the image.
+    rest = np.flatnonzero(highest < _PLAIN)
+    highest[rest] = _highest_within_reach(evaluation, poses.take(rest), _FAINTEST)
+    return highest
+
+
+def _highest_within_reach(evaluation: Evaluation, poses: Predictions, floor: float) -> np.ndarray:
     truth = evaluation.annotations
     owed = np.flatnonzero(~truth.ignored)
 
@@ -25,7 +36,10 @@ def highest_oks(evaluation: Evaluation, poses: Predictions) -> np.ndarray:
         starts = run_starts(pose)
         return [pose[starts], np.maximum.reduceat(oks, starts)]
 
-    rows, values = map_pairs(measure, poses.group, truth.group[owed])
+    group, bounds = within_reach(truth, floor, evaluation.skeleton.variances)
+    rows, values = map_overlapping(
+        measure, (poses.group, poses.bounds), (group[owed], bounds[:, owed])
+    )
     highest = np.zeros(len(poses))
     highest[rows] = values
     return highest

@@ -9,10 +9,11 @@ from pathlib import PureWindowsPath
 import numpy as np
 
 from ..metrics.matching import accept_in_order
-from ..metrics.similarity import keypoint_similarity
+from ..metrics.similarity import keypoint_similarity, widened
+from ..model.annotations import Annotations
 from ..model.findings import InputError, some
-from ..model.instances import Annotations, positions
-from ..model.ragged import CHUNK, map_pairs
+from ..model.instances import positions
+from ..model.ragged import CHUNK, map_overlapping
 
 FEW_PAIRS = 30
 # Instances are paired under a sigma so wide that only a different object fails it.
@@ -64,7 +65,7 @@ def estimate_sigmas(a: Annotations, b: Annotations, mirror: np.ndarray) -> Sigma
             'to estimate from. Check that both label the same objects, in pixels of the same size.'
         )
 
-    first, second = _points(a)[rows_a], _points(b)[rows_b]
+    first, second = a.points[rows_a], b.points[rows_b]
     area = (a.area[rows_a] + b.area[rows_b])[:, None] / 2
     error, exchanged = abs(first - second) ** 2 / area, abs(first - second[:, mirror]) ** 2 / area
     variance, used, confused = _robust_variance(error, exchanged, mirror)
@@ -92,7 +93,8 @@ def estimate_sigmas(a: Annotations, b: Annotations, mirror: np.ndarray) -> Sigma
 
 def _file_names(*files: Annotations) -> list[list[str]]:
     """Each file's image names: without their folders, unless that makes two the same."""
-    full = [[PureWindowsPath(name) for name in file.catalogue.file_names] for file in files]
+    named = [zip(file.catalogue.file_names, file.catalogue.image_ids) for file in files]
+    full = [[PureWindowsPath(name or str(key)) for name, key in each] for each in named]
     for spell in (lambda path: path.name, PureWindowsPath.as_posix):
         names = [[spell(path) for path in paths] for paths in full]
         repeated = [name for each in names for name, uses in Counter(each).items() if uses > 1]
@@ -104,15 +106,11 @@ def _file_names(*files: Annotations) -> list[list[str]]:
     )
 
 
-def _points(annotations: Annotations) -> np.ndarray:
-    return np.where(annotations.labelled, annotations.x + 1j * annotations.y, np.nan)
-
-
 def _pair_instances(
     a: Annotations, b: Annotations, image_of_b: np.ndarray, mirror: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
     """One to one, the most similar first, and blind to left and right."""
-    points_a, points_b = _points(a), _points(b)
+    points_a, points_b = a.points, b.points
 
     def measure(row_b: np.ndarray, row_a: np.ndarray) -> list[np.ndarray]:
         first, second = points_a[row_a], points_b[row_b]
@@ -121,7 +119,10 @@ def _pair_instances(
         shared = (~np.isnan(offsets)).any(axis=0).sum(axis=1)
         return [row_a, row_b, ks.max(axis=0).sum(axis=1) / shared.clip(1)]
 
-    row_a, row_b, oks = map_pairs(measure, image_of_b, a.image, CHUNK // len(mirror) + 1)
+    reach = widened(a.bounds, _PAIRING_OKS, _PAIRING_VARIANCE, a.area)
+    row_a, row_b, oks = map_overlapping(
+        measure, (image_of_b, b.bounds), (a.image, reach), CHUNK // len(mirror) + 1
+    )
     order = np.argsort(-oks, kind='stable')
     chosen = order[accept_in_order(row_a[order], row_b[order], oks[order] >= _PAIRING_OKS)]
     return row_a[chosen], row_b[chosen]

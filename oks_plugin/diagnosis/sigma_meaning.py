@@ -8,13 +8,13 @@ import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.similarity import distance_at
-from ..model.instances import Predictions
-from ..workflows.inputs import GroundTruth
+from ..model.predictions import Predictions
+from ..model.sources import GroundTruth
 from .classes import associate
-from .options import RELATED, Options
+from .options import RELATED, Rules
 
 SIZE_PERCENTILES = {'small': 10, 'median': 50, 'large': 90}
-KS_LEVELS = Options().ks_limits[::-1]
+KS_LEVELS = Rules().ks_limits[::-1]
 _SEED, _SIMULATED_INSTANCES, _MOST_SIMULATIONS = 0, 5_000, 50
 
 

@@ -1,79 +1,141 @@
-"""AP and class shares on parts of the data: by size, crowding, occlusion and category."""
+"""Scores, classes and losses on parts of the data: by size, crowding, category or any field."""
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
-from typing import Iterator
+from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
 
-from ..metrics.evaluation import Evaluation
 from ..model import geometry
-from ..model.instances import Annotations, Instances
-from ..model.ragged import in_parallel, map_pairs
-from .classes import UNLABELLED, Classification, count_classes
+from ..model.annotations import Annotations
+from ..model.instances import Instances, tabulate_ids
+from ..model.ragged import in_parallel, map_overlapping
+from .causes import POINT_CAUSES
+from .classes import UNLABELLED, count_classes
+
+if TYPE_CHECKING:
+    from .base import Diagnosis
 
 SIZE_EDGES = np.array([32, 64, 96, 128]) ** 2
 SIZE_NAMES = ('under 32x32', '32x32 to 64x64', '64x64 to 96x96', '96x96 to 128x128', 'over 128x128')
 CROWDING_EDGES = (1, 3)
 CROWDING_NAMES = ('0 overlaps', '1-2 overlaps', '3+ overlaps')
+NO_VALUE = '(none)'
 _OVERLAP_IOU = 0.1
 
 
 @dataclass(frozen=True, eq=False)
+class Part:
+    """Some of the annotations. If they are those of whole `images` or a `category`, it says so."""
+
+    kind: str
+    name: str
+    members: np.ndarray
+    images: np.ndarray | None = None
+    category: int | None = None
+
+
+@dataclass(frozen=True, eq=False)
 class Slice:
-    """A part of the annotations, evaluated with all the others ignored.
+    """What was measured on a part.
 
     Attributes:
         count: Of instances; for `visibility`, of keypoints.
-        ap: NaN for an empty slice and for `visibility`.
+        score: NaN for an empty slice and for `visibility`.
         class_counts: Of the keypoints in the slice.
+        losses: Its share of each cause's loss. Background poses belong to no slice.
     """
 
     kind: str
     name: str
     count: int
-    ap: float
-    ar: float
+    score: float
+    recall: float
+    pixel_error: float
     class_counts: np.ndarray
+    losses: dict[str, float]
 
 
-def measure_slices(evaluation: Evaluation, classes: Classification) -> list[Slice]:
-    truth = evaluation.annotations
-    counts_by_pair = classes.counts_by_pair
-
-    def slice_of(kind: str, name: str, members: np.ndarray, ap: float, ar: float) -> Slice:
-        class_counts = counts_by_pair[members[classes.pairs.annotation]].sum(axis=0)
-        return Slice(kind, name, int((members & ~truth.ignored).sum()), ap, ar, class_counts)
-
-    def evaluate(part: tuple[str, str, np.ndarray]) -> Slice:
-        curves = evaluation.outcome(ignored=~part[2]).curves
-        return slice_of(*part, curves.ap, curves.ar)
-
-    slices = in_parallel(evaluate, instance_slices(truth))
-    curves = evaluation.baseline.curves
-    for i, name in enumerate(truth.catalogue.category_names):
-        ap, ar = curves.precision[:, i].mean(), curves.recall[:, i].mean()
-        slices.append(slice_of('category', name, truth.category == i, ap, ar))
-
-    visible = truth.visibility[classes.pairs.annotation] >= 2
-    for name, members in (('visible', visible), ('occluded', ~visible)):
-        counts = count_classes(np.where(members, classes.label, UNLABELLED).reshape(1, -1))[0]
-        slices.append(Slice('visibility', name, int(counts.sum()), np.nan, np.nan, counts))
-    return slices
+def all_slices(diagnosis: Diagnosis) -> list[Slice]:
+    slices = measure_slices(diagnosis, parts_of(diagnosis.annotations))
+    is_replaced = 'visibility' in field_names(diagnosis.annotations)
+    return slices if is_replaced else [*slices, *_by_visibility(diagnosis)]
 
 
-def instance_slices(truth: Annotations) -> Iterator[tuple[str, str, np.ndarray]]:
-    """The kind, name and members of each slice by size and by crowding."""
-    size = np.digitize(truth.area, SIZE_EDGES)
-    for i, name in enumerate(SIZE_NAMES):
-        yield 'size', name, size == i
+def measure_slices(diagnosis: Diagnosis, parts: list[Part]) -> list[Slice]:
+    truth, classes, losses = diagnosis.annotations, diagnosis.classes, diagnosis.instance_losses
+
+    def measure(part: Part) -> Slice:
+        count = int((part.members & ~truth.ignored).sum())
+        return Slice(
+            part.kind,
+            part.name,
+            count,
+            *(diagnosis.score_of_part(part) if count else (np.nan, np.nan)),
+            diagnosis.pixel_error(part.members),
+            classes.counts_by_pair[part.members[classes.pairs.annotation]].sum(axis=0),
+            {cause: float(each[part.members].sum()) for cause, each in losses.items()},
+        )
+
+    return in_parallel(measure, parts)
+
+
+def field_names(truth: Annotations) -> list[str]:
+    return [*truth.catalogue.fields, *truth.fields]
+
+
+def parts_of(truth: Annotations) -> list[Part]:
+    """Each kind covers every instance once. A user's field replaces a kind of the same name."""
+    built_in = [part for part in _built_in_parts(truth) if part.kind not in field_names(truth)]
+    return [*built_in, *parts_of_users(truth)]
+
+
+def crowding_of(truth: Annotations) -> np.ndarray:
+    """An index into `CROWDING_NAMES` for each annotation."""
     # An annotation's own box is among those that it overlaps.
     overlaps = count_overlaps(truth, geometry.bounds_of_boxes(truth.box), truth) - ~truth.crowd
-    crowding = np.digitize(overlaps, CROWDING_EDGES)
+    return np.digitize(overlaps, CROWDING_EDGES)
+
+
+def _built_in_parts(truth: Annotations) -> Iterator[Part]:
+    size, crowding = np.digitize(truth.area, SIZE_EDGES), crowding_of(truth)
+    for i, name in enumerate(SIZE_NAMES):
+        yield Part('size', name, size == i)
     for i, name in enumerate(CROWDING_NAMES):
         for band, members in keypoint_bands(truth).items():
-            yield 'crowding', f'{name}, {band} keypoints', (crowding == i) & members
+            yield Part('crowding', f'{name}, {band} keypoints', (crowding == i) & members)
+    for i, name in enumerate(truth.catalogue.category_names):
+        yield Part('category', name, truth.category == i, category=i)
+
+
+def parts_of_users(truth: Annotations) -> Iterator[Part]:
+    for kind, values in {**truth.catalogue.fields, **truth.fields}.items():
+        names, codes = tabulate_ids(list(values))
+        for i in sorted(range(len(names)), key=lambda i: _natural_order(names[i])):
+            name, chosen = names[i] or NO_VALUE, codes == i
+            if kind in truth.fields:
+                yield Part(kind, name, chosen)
+            else:
+                yield Part(kind, name, chosen[truth.image], images=chosen)
+
+
+def _natural_order(name: str | None) -> tuple[bool, list[tuple[float, str]]]:
+    """`cam2` before `cam10`, and the records without a value last."""
+    pieces = re.findall(r'((?:^-)?[0-9]+(?:\.[0-9]+)?)|([^0-9]+)', name or '')
+    return name is None, [(float(number or 'inf'), text.lower()) for number, text in pieces]
+
+
+def _by_visibility(diagnosis: Diagnosis) -> Iterator[Slice]:
+    truth, label = diagnosis.annotations, diagnosis.classes.label
+    for name, members in (('visible', truth.visibility >= 2), ('occluded', truth.visibility < 2)):
+        chosen = members[diagnosis.classes.pairs.annotation]
+        counts = count_classes(np.where(chosen, label, UNLABELLED).reshape(1, -1))[0]
+        points = members[diagnosis.budget_classes.pairs.annotation]
+        causes = [cause for cause in POINT_CAUSES if cause in diagnosis.budget]
+        losses = {cause: float(diagnosis.losses_of(cause)[points].sum()) for cause in causes}
+        yield Slice('visibility', name, int(counts.sum()), np.nan, np.nan, np.nan, counts, losses)
 
 
 def keypoint_bands(truth: Annotations) -> dict[str, np.ndarray]:
@@ -90,10 +152,11 @@ def keypoint_bands(truth: Annotations) -> dict[str, np.ndarray]:
 def count_overlaps(instances: Instances, bounds: np.ndarray, truth: Annotations) -> np.ndarray:
     """How many annotated objects in its image each instance's bounds overlap."""
     objects = np.flatnonzero(~truth.crowd)
+    objects = objects[np.argsort(truth.image[objects], kind='stable')]
     boxes = geometry.bounds_of_boxes(truth.box[objects])
 
     def overlapping(row: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
         return [row[geometry.iou(bounds[:, row], boxes[:, other]) > _OVERLAP_IOU]]
 
-    (rows,) = map_pairs(overlapping, instances.image, truth.image[objects])
+    (rows,) = map_overlapping(overlapping, (instances.image, bounds), (truth.image[objects], boxes))
     return np.bincount(rows, minlength=len(instances))

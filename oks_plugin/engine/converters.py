@@ -2,13 +2,29 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping
+from typing import List, Tuple, TypedDict
 
 import numpy as np
+from msgspec import Meta
+from typing_extensions import Annotated
 
+from ..model.annotations import Annotations
 from ..model.findings import InputError
-from ..model.instances import Annotations, Predictions
+from ..model.limits import MAX_KEYPOINTS
+from ..model.options import Index
+from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
+
+_Pairs = TypedDict(  # noqa: UP013
+    '_Pairs',
+    {
+        'num_keypoints': Annotated[int, Meta(ge=1, le=MAX_KEYPOINTS)],
+        'mapping': List[Tuple[Index, Index]],
+    },
+)
+Conversion = Annotated[
+    _Pairs, Meta(description='dict(num_keypoints=K, mapping=[(source, target), ...])')
+]
 
 
 class Converter:
@@ -19,16 +35,14 @@ class Converter:
         config: `num_keypoints` of the target, and a `mapping` of (source, target) indices.
     """
 
-    def __init__(self, name: str, config: Mapping[str, Any]) -> None:
-        self.name = name
-        try:
-            self.count = int(config['num_keypoints'])
-            self.sources, self.targets = np.array(config['mapping'], np.intp).reshape(-1, 2).T
-        except (KeyError, TypeError, ValueError) as error:
-            raise InputError(
-                f'`{name}` must be dict(num_keypoints=K, mapping=[(source, target), ...]).'
-            ) from error
+    def __init__(self, name: str, config: Conversion) -> None:
+        self.name, self.count = name, config['num_keypoints']
+        self.sources, self.targets = np.array(config['mapping'], np.intp).reshape(-1, 2).T
         self._require_within(self.targets, self.count, 'target')
+
+    @classmethod
+    def of(cls, name: str, config: Conversion | None) -> Converter | None:
+        return None if config is None else cls(name, config)
 
     def annotations(self, truth: Annotations) -> Annotations:
         return truth.with_keypoints(*map(self._convert, (truth.x, truth.y, truth.visibility)))

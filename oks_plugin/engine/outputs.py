@@ -5,16 +5,16 @@ from __future__ import annotations
 import logging
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Iterator, Mapping
+from typing import Iterable, Iterator
 
 from mmengine.logging import MessageHub, print_log
 from mmengine.visualization import Visualizer
 
-from ..formats.files import write_file, write_json
-from ..render.documents import run_document
-from ..render.instances import instances_csv
-from ..render.log import format_run
+from ..formats.coco.results import write_results
+from ..model.predictions import Predictions
+from ..model.protocol import Protocol
 from ..results.run import Run
+from ..workflows.report import Report
 
 
 def warn(message: str) -> None:
@@ -27,7 +27,7 @@ def never_fatal(what: str) -> Iterator[None]:
     try:
         yield
     except Exception as error:
-        warn(f'Could not {what} ({type(error).__name__}: {error}). AP and AR are not affected.')
+        warn(f'Could not {what} ({type(error).__name__}: {error}). Stock metrics are not affected.')
 
 
 def training_progress() -> tuple[str, int] | None:
@@ -40,38 +40,51 @@ def training_progress() -> tuple[str, int] | None:
     return unit, hub.get_info(unit, 0) + 1
 
 
+def keep_unsmoothed(keys: Iterable[str]) -> None:
+    """MMEngine logs a key with `loss` in it as the mean of its last values, so forget those."""
+    scalars = MessageHub.get_current_instance().log_scalars
+    for key in keys:
+        for stage in ('val', 'test') if '/loss_' in key else ():
+            scalars.pop(f'{stage}/{key}', None)
+
+
 class ReportFolders:
     """Names a folder for each evaluation, so that none overwrites an earlier one of the run."""
 
-    def __init__(self, report_dir: str) -> None:
-        self._root = Path(report_dir)
+    def __init__(self, root: str | None) -> None:
+        self.root = root
         self._used: list[Path] = []
 
-    def next(self) -> Path:
+    def next(self) -> Path | None:
+        if self.root is None:
+            return None
         progress = training_progress()
-        folder = self._root / (f'{progress[0]}_{progress[1]}' if progress else '')
+        folder = Path(self.root, f'{progress[0]}_{progress[1]}' if progress else '')
         if folder in self._used:
             folder /= f'evaluation_{len(self._used) + 1}'
         self._used.append(folder)
         return folder
 
 
-def publish(run: Run, prefix: str, folder: Path | None, photos: Mapping[Any, str]) -> None:
-    with never_fatal('log the tables'):
-        print_log(f'\n{format_run(run)}', 'current')
-    _show_waterfall(run, prefix)
+def save_predictions(folder: Path | None, scored: Predictions, protocol: Protocol) -> None:
     if folder is not None:
-        _write_report(folder, run, photos)
+        with never_fatal(f'save the predictions in {folder}'):
+            extras = 'bbox', 'bbox_score', 'crop_area'
+            write_results(folder / 'predictions.json', scored, protocol, *extras)
 
 
-def _write_report(folder: Path, run: Run, photos: Mapping[Any, str]) -> None:
+def publish(run: Run, prefix: str, folder: Path | None) -> None:
+    report = Report(run)
+    with never_fatal('log the tables'):
+        print_log(f'\n{report}', 'current')
+    _show_waterfall(run, prefix)
+    if folder is None:
+        return
     with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
-        write_json(folder / 'diagnosis.json', run_document(run))
-        write_file(folder / 'instances.csv', instances_csv(run.diagnosis))
+        report.write_json(folder / 'diagnosis.json')
+        report.write_csv(folder / 'instances.csv')
     with never_fatal(f'write report.html to {folder}'):
-        from ..render.pages import run_page  # Matplotlib is slow to import.
-
-        write_file(folder / 'report.html', run_page(run, photos))
+        report.write_html(folder / 'report.html')
         print_log(f'Report: {folder / "report.html"}', 'current')
 
 
@@ -80,9 +93,9 @@ def _show_waterfall(run: Run, prefix: str) -> None:
     progress = training_progress()
     if progress is None:
         return
-    with never_fatal('draw the AP waterfall'):
-        from ..render import plots
+    with never_fatal('draw the waterfall'):
+        from ..render import plots  # Matplotlib is slow to import.
 
         image = plots.as_pixels(plots.waterfall(run.diagnosis))
-        name = f'{prefix}_ap_waterfall'.replace('/', '_')
+        name = f'{prefix}_{run.diagnosis.measure.lower()}_waterfall'.replace('/', '_')
         Visualizer.get_current_instance().add_image(name, image, progress[1])

@@ -1,19 +1,23 @@
-"""JSON from a path or from memory, and files that are written whole or not at all."""
+"""Text and JSON from a path or from memory, within limits and with one kind of error."""
 
 from __future__ import annotations
 
+import importlib
 import json
 import os
 import re
-import uuid
+from contextlib import contextmanager
 from pathlib import Path
-from typing import Any, Union
+from typing import Any, Iterator, Union
 
 import msgspec
 
 from ..model.findings import InputError
+from ..model.limits import MAX_BYTES
 
 FilePath = Union[str, 'os.PathLike[str]']
+# Of the JSON that is written here. Keys may be added to it, and never changed.
+FORMAT_VERSION = 1
 
 # MMPose writes a diverged model's output in Python's dialect of JSON, which has these words.
 _NON_FINITE = ('NaN', 'Infinity')
@@ -29,21 +33,64 @@ def name_of(source: Any, otherwise: str) -> str:
     return os.fspath(source) if is_path(source) else otherwise
 
 
-def decode(source: Any, shape: Any, name: str) -> Any:
-    """A file or parsed JSON as the typed `shape`, with None for numbers that are not finite."""
+@contextmanager
+def reading_as(what: str, name: object) -> Iterator[None]:
+    """Whatever a library raises on a file that it cannot parse becomes one message."""
     try:
-        document = _read_text(source) if is_path(source) else to_json(source)
-        return msgspec.json.decode(document, type=shape, strict=False)
-    except OSError as error:
-        raise InputError(f'Cannot read {name}: {error.strerror}. Check the path.') from error
+        yield
+    except InputError:
+        raise
+    except RecursionError as error:
+        raise InputError(f'{name} is nested too deeply to be {what}. Export it again.') from error
     except UnicodeError as error:
-        raise InputError(f'{name} is not UTF-8 text ({error}). Save it as UTF-8 JSON.') from error
-    except msgspec.ValidationError as error:
-        raise InputError(f'{name} is not in COCO format: {error}.') from error
-    except msgspec.DecodeError as error:
+        raise InputError(f'{name} is not UTF-8 text ({error}). Save it as UTF-8.') from error
+    except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
+        raise InputError(f'Cannot read {name}: {error.strerror}. Check the path.') from error
+    except Exception as error:
+        reason = ' '.join(str(error).split())[:200] or type(error).__name__
         raise InputError(
-            f'{name} is not complete, valid JSON: {error}. Export or copy it again.'
+            f'{name} is not complete, valid {what}: {reason}. Export or copy it again.'
         ) from error
+
+
+def within_limit(path: FilePath, kind: str) -> Path:
+    if (size := Path(path).stat().st_size) > (limit := MAX_BYTES[kind]):
+        raise InputError(
+            f'{path} has {size / 1e6:,.1f} MB, and the limit for such a file is '
+            f'{limit / 1e6:,.0f} MB. Split it, or leave out what is not needed.'
+        )
+    return Path(path)
+
+
+def read_text(path: FilePath, kind: str) -> str:
+    content = within_limit(path, kind).read_bytes()
+    return content.decode(json.detect_encoding(content))
+
+
+def read_head(path: Path) -> str:
+    """The start of a regular file, to tell its format by. A pipe can be read only once."""
+    if not path.is_file():
+        return ''
+    with path.open('rb') as file:
+        content = file.read(1 << 16)
+    return content.decode(json.detect_encoding(content), 'ignore')
+
+
+def decode(source: Any, shape: Any, name: str, layout: str = 'COCO', kind: str = 'json') -> Any:
+    """A file or parsed JSON as the typed `shape`, with None for numbers that are not finite."""
+    with reading_as('JSON', name):
+        document = _standard_json(read_text(source, kind)) if is_path(source) else to_json(source)
+        try:
+            return msgspec.json.decode(document, type=shape, strict=False)
+        except msgspec.ValidationError as error:
+            raise InputError(f'{name} is not in {layout} format: {error}.') from error
+
+
+def read_yaml(path: Path) -> Any:
+    import yaml
+
+    with reading_as('YAML', path):
+        return yaml.safe_load(read_text(path, 'yaml'))
 
 
 def to_json(value: Any) -> bytes:
@@ -51,31 +98,17 @@ def to_json(value: Any) -> bytes:
     return msgspec.json.encode(value, enc_hook=_to_builtin)
 
 
-def write_json(path: FilePath, value: Any) -> None:
-    write_file(path, msgspec.json.format(to_json(value)) + b'\n')
-
-
-def write_file(path: FilePath, content: str | bytes) -> None:
-    """Write atomically, so that a failure leaves any earlier file as it was."""
-    data = content.encode() if isinstance(content, str) else content
-    if Path(path).is_char_device() or Path(path).is_fifo():
-        Path(path).write_bytes(data)  # /dev/stdout and its like must not be replaced.
-        return
-    target = Path(path).resolve()
-    draft = target.with_name(f'.{uuid.uuid4().hex}.tmp')
-    target.parent.mkdir(parents=True, exist_ok=True)
+def optional_library(module: str, extra: str, purpose: str) -> Any:
     try:
-        draft.write_bytes(data)
-        draft.replace(target)
-    except OSError as error:
-        raise OSError(error.errno, error.strerror, os.fspath(path)) from error
-    finally:
-        draft.unlink(missing_ok=True)
+        return importlib.import_module(module)
+    except ImportError as error:
+        raise InputError(
+            f'{purpose} needs {module}, which is in the extra "{extra}". In your clone of '
+            f'oks_plugin, run: pip install ".[{extra}]"'
+        ) from error
 
 
-def _read_text(path: FilePath) -> str:
-    content = Path(path).read_bytes()
-    text = content.decode(json.detect_encoding(content))
+def _standard_json(text: str) -> str:
     # A search for one letter is ten times quicker than one for the word.
     if any(word[0] in text and word in text for word in _NON_FINITE):
         return _STRING_OR_NON_FINITE.sub(lambda found: found[1] or 'null', text)

@@ -12,17 +12,35 @@ import numpy as np
 
 from ..model.findings import InputError, some
 from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
-from .files import FilePath, write_file
+from .files import FilePath
+from .writing import write_file
+
+_ARMS, _LEGS, _EYES, _EARS = (
+    [f'{side}_{part}' for side in ('right', 'left') for part in parts]
+    for parts in (('shoulder', 'elbow', 'wrist'), ('hip', 'knee', 'ankle'), ('eye',), ('ear',))
+)
+_FOOT = ('big_toe', 'small_toe', 'heel')
+OUTPUT_NAMES = {
+    'coco_18': ('nose', 'neck', *_ARMS, *_LEGS, *_EYES, *_EARS),
+    'body_25': (
+        *('nose', 'neck', *_ARMS, 'mid_hip', *_LEGS, *_EYES, *_EARS),
+        *(f'{side}_{part}' for side in ('left', 'right') for part in _FOOT),
+    ),
+    'halpe26': (
+        *(*COCO_PERSON.names, 'head', 'neck', 'hip'),
+        *(f'{side}_{part}' for part in _FOOT for side in ('left', 'right')),
+    ),
+}
 
 
 def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
     """The skeleton and dataset name in a metainfo file, which is executed, as MMPose does."""
     name = os.fspath(file_or_name)
     path = Path(name)
-    if not path.is_file():
-        shipped = _files_of_mmpose()
+    if not os.path.isfile(path):
         if name == 'coco':
             return COCO_PERSON, name
+        shipped = _files_of_mmpose()
         if path.stem not in shipped or path.parent.as_posix() not in (
             '.',
             'configs/_base_/datasets',
@@ -40,6 +58,11 @@ def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
             f'Cannot use {name} as metainfo ({type(error).__name__}: {error}). It must be a Python '
             'file that sets `dataset_info`, with `keypoint_info` and `sigmas`, as in MMPose.'
         ) from error
+
+
+def keypoint_names_in(file_or_name: str) -> Sequence[str]:
+    """The names in a metainfo, or of a well-known model's output."""
+    return OUTPUT_NAMES.get(file_or_name.lower()) or read_metainfo(file_or_name)[0].names
 
 
 def skeleton_of_dataset(meta: Mapping[str, Any], fallback_names: Sequence[str]) -> Skeleton:
@@ -106,6 +129,8 @@ def _from_dataset_info(info: Mapping[str, Any], source: str) -> Skeleton:
     index = {name: i for i, name in enumerate(names)}
     mirror = [index[keypoint.get('swap') or keypoint['name']] for keypoint in keypoints]
     links = [limb['link'] for limb in info.get('skeleton_info', {}).values()]
-    sigmas = as_sigmas(info.get('sigmas', []), len(names))
+    sigmas = (
+        as_sigmas(info['sigmas'], len(names)) if np.size(info.get('sigmas', ())) else np.empty(0)
+    )
     limbs = tuple((index[a], index[b]) for a, b in links)
     return Skeleton(names, sigmas, np.array(mirror), limbs, source)

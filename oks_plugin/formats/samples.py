@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from itertools import chain, compress
 from typing import Any, Mapping, Sequence
 
 import numpy as np
 
 from ..model.findings import InputError
-from ..model.geometry import boxes_of_bounds
-from ..model.instances import Catalogue, Predictions, finite_or_nan, tabulate_ids
+from ..model.geometry import area_of_bounds, boxes_of_bounds
+from ..model.instances import Catalogue, finite_or_nan, tabulate_ids
+from ..model.predictions import Predictions
 from ..model.ragged import expand, run_starts
 
 Sample = Mapping[str, Any]
@@ -57,7 +58,8 @@ class Collected:
     """All samples of one evaluation.
 
     Attributes:
-        predictions: Scored by their boxes for now. None if there are none.
+        predictions: Scored by their boxes for now, with their positions among all poses as they
+            came. None if there are none.
         repeated: How many poses were dropped because their sample came twice.
         kind: The kind of model and boxes, in words.
         photos: The path of each image id, if kept.
@@ -109,6 +111,54 @@ def collect(results: Sequence[Batch]) -> Collected:
     )
 
 
+def poses_of_inference(samples: Sequence[Any]) -> Predictions | None:
+    """From the `PoseDataSample`s of `inference_topdown` or an inferencer, which have no ids."""
+    records = [
+        dict(
+            id=place,
+            img_id=str((sample.get('img_id'), sample.get('img_path'))),
+            category_id=sample.get('category_id', 1),
+            pred_instances={'keypoints': (), **dict(sample.pred_instances.items())},
+            gt_instances=dict(sample.get('gt_instances', {}).items()),
+        )
+        for place, sample in enumerate(samples)
+    ]
+    return collect_all(records).predictions
+
+
+def with_stock_areas(poses: Predictions) -> Predictions:
+    """Without a crop, MMPose's NMS takes the keypoints' extent even if there is a box."""
+    return (
+        replace(poses, crop_area=area_of_bounds(poses.bounds)) if poses.crop_area is None else poses
+    )
+
+
+def collect_all(samples: Sequence[Sample], keep_truth: bool = False) -> Collected:
+    return collect([Batch(samples, keep_truth, keep_paths=True)] * len(samples) if samples else [])
+
+
+def coco_of_samples(samples: Sequence[Sample], meta: Mapping[str, Any]) -> dict[str, Any]:
+    """The annotation file that the samples' `raw_ann_info` make up."""
+    images: dict[Any, Sample] = {}
+    annotations: list[Sample] = []
+    for sample in samples:
+        if 'raw_ann_info' not in sample:
+            raise InputError(
+                'The samples carry no annotations (`raw_ann_info`), as with detector boxes. '
+                'Set `ann_file` in the evaluator.'
+            )
+        height, width = sample.get('ori_shape', (None, None))[:2]
+        image = dict(id=sample['img_id'], width=width, height=height)
+        if 'crowd_index' in sample:
+            image.update(crowdIndex=sample['crowd_index'])
+        images[sample['img_id']] = image
+        raw = sample['raw_ann_info']
+        annotations += filter(None, raw if isinstance(raw, list) else [raw])
+    used = dict.fromkeys(annotation.get('category_id', 1) for annotation in annotations)
+    categories = meta.get('CLASSES') or [dict(id=category_id) for category_id in used]
+    return dict(images=list(images.values()), annotations=annotations, categories=categories)
+
+
 def _predictions(
     real: Mapping[Batch, int], rows: np.ndarray, place: tuple[Catalogue, np.ndarray, np.ndarray]
 ) -> Predictions:
@@ -128,7 +178,7 @@ def _predictions(
         *finite_or_nan(points[..., 0], points[..., 1]),
         confidence=column('keypoint_scores'),
         score=box_score,
-        position=np.arange(len(rows)),
+        position=rows,
         box=None if boxes is None else boxes_of_bounds(boxes[:, :4].T),
         box_score=box_score,
         crop_area=None if crops is None else crops[:, 0] * crops[:, 1],

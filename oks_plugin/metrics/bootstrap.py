@@ -8,6 +8,8 @@ from ..model.ragged import expand, in_parallel, run_sizes
 from .evaluation import Outcome
 
 _SEED = 0
+# With fewer labelled images, resampling them gives intervals that are far too narrow.
+FEWEST_IMAGES = 10
 
 
 class Bootstrap:
@@ -45,7 +47,7 @@ class Bootstrap:
             values = []
             for draw in draws:
                 weights = np.concatenate([draw, (draw > copies).ravel()], dtype=np.intp)
-                values.append(ranking.curves(outcome.owed_by_category(draw), weights).ap)
+                values.append(ranking.ap(outcome.owed_by_category(draw), weights))
             return values
 
         return np.concatenate(in_parallel(resample, np.array_split(self.draws, 8)))

@@ -8,11 +8,14 @@ from functools import cached_property
 import numpy as np
 
 from ..model import geometry
-from ..model.instances import Annotations, Predictions
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
 from ..model.protocol import WHOLEBODY_PARTS, Protocol
 from ..model.ragged import rank_in_run
 from ..model.skeleton import Skeleton
-from .matching import BITS, EVERY_THRESHOLD, THRESHOLDS, match
+from ..model.sources import GroundTruth
+from .matching import BITS, EVERY_THRESHOLD, THRESHOLDS, match, share_of_thresholds
+from .peaks import Peaks
 from .precision import Curves, Ranking
 from .similarity import Pairs, find_pairs
 
@@ -57,6 +60,26 @@ class Outcome:
     def curves(self) -> Curves:
         return self.ranking(self.order).curves(self.owed_by_category())
 
+    @cached_property
+    def ap(self) -> float:
+        """The mean of `curves`, without drawing them."""
+        return self.ap_and_ar_on(None)[0]
+
+    def ap_and_ar_on(self, images: np.ndarray | None) -> tuple[float, float]:
+        """On the images that a mask selects, or on all. NaN if nothing is owed there."""
+        poses = self.predictions
+        rows = self.order if images is None else self.order[images[poses.image[self.order]]]
+        rank = rank_in_run(poses.category[rows]) + 1
+        matching = np.flatnonzero(self.false_positive[rows] != EVERY_THRESHOLD)
+        rows, owed = rows[matching], self.owed_by_category(images)
+        hit, category = self.true_positive[rows], poses.category[rows]
+        ignored = EVERY_THRESHOLD ^ (hit | self.false_positive[rows])
+        found = np.bincount(category, share_of_thresholds(hit), len(owed))
+        recall = np.mean(found[owed > 0] / owed[owed > 0]) if owed.any() else np.nan
+        return Peaks.of_matches(hit, ignored, rank[matching], category, len(owed)).ap(owed), float(
+            recall
+        )
+
     def curves_on(self, images: np.ndarray) -> Curves:
         """The curves on the images that a mask selects."""
         rows = self.order[images[self.predictions.image[self.order]]]
@@ -76,7 +99,7 @@ class Evaluation:
     Attributes:
         predictions: Those that count, sorted by group and falling score.
         unconfident: How many were dropped because no keypoint had a score above 0.
-        over_limit: How many were dropped by the detection limit.
+        over_limit: The rows of `submitted` that the detection limit dropped.
     """
 
     def __init__(
@@ -95,14 +118,24 @@ class Evaluation:
         within_limit = rank_in_run(group[ranked]) < protocol.max_dets
         self.predictions = predictions.take(confident[ranked[within_limit]])
         self.unconfident = len(predictions) - len(confident)
-        self.over_limit = len(confident) - len(self.predictions)
+        self.over_limit = confident[ranked[~within_limit]]
         self.pairs = find_pairs(self.predictions, annotations, skeleton.variances, floor)
         self.predicted_area = _predicted_area(self.predictions, protocol)
         self._order = self._order_by(self.predictions.score)
 
     @cached_property
+    def oversized(self) -> np.ndarray:
+        """The poses beyond every size band, which the official AP never counts as false."""
+        return _outside(self.predicted_area, ALL_AREAS)
+
+    @cached_property
     def baseline(self) -> Outcome:
         return self.outcome()
+
+    @cached_property
+    def group_aps(self) -> dict[str, float]:
+        groups = self.protocol.keypoint_groups(self.skeleton)
+        return {name: self._of_keypoints(name, k).baseline.curves.ap for name, k in groups.items()}
 
     def outcome(
         self,
@@ -138,7 +171,11 @@ class Evaluation:
             found=_union(annotation, hits, len(truth)),
         )
 
-    def of_keypoints(self, name: str, keypoints: np.ndarray) -> Evaluation:
+    def of(self, predictions: Predictions, floor: float = THRESHOLDS[0]) -> Evaluation:
+        """The same evaluation of other predictions."""
+        return Evaluation(self.annotations, predictions, self.skeleton, self.protocol, floor)
+
+    def _of_keypoints(self, name: str, keypoints: np.ndarray) -> Evaluation:
         """The evaluation of a named group of keypoints, as if they were the whole skeleton."""
         truth, poses = self.annotations, self.submitted
         truth = truth.with_keypoints(
@@ -178,3 +215,9 @@ def _outside(area: np.ndarray, areas: tuple[float, float]) -> np.ndarray:
 def _union(owner: np.ndarray, bits: np.ndarray, count: int) -> np.ndarray:
     # An owner is matched at most once at a threshold, so the sum of its bits is their union.
     return np.bincount(owner, bits, count).astype(BITS)
+
+
+def evaluate(
+    truth: GroundTruth, predictions: Predictions, floor: float = THRESHOLDS[0]
+) -> Evaluation:
+    return Evaluation(truth.annotations, predictions, truth.skeleton, truth.protocol, floor)

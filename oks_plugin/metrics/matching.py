@@ -13,6 +13,7 @@ THRESHOLDS = np.linspace(0.5, 0.95, 10)
 AT_50, AT_75 = 0, 5
 BITS = np.uint16
 EVERY_THRESHOLD = BITS((1 << len(THRESHOLDS)) - 1)
+_SHARES = np.array([bin(bits).count('1') for bits in range(EVERY_THRESHOLD + 1)]) / len(THRESHOLDS)
 
 
 def thresholds_reached(oks: np.ndarray, thresholds: np.ndarray = THRESHOLDS) -> np.ndarray:
@@ -24,6 +25,10 @@ def thresholds_reached(oks: np.ndarray, thresholds: np.ndarray = THRESHOLDS) -> 
 
 def holds_at(bits: np.ndarray, threshold: int) -> np.ndarray:
     return bits & BITS(1 << threshold) != 0
+
+
+def share_of_thresholds(bits: np.ndarray) -> np.ndarray:
+    return _SHARES.take(bits)
 
 
 def match(
@@ -45,13 +50,16 @@ def match(
     preference = np.argsort(2 * chooser + ignored[near.annotation] - 1j * near.oks, kind='stable')
     near = near.take(preference)
 
-    # A crowd is never used up, so each of its pairs gets a seat of its own.
-    own_seats = len(crowd) + np.arange(len(near))
-    seat = np.where(crowd[near.annotation], own_seats, near.annotation)
+    seat = seats_of(near.annotation, crowd)
     matched = np.zeros(len(pairs), BITS)
     reached = thresholds_reached(near.oks, thresholds)
     matched[rows[preference]] = accept_in_order(near.prediction, seat, reached)
     return matched
+
+
+def seats_of(annotation: np.ndarray, crowd: np.ndarray) -> np.ndarray:
+    """What each pair competes for. A crowd is never used up, so its pairs get a seat each."""
+    return np.where(crowd[annotation], len(crowd) + np.arange(len(annotation)), annotation)
 
 
 def accept_in_order(left: np.ndarray, right: np.ndarray, offered: np.ndarray) -> np.ndarray:

@@ -26,10 +26,7 @@ def official_metrics(evaluation: Evaluation) -> dict[str, float]:
         )
         for name, band in zip(SIZE_BANDS, bands):
             precision[f'AP ({name})'], recall[f'AR ({name})'] = band.ap, band.ar
-    groups = {
-        f'AP_{name}': evaluation.of_keypoints(name, keypoints).baseline.curves.ap
-        for name, keypoints in protocol.keypoint_groups(evaluation.skeleton).items()
-    }
+    groups = {f'AP_{name}': ap for name, ap in evaluation.group_aps.items()}
     metrics = {**precision, **recall, **groups}
     return {key: UNDEFINED if np.isnan(value) else float(value) for key, value in metrics.items()}
 

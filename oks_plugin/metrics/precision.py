@@ -7,20 +7,21 @@ from dataclasses import dataclass
 import numpy as np
 
 from .matching import EVERY_THRESHOLD, THRESHOLDS, holds_at
+from .peaks import RECALLS, Peaks
 from .similarity import EPSILON
-
-RECALLS = np.linspace(0, 1, 101)
 
 
 @dataclass(frozen=True, eq=False)
 class Curves:
-    """Precision-recall curves. Those of a category without annotations are NaN.
+    """Precision-recall curves of the categories that have annotations. With none, one of NaN.
 
     Attributes:
+        categories: Their indices, ascending.
         precision: (thresholds, categories, recall points).
         recall: (thresholds, categories), the highest that is reached.
     """
 
+    categories: np.ndarray
     precision: np.ndarray
     recall: np.ndarray
 
@@ -34,7 +35,7 @@ class Curves:
 
     @property
     def ar_by_threshold(self) -> np.ndarray:
-        return self._mean_of_categories(self.recall)
+        return self.recall.mean(axis=1)
 
     @property
     def ar(self) -> float:
@@ -42,11 +43,13 @@ class Curves:
 
     @property
     def mean_precision(self) -> np.ndarray:
-        return self._mean_of_categories(self.precision)
+        return self.precision.mean(axis=1)
 
-    def _mean_of_categories(self, values: np.ndarray) -> np.ndarray:
-        present = ~np.isnan(self.recall[0])
-        return values[:, present].mean(axis=1) if present.any() else values[:, 0]
+    def ap_and_ar_of(self, category: int) -> tuple[float, float]:
+        if category not in self.categories:
+            return np.nan, np.nan
+        place = np.searchsorted(self.categories, category)
+        return self.precision[:, place].mean(), self.recall[:, place].mean()
 
 
 class Ranking:
@@ -101,6 +104,36 @@ class Ranking:
 
     def curves(self, owed: np.ndarray, weights: np.ndarray | None = None) -> Curves:
         """The curves, given the annotations owed in each category and any weights."""
+        categories = np.flatnonzero(owed)
+        if not len(categories):
+            unknown = np.full((len(THRESHOLDS), 1, len(RECALLS)), np.nan)
+            return Curves(categories, unknown, unknown[..., 0])
+        curves = (len(owed) * np.arange(len(THRESHOLDS))[:, None] + categories).ravel()
+        owed = owed[categories]
+        hits_before, hits_at_peak, true, false = self._peaks(weights)
+        at_peak = np.append(true / (true + false + EPSILON), 0)
+
+        # The precision at a recall point is the best at any peak from there to the curve's end.
+        needed = hits_before[curves, None] + np.tile(_hits_needed(owed), (len(THRESHOLDS), 1))
+        first, stop = (self._peaks_before_curve[at, None] for at in (curves, curves + 1))
+        reached = np.minimum(np.maximum(np.searchsorted(hits_at_peak, needed), first), stop)
+        best = np.maximum.reduceat(at_peak, reached.ravel()).reshape(reached.shape)
+        precision = np.maximum.accumulate((best * (reached < stop))[:, ::-1], axis=1)[:, ::-1]
+
+        shape = (len(THRESHOLDS), len(owed))
+        recall = np.diff(hits_before)[curves].reshape(shape) / owed
+        return Curves(categories, precision.reshape(*shape, len(RECALLS)), recall)
+
+    def ap(self, owed: np.ndarray, weights: np.ndarray | None = None) -> float:
+        """The mean of `curves`, without drawing them."""
+        _, _, true, false = self._peaks(weights)
+        curve = np.repeat(
+            np.arange(len(self._peaks_before_curve) - 1), np.diff(self._peaks_before_curve)
+        )
+        return Peaks.of(curve, true, true + false + EPSILON).ap(owed)
+
+    def _peaks(self, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
+        """All hits before each curve and up to each peak; and its own curve's, true and false."""
         hits, always, sometimes = (
             np.arange(len(index) + 1) if weights is None else _running_sum(weights.take(index))
             for index in self._weighed
@@ -113,19 +146,7 @@ class Ranking:
         true = hits_at_peak - np.repeat(hits_before[:-1], peak_counts)
         false = always.take(self._always_before_peak) + sometimes.take(self._sometimes_before_peak)
         false -= np.repeat(false_before, peak_counts)
-        at_peak = np.append(true / (true + false + EPSILON), 0)
-
-        # The precision at a recall point is the best at any peak from there to the curve's end.
-        needed = hits_before[:-1, None] + np.tile(_hits_needed(owed), (len(THRESHOLDS), 1))
-        first, stop = self._peaks_before_curve[:-1, None], self._peaks_before_curve[1:, None]
-        reached = np.minimum(np.maximum(np.searchsorted(hits_at_peak, needed), first), stop)
-        best = np.maximum.reduceat(at_peak, reached.ravel()).reshape(reached.shape)
-        precision = np.maximum.accumulate((best * (reached < stop))[:, ::-1], axis=1)[:, ::-1]
-
-        shape = (len(THRESHOLDS), len(owed))
-        precision = precision.reshape(*shape, len(RECALLS))
-        precision[:, owed == 0] = np.nan
-        return Curves(precision, np.diff(hits_before).reshape(shape) / np.where(owed, owed, np.nan))
+        return hits_before, hits_at_peak, true, false
 
 
 def _lay_out(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -145,6 +166,6 @@ def _running_sum(values: np.ndarray) -> np.ndarray:
 
 def _hits_needed(owed: np.ndarray) -> np.ndarray:
     """The fewest hits for each recall point, by the reference's floating-point comparison."""
-    total = np.maximum(owed, 1)[:, None]
+    total = owed[:, None]
     nearest = np.rint(RECALLS * total).astype(np.intp)
     return nearest + (nearest / total < RECALLS)

@@ -7,9 +7,10 @@ from typing import Any
 
 import numpy as np
 
+from ..model.annotations import Annotations
 from ..model.geometry import squared_gap
-from ..model.instances import Annotations, Predictions
-from ..model.ragged import map_pairs, row_chunks
+from ..model.predictions import Predictions
+from ..model.ragged import map_overlapping, row_chunks
 
 EPSILON = float(np.spacing(1))
 # Results that underflow make `exp` several times slower, so it is cut off just before them.
@@ -34,6 +35,22 @@ def keypoint_similarity(
 def distance_at(ks: Any, variances: Any, area: Any) -> np.ndarray:
     """The distance at which the similarity has fallen to `ks`."""
     return np.sqrt(-2 * np.log(ks) * (area + EPSILON) * np.asarray(variances, float))
+
+
+def widened(
+    bounds: np.ndarray, floor: float, variances: np.ndarray, area: np.ndarray
+) -> np.ndarray:
+    """Bounds outside which no keypoint reaches the similarity `floor` with one inside."""
+    with np.errstate(all='ignore'):
+        reach = distance_at(floor * 0.999, variances.max(), area)
+        return np.concatenate([bounds[:2] - reach, bounds[2:] + reach])
+
+
+def within_reach(
+    annotations: Annotations, floor: float, variances: np.ndarray
+) -> tuple[np.ndarray, np.ndarray]:
+    """The annotations as the right side of `map_overlapping`."""
+    return annotations.group, widened(annotations.bounds, floor, variances, annotations.area)
 
 
 def may_reach(
@@ -119,4 +136,5 @@ def find_pairs(
         close = np.flatnonzero(oks >= floor)
         return [prediction[close], annotation[close], oks[close]]
 
-    return Pairs(*map_pairs(measure, predictions.group, annotations.group))
+    poses = predictions.group, predicted_bounds
+    return Pairs(*map_overlapping(measure, poses, within_reach(annotations, floor, variances)))

@@ -7,17 +7,17 @@ from typing import Callable
 
 import numpy as np
 
-from ..model.instances import Predictions
+from ..model.predictions import Predictions
 from ..model.ragged import (
     chunks,
     first_best,
     in_parallel,
-    map_pairs,
+    map_overlapping,
     row_chunks,
     run_sizes,
     run_starts,
 )
-from .similarity import EPSILON, keypoint_similarity, may_reach
+from .similarity import EPSILON, keypoint_similarity, may_reach, widened
 
 # Below this OKS a Gaussian decay rounds to exactly 1.
 NEGLIGIBLE = 1e-9
@@ -82,7 +82,12 @@ class PoseSimilarity:
             close = np.flatnonzero((oks > above) & (pose != other))
             return [left[close], other[close], oks[close]]
 
-        return map_pairs(measure, group[kept], group[by_group])
+        # The mean of two areas reaches no further than both of them together.
+        bounds = widened(self.poses.bounds, above, self.variances, self.area)
+        others = bounds if self.mean_area else self.poses.bounds
+        return map_overlapping(
+            measure, (group[kept], bounds[:, kept]), (group[by_group], others[:, by_group])
+        )
 
 
 def suppress(

@@ -2,8 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, Collection, Iterable, Literal
+from dataclasses import dataclass, replace
+from typing import Any, Collection, Iterable, Literal, Sequence
 
 Level = Literal['error', 'warning', 'note']
 
@@ -14,10 +14,20 @@ class InputError(ValueError):
 
 @dataclass(frozen=True)
 class Finding:
-    """An error makes AP meaningless, a warning makes it suspect, and a note describes the data."""
+    """An error makes AP meaningless, a warning makes it suspect, and a note describes the data.
+
+    Attributes:
+        code: Names the kind of finding. Users match on it, so it never changes.
+        ids: All the annotations, images or categories concerned. The message names a few.
+    """
 
     level: Level
+    code: str
     message: str
+    ids: Sequence[Any] = ()
+
+    def about(self, source: str) -> Finding:
+        return replace(self, message=f'{source}: {self.message}')
 
 
 def refuse_errors(findings: Iterable[Finding]) -> None:

@@ -57,5 +57,6 @@ def squared_gap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
 
 def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """Intersection over union of two bounds."""
-    overlap = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod(axis=0)
-    return overlap / np.maximum(area_of_bounds(a) + area_of_bounds(b) - overlap, 1e-12)
+    with np.errstate(over='ignore', invalid='ignore'):
+        overlap = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod(axis=0)
+        return overlap / np.maximum(area_of_bounds(a) + area_of_bounds(b) - overlap, 1e-12)

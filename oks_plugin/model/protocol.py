@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field, replace
-from numbers import Integral
-from typing import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Literal, Mapping, Sequence
 
 import numpy as np
 
-from .findings import InputError, require_choice
 from .skeleton import Skeleton
 
-IOU_TYPES = ('keypoints', 'keypoints_crowd', 'keypoints_wholebody')
+IouType = Literal['keypoints', 'keypoints_crowd', 'keypoints_wholebody']
+COCO_MAX_DETS = 20
 WHOLEBODY_DATASETS = ('coco_wholebody', 'ubody2d')
 WHOLEBODY_PARTS = {
     'body': range(0, 17),
@@ -33,13 +32,8 @@ class Protocol:
 
     iou_type: str = 'keypoints'
     use_area: bool = True
-    max_dets: int = 20
+    max_dets: int = COCO_MAX_DETS
     groups: Mapping[str, Sequence[str | int]] = field(default_factory=dict)
-
-    def __post_init__(self) -> None:
-        require_choice('iou_type', self.iou_type, IOU_TYPES)
-        if not isinstance(self.max_dets, Integral) or self.max_dets < 1:
-            raise InputError(f'`max_dets` must be a whole number from 1, not {self.max_dets!r}.')
 
     @property
     def is_crowdpose(self) -> bool:
@@ -53,12 +47,6 @@ class Protocol:
     def group_names(self) -> list[str]:
         return list({**(WHOLEBODY_PARTS if self.is_wholebody else {}), **self.groups})
 
-    def for_dataset(self, dataset_name: str | None) -> Protocol:
-        """MMPose's whole-body configs name no protocol, so their dataset has to."""
-        if self.iou_type == 'keypoints' and dataset_name in WHOLEBODY_DATASETS:
-            return replace(self, iou_type='keypoints_wholebody')
-        return self
-
     def keypoint_groups(self, skeleton: Skeleton) -> dict[str, np.ndarray]:
         """The keypoint indices of each group that gets an AP of its own."""
         members = {**WHOLEBODY_PARTS, **self.groups}
@@ -66,3 +54,9 @@ class Protocol:
             name: np.unique(skeleton.indices(members[name], f'groups[{name!r}]'))
             for name in self.group_names
         }
+
+
+def iou_type_of(dataset_name: str | None, stated: IouType) -> IouType:
+    """MMPose's whole-body configs name no protocol, so their dataset has to."""
+    is_wholebody = stated == 'keypoints' and dataset_name in WHOLEBODY_DATASETS
+    return 'keypoints_wholebody' if is_wholebody else stated

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
-from typing import Mapping, Sequence, Union
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
 from .findings import InputError, some
-
-Sigmas = Union[float, Sequence[float], Mapping[str, float], np.ndarray]
+from .options import Sigmas, checked, distinct
 
 # What may stand for a side, and what then stands for the other: `left_x`, `L_x`, `Lsho`, `x.l`.
 _SIDE_SPELLINGS = ((r'left', 'right'), (r'(?<![a-z])l', 'r'), (r'l(?![a-z])', 'r'))
@@ -26,6 +25,7 @@ class Skeleton:
         mirror: The index of each keypoint's left-right counterpart, or its own.
         limbs: Pairs of keypoint indices, for drawing.
         source: Where the sigmas came from, in words.
+        sigmas_are_default: Whether they are a format's, for want of the user's own.
     """
 
     names: tuple[str, ...]
@@ -34,6 +34,27 @@ class Skeleton:
     limbs: tuple[tuple[int, int], ...] = ()
     source: str = ''
     mirror_is_inferred: bool = False
+    sigmas_are_default: bool = False
+
+    @classmethod
+    def named(cls, names: Sequence[str], limbs: Sequence[tuple[int, int]] = ()) -> Skeleton:
+        """What names alone tell: mirror pairs, and for COCO's 17 the sigmas and limbs."""
+        names, limbs = tuple(names), tuple(limbs)
+        skeleton = cls(names, np.empty(0), infer_mirror(names), limbs, mirror_is_inferred=True)
+        in_coco = find_names(names, COCO_PERSON.names)
+        if sorted(in_coco) != list(range(len(COCO_PERSON))):
+            return skeleton
+        own = np.argsort(in_coco).tolist()
+        return replace(
+            skeleton,
+            sigmas=COCO_PERSON.sigmas[in_coco],
+            limbs=tuple((own[a], own[b]) for a, b in COCO_PERSON.limbs),
+            source="COCO, by the keypoints' names",
+        )
+
+    @classmethod
+    def numbered(cls, count: int) -> Skeleton:
+        return cls.named([str(k) for k in range(count)])
 
     def __len__(self) -> int:
         return len(self.names)
@@ -46,11 +67,20 @@ class Skeleton:
     def mirror_pairs(self) -> list[tuple[str, str]]:
         return [(self.names[i], self.names[j]) for i, j in enumerate(self.mirror) if i < j]
 
+    @property
+    def has_names(self) -> bool:
+        return not all(name.isdecimal() for name in self.names)
+
+    def with_default_sigmas(self, sigmas: Any, source: str) -> Skeleton:
+        return replace(
+            self, sigmas=np.full(len(self), sigmas, float), source=source, sigmas_are_default=True
+        )
+
     def describe_mirror(self) -> str:
         pairs = ', '.join('/'.join(pair) for pair in self.mirror_pairs) or 'none'
         return f'{pairs} (inferred from the names)' if self.mirror_is_inferred else pairs
 
-    def indices(self, keypoints: Sequence[str | int], option: str) -> np.ndarray:
+    def indices(self, keypoints: Sequence[Any], option: str) -> np.ndarray:
         """The indices of keypoints that `option` gives by name or by index."""
         known = {key: i for i, name in enumerate(self.names) for key in (i, name)}
         unknown = [key for key in keypoints if key not in known]
@@ -59,14 +89,19 @@ class Skeleton:
                 f'`{option}` names {some(unknown) or "no keypoint"}, but the keypoints are '
                 f'0 to {len(self) - 1}, or {some(self.names, 20)}.'
             )
-        return np.array([known[key] for key in keypoints])
+        return np.array(distinct(option, [known[key] for key in keypoints]))
 
     def with_sigmas(self, sigmas: Sigmas | None) -> Skeleton:
         """Override the sigmas with a list, one number for all, or a mapping by name."""
         if sigmas is None:
             return self
         if not isinstance(sigmas, Mapping):
-            return replace(self, sigmas=as_sigmas(sigmas, len(self)), source='the `sigmas` option')
+            return replace(
+                self,
+                sigmas=as_sigmas(sigmas, len(self)),
+                source='the `sigmas` option',
+                sigmas_are_default=False,
+            )
 
         values = np.full(len(self), np.nan)
         if len(self.sigmas) == len(self):
@@ -76,15 +111,30 @@ class Skeleton:
         if missing:
             raise InputError(f'`sigmas` has no value for {some(missing)}. Add one for each.')
         rest = f' and {self.source}' if len(sigmas) < len(self) else ''
-        return replace(self, sigmas=values, source=f'the `sigmas` option{rest}')
+        return replace(
+            self, sigmas=values, source=f'the `sigmas` option{rest}', sigmas_are_default=False
+        )
 
 
 def as_sigmas(sigmas: object, keypoint_count: int) -> np.ndarray:
     """Sigmas as an array, in which one number stands for all keypoints."""
+    if isinstance(checked('sigmas', sigmas, Sigmas), dict):
+        raise InputError('`sigmas` must be one number or a list here, as keypoints have no names.')
     values = np.asarray(sigmas)
-    if values.ndim > 1 or values.dtype.kind not in 'fiu' or not np.all(values > 0):
-        raise InputError(f'`sigmas` must be numbers above 0, such as 0.05, not {sigmas!r}.')
     return values if values.ndim else np.full(keypoint_count, float(values))
+
+
+def find_names(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
+    """Where each name stands, or -1, however it is spelled: `LBigToe` finds `left_big_toe`."""
+    position = {_spelled_plainly(name): i for i, name in enumerate(among)}
+    return np.array([position.get(_spelled_plainly(name), -1) for name in names], np.intp)
+
+
+def _spelled_plainly(name: str) -> tuple[str, str]:
+    words = re.findall(r'[^\W_]+', re.sub(r'(?<=.)(?=[A-Z][a-z])', ' ', name).lower())
+    sides = ('l', 'left', 'r', 'right')
+    side = ''.join(word[0] for word in words if word in sides)
+    return side, ''.join(word for word in words if word not in sides)
 
 
 def infer_mirror(names: Sequence[str]) -> np.ndarray:

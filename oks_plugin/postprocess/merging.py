@@ -14,7 +14,7 @@ def merge_duplicates(
 ) -> tuple[np.ndarray, np.ndarray]:
     """The x and y of the `kept` rows, as means weighted by keypoint and box scores."""
     poses = similarity.poses
-    box_score = poses.score if poses.box_score is None else poses.box_score
+    box_score = poses.box_or_own_score
     confidence_power, box_power = settings.merge_powers
     weight = poses.confidence.clip(0).astype(float) ** confidence_power
     weight *= box_score.clip(0).astype(float)[:, None] ** box_power

@@ -3,18 +3,28 @@
 from __future__ import annotations
 
 import copy
+import warnings
+from dataclasses import replace
 from typing import Any, NamedTuple, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..model.findings import InputError, require_choice
+from ..formats.samples import poses_of_inference
+from ..model.arrays import as_ids, as_numbers
+from ..model.findings import InputError
 from ..model.geometry import boxes_of_bounds
-from ..model.instances import Predictions
+from ..model.options import checked, names_its_options
+from ..model.predictions import Predictions
 from ..model.skeleton import COCO_PERSON, as_sigmas
-from .pipeline import apply_nms
-from .scoring import SCORE_MODES, score_poses
+from .recipe import AS_GIVEN, Recipe
+from .scoring import ScoreMode
 from .settings import NMSSettings
+
+_NO_BOX_SCORES = (
+    'Every box score of these samples is 1, as `inference_topdown` sets them, but the settings '
+    "were fitted with a detector's. Pass those in the call: `nms(samples, box_scores=scores)`."
+)
 
 
 class KeptPoses(NamedTuple):
@@ -25,6 +35,7 @@ class KeptPoses(NamedTuple):
     scores: np.ndarray
 
 
+@names_its_options
 class OKSNMS(NMSSettings):
     """Suppresses duplicate poses by the OKS that the evaluation itself would give them.
 
@@ -46,7 +57,18 @@ class OKSNMS(NMSSettings):
         preset: 'mmpose' or 'hrnet' reproduces that NMS, faults included. It sets `area`,
             `normalize`, `visibility` and `per_category`.
         merge_powers: A merging weight is keypoint score to the first times box score to the second.
+        nudge: The coefficients by which `oks-plugin tune` takes a model's bias off its keypoints.
     """
+
+    _tuned = AS_GIVEN
+
+    @classmethod
+    def from_settings(cls, settings: Any) -> OKSNMS:
+        """With all that `tune` fitted, score mode and sigmas too. Takes its JSON file or result."""
+        recipe = Recipe.tuned(settings)
+        nms = cls(**vars(recipe.nms))
+        nms._tuned = recipe
+        return nms
 
     def __call__(
         self,
@@ -58,62 +80,74 @@ class OKSNMS(NMSSettings):
         box_scores: ArrayLike | None = None,
         categories: ArrayLike | None = None,
         sigmas: ArrayLike | None = None,
-        score_mode: str = 'bbox_keypoint',
+        score_mode: str | None = None,
     ) -> Any:
         """Suppress among one image's arrays, or among data samples. Inputs are left as they are.
 
         Args:
             keypoints: (N, K, 2), or (N, K, 3) with their scores; or a list of `PoseDataSample`.
-            scores: (N,). Data samples are scored by `score_mode`.
+            scores: (N,). Data samples are scored by `score_mode`. Under tuned settings so are
+                arrays, and these stand for the box scores.
             keypoint_scores: (N, K).
             boxes: (N, 4) as x1, y1, x2, y2, like MMPose's `bboxes`.
-            box_scores: (N,), for merging and rescoring. By default `scores`.
+            box_scores: (N,), the detector's. By default `scores`, or those in the data samples.
             categories: (N,).
-            sigmas: One for each keypoint, or one for all. By default COCO's, for 17 keypoints.
-            score_mode: As in the metric.
+            sigmas: One for each keypoint, or one for all. By default the tuned ones, or COCO's.
+            score_mode: As in the metric. By default the tuned one, or 'bbox_keypoint'.
 
         Returns:
             For arrays, `KeptPoses`. For data samples, copies of those with a pose left, each with
             its new scores in `pred_instances.scores`.
         """
         if scores is None:
-            return self._on_samples(keypoints, sigmas, score_mode)
-        score = np.asarray(scores) * 1.0
-        points = np.asarray(keypoints) * 1.0
-        if not len(score) and not len(points):
-            return KeptPoses(np.empty(0, np.intp), points, score)
-        if points.ndim != 3 or points.shape[2] not in (2, 3):
+            return self._on_samples(keypoints, box_scores, sigmas, score_mode)
+        if not np.size(scores) and not len(keypoints):
+            return KeptPoses(np.empty(0, np.intp), np.asarray(keypoints) * 1.0, np.empty(0))
+        points = as_numbers('keypoints', keypoints, ('N', 'K', '2 or 3'))
+        if points.shape[2] not in (2, 3):
             raise InputError(f'`keypoints` must be (poses, keypoints, 2 or 3), not {points.shape}.')
         count = len(points)
+        score = as_numbers('scores', scores, (count,))
         confidence = points[..., 2] if points.shape[2] == 3 else np.ones(points.shape[:2])
-        confidence = _column('keypoint_scores', keypoint_scores, confidence)
         poses = Predictions.build(
             [0] * count,
-            _column('categories', categories, np.ones(count)).tolist(),
+            [1] * count if categories is None else as_ids('categories', categories, count),
             points[..., 0],
             points[..., 1],
-            confidence=confidence * 1.0,
-            score=_column('scores', score, np.ones(count)),
+            confidence=_or_else(confidence, 'keypoint_scores', keypoint_scores),
+            score=score,
             box=None
             if boxes is None
-            else boxes_of_bounds(_column('boxes', boxes, np.ones((count, 4))).T),
-            box_score=_column('box_scores', box_scores, score),
+            else boxes_of_bounds(as_numbers('boxes', boxes, (count, 4)).T),
+            box_score=_or_else(score, 'box_scores', box_scores),
         )
-        kept = self._apply(poses, sigmas)
+        kept = self._apply(poses, sigmas, self._tuned.score_mode)
         points = points[kept.position]
         points[..., 0], points[..., 1] = kept.x, kept.y
         return KeptPoses(kept.position, points, kept.score)
 
-    def _on_samples(self, samples: Sequence[Any], sigmas: Any, score_mode: str) -> list[Any]:
-        require_choice('score_mode', score_mode, SCORE_MODES)
+    def _on_samples(
+        self, samples: Sequence[Any], box_scores: Any, sigmas: Any, score_mode: str | None
+    ) -> list[Any]:
+        score_mode = self._tuned.score_mode or 'bbox_keypoint' if score_mode is None else score_mode
+        checked('score_mode', score_mode, ScoreMode)
         if not all(hasattr(sample, 'pred_instances') for sample in samples):
             raise InputError('Pass `scores` with arrays, or data samples with `pred_instances`.')
-        sizes = [len(sample.pred_instances) for sample in samples]
-        if not sum(sizes):
+        poses = poses_of_inference(samples)
+        if poses is None:
             return []
-        owner = np.repeat(np.arange(len(samples)), sizes)
-        kept = self._apply(_poses_of([s for s, n in zip(samples, sizes) if n], score_mode), sigmas)
+        if box_scores is not None:
+            given = as_numbers('box_scores', box_scores, (len(poses),))
+            poses = replace(poses, box_score=given[poses.position])
+        elif np.all(poses.box_score == 1):
+            if 'bbox_score' in self._tuned.needs:
+                raise InputError(_NO_BOX_SCORES)
+            if self.rescore and self.rescore.get('box_score'):
+                warnings.warn(_NO_BOX_SCORES, stacklevel=3)
+        kept = self._apply(poses, sigmas, score_mode)
 
+        sizes = [len(sample.pred_instances) for sample in samples]
+        owner = np.repeat(np.arange(len(samples)), sizes)
         results = []
         for index in dict.fromkeys(owner[kept.position].tolist()):
             mine = owner[kept.position] == index
@@ -121,53 +155,19 @@ class OKSNMS(NMSSettings):
             instances = sample.pred_instances[kept.position[mine] - sum(sizes[:index])]
             instances.keypoints[..., 0], instances.keypoints[..., 1] = kept.x[mine], kept.y[mine]
             instances.scores = kept.score[mine]
+            if box_scores is not None:
+                instances.bbox_scores = kept.box_or_own_score[mine]
             sample.pred_instances = instances
             results.append(sample)
         return results
 
-    def _apply(self, poses: Predictions, sigmas: Any) -> Predictions:
-        if self.area_ratio == 'dataset':
-            raise InputError(
-                "`area_ratio='dataset'` needs annotations, which only the metric has. Give the "
-                'number: the median of area / (w x h), which the log of the metric states.'
-            )
-        values = as_sigmas(COCO_PERSON.sigmas if sigmas is None else sigmas, poses.keypoint_count)
-        if len(values) != poses.keypoint_count:
-            raise InputError(
-                f'The poses have {poses.keypoint_count} keypoints, but there are {len(values)} '
-                "sigmas. Pass the skeleton's own in the call: `nms(..., sigmas=[...])`."
-            )
-        kept = apply_nms(poses.with_finite_scores(), (values * 2) ** 2, self)
+    def _apply(self, poses: Predictions, sigmas: Any, score_mode: str | None) -> Predictions:
+        recipe = replace(self._tuned, nms=self, score_mode=score_mode)
+        if sigmas is not None:
+            recipe = replace(recipe, sigmas=as_sigmas(sigmas, poses.keypoint_count))
+        kept = recipe.apply(poses, COCO_PERSON.sigmas)
         return kept if self.preset else kept.take(np.argsort(-kept.score, kind='stable'))
 
 
-def _column(name: str, given: ArrayLike | None, default: np.ndarray) -> np.ndarray:
-    values = default if given is None else np.asarray(given)
-    if values.shape != default.shape:
-        raise InputError(f'`{name}` must have the shape {default.shape}, not {values.shape}.')
-    return values
-
-
-def _poses_of(samples: Sequence[Any], score_mode: str) -> Predictions:
-    def joined(part: str, field: str) -> Any:
-        values = [sample.get(part, {}).get(field) for sample in samples]
-        return None if any(value is None for value in values) else np.concatenate(values)
-
-    points, confidence, boxes, box_score = (
-        joined('pred_instances', field)
-        for field in ('keypoints', 'keypoint_scores', 'bboxes', 'bbox_scores')
-    )
-    box_score = np.ones(len(points)) if box_score is None else box_score
-    crop = joined('gt_instances', 'bbox_scales')
-    each = [sample for sample in samples for _ in range(len(sample.pred_instances))]
-    return Predictions.build(
-        [str((sample.get('img_id'), sample.get('img_path'))) for sample in each],
-        [str(sample.get('category_id')) for sample in each],
-        points[..., 0],
-        points[..., 1],
-        confidence=confidence,
-        score=score_poses(confidence, box_score, score_mode),
-        box=None if boxes is None else boxes_of_bounds(boxes.T),
-        box_score=box_score,
-        crop_area=crop.prod(axis=1) if crop is not None and len(crop) == len(points) else None,
-    )
+def _or_else(default: np.ndarray, name: str, given: ArrayLike | None) -> np.ndarray:
+    return default if given is None else as_numbers(name, given, default.shape)

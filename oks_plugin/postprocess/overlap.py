@@ -6,7 +6,7 @@ import numpy as np
 
 from ..metrics.suppression import PoseSimilarity
 from ..model import geometry
-from ..model.instances import Predictions
+from ..model.predictions import Predictions
 from .settings import NMSSettings
 
 _CROP_PADDING = 1.25

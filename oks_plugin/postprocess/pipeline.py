@@ -1,4 +1,4 @@
-"""Suppresses, merges and rescores the predictions of any number of images."""
+"""Suppresses, merges, rescores and nudges the predictions of any number of images."""
 
 from __future__ import annotations
 
@@ -7,8 +7,9 @@ from dataclasses import replace
 import numpy as np
 
 from ..metrics.suppression import PoseSimilarity, decay_scores, gaussian, suppress
-from ..model.instances import Predictions
+from ..model.predictions import Predictions
 from .merging import merge_duplicates
+from .nudging import nudge
 from .overlap import pose_similarity
 from .rescoring import pose_features, rescore
 from .settings import NMSSettings
@@ -22,10 +23,10 @@ def apply_nms(poses: Predictions, variances: np.ndarray, settings: NMSSettings) 
     `settings.area_ratio` must be a number by now. The input is left as it is.
     """
     result, kept = suppress_and_merge(poses, variances, settings)
-    if settings.rescore is None:
-        return result
-    features = pose_features(poses, kept, result.score, variances)
-    return replace(result, score=rescore(features, settings.rescore))
+    if settings.rescore is not None:
+        features = pose_features(poses, kept, result.score, variances)
+        result = replace(result, score=rescore(features, settings.rescore))
+    return result if settings.nudge is None else nudge(result, settings.nudge)
 
 
 def suppress_and_merge(

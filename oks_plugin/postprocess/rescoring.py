@@ -3,18 +3,18 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Mapping
+from typing import Any, Mapping
 
 import numpy as np
 
-from ..model.instances import Predictions
-from .overlap import box_area, pose_similarity
+from ..metrics.logistic import fit_logistic, sigmoid
+from ..model.predictions import Predictions
+from .overlap import box_area, keypoint_extent, pose_similarity
 from .settings import RESCORE_TERMS, NMSSettings
 
 _DUPLICATE = 0.5
 _CONSENSUS_ALONE = 0.8
 _RIDGE = 3.0
-_NEWTON_STEPS = 12
 
 
 def pose_features(
@@ -46,36 +46,47 @@ def pose_features(
     features = dict(
         bias=np.ones(len(kept)),
         score=scores,
-        box_score=(poses.score if poses.box_score is None else poses.box_score)[kept],
-        confidence=confidence[kept].mean(axis=1),
-        certainty=(confidence[kept] ** 4).mean(axis=1),
-        size=np.log(box_area(poses)[kept].clip(1) / 100**2) / 2,
+        box_score=poses.box_or_own_score[kept],
         duplicates=np.log1p(per_pose()),
         agreement=np.log1p(per_pose(weighted**16)),
         consensus=(per_pose(weighted) + _CONSENSUS_ALONE) / (per_pose() + 1),
         outranked=outranked,
+        **_of_pose_alone(poses.take(kept), confidence[kept], variances),
     )
     columns = np.stack([features[term] for term in RESCORE_TERMS], axis=1)
     return np.nan_to_num(columns, posinf=0, neginf=0)
 
 
-def rescore(features: np.ndarray, coefficients: Mapping[str, float]) -> np.ndarray:
-    return _sigmoid(
-        (features * [coefficients.get(term, 0.0) for term in RESCORE_TERMS]).sum(axis=1)
+def _of_pose_alone(
+    poses: Predictions, confidence: np.ndarray, variances: np.ndarray
+) -> dict[str, np.ndarray]:
+    area, (left, top, right, bottom) = box_area(poses).clip(1), poses.box_or_own_bounds[..., None]
+    size, sharp, weight = (
+        np.log(area / 100**2) / 2,
+        1 / np.sqrt(variances.astype(float)),
+        confidence.clip(0),
     )
+    inside = weight * (
+        (left <= poses.x) & (poses.x <= right) & (top <= poses.y) & (poses.y <= bottom)
+    )
+    return dict(
+        confidence=confidence.mean(axis=1),
+        certainty=(confidence**4).mean(axis=1),
+        peak=confidence.max(axis=1),
+        sharpness=(confidence * sharp).sum(axis=1) / sharp.sum(),
+        size=size,
+        size_squared=size**2,
+        fill=np.sqrt(keypoint_extent(poses) / area).clip(max=2),
+        inside=inside.sum(axis=1) / weight.sum(axis=1).clip(1e-6),
+        confidence_inside=(inside * weight).sum(axis=1) / inside.sum(axis=1).clip(1e-6),
+    )
+
+
+def rescore(features: np.ndarray, coefficients: Mapping[Any, float]) -> np.ndarray:
+    return sigmoid((features * [coefficients.get(term, 0.0) for term in RESCORE_TERMS]).sum(axis=1))
 
 
 def fit_rescorer(features: np.ndarray, hits: np.ndarray, trials: np.ndarray) -> dict[str, float]:
     """Ridge logistic regression of `hits` out of `trials`, rounded as a config will hold it."""
-    penalty = _RIDGE * np.diag(features.var(axis=0) + 1e-6)
-    weights = np.zeros(features.shape[1])
-    for _ in range(_NEWTON_STEPS):
-        predicted = _sigmoid(features @ weights)
-        gradient = features.T @ (trials * predicted - hits) + penalty @ weights
-        hessian = (features.T * (trials * predicted * (1 - predicted))) @ features + penalty
-        weights -= np.linalg.solve(hessian, gradient)
+    weights = fit_logistic(features, hits, trials, _RIDGE * (features.var(axis=0) + 1e-6))
     return {term: float(f'{weight:.4g}') for term, weight in zip(RESCORE_TERMS, weights)}
-
-
-def _sigmoid(logit: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logit))

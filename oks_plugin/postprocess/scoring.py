@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+from typing import Literal, get_args
+
 import numpy as np
 
 from ..model.ragged import row_chunks
 
-SCORE_MODES = ('bbox_keypoint', 'bbox', 'bbox_rle', 'keypoint')
+ScoreMode = Literal['bbox_keypoint', 'bbox', 'bbox_rle', 'keypoint']
+SCORE_MODES = get_args(ScoreMode)
 KEYPOINT_SCORE_THR = 0.2
 
 

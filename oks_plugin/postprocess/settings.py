@@ -3,66 +3,64 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, fields
-from numbers import Real
-from typing import Any, Mapping, Sequence
+from typing import Any, Dict, List, Literal, Optional, Tuple, Union
 
-from ..model.findings import InputError, require_choice
+from msgspec import Meta
+from typing_extensions import Annotated, get_args
+
+from ..model.findings import InputError
 from ..model.geometry import AREA_PER_BOX
+from ..model.options import Flag, Number, Options, Positive, checked, describe
 
-_CHOICES = dict(
-    mode=('hard', 'gaussian', 'linear'),
-    area=('box', 'keypoints', 'crop'),
-    normalize=('kept', 'mean'),
-    visibility=('both', 'candidate'),
-    preset=(None, 'mmpose', 'hrnet'),
-)
+RescoreTerm = Literal[
+    'bias', 'score', 'box_score', 'confidence', 'certainty', 'size',
+    'duplicates', 'agreement', 'consensus', 'outranked',
+    'peak', 'sharpness', 'size_squared', 'fill', 'inside', 'confidence_inside',
+]  # fmt: skip
+RESCORE_TERMS = get_args(RescoreTerm)
+
+OKS = Annotated[float, Meta(ge=0, le=1, description='an OKS, from 0 to 1')]
+_Power = Annotated[float, Meta(ge=0, le=64)]
+_Powers = Annotated[Tuple[_Power, _Power], Meta(description='two numbers from 0 to 64')]
+_Coefficients = Annotated[
+    Dict[RescoreTerm, Number],
+    Meta(description=f'a mapping to finite numbers, whose keys are each {describe(RescoreTerm)}'),
+]
+_Rows = Annotated[
+    List[Annotated[List[Number], Meta(min_length=6, max_length=6)]],
+    Meta(min_length=1, description='rows of six finite numbers: one, or one for each keypoint'),
+]
 _PRESET = dict(area='crop', normalize='mean', per_category=False)
-RESCORE_TERMS = (
-    *('bias', 'score', 'box_score', 'confidence', 'certainty', 'size'),
-    *('duplicates', 'agreement', 'consensus', 'outranked'),
-)
 
 
 @dataclass
-class NMSSettings:
+class NMSSettings(Options):
     """The arguments of `OKSNMS`, which describes them."""
 
-    threshold: float = 0.9
-    mode: str = 'hard'
-    decay: float | None = None
-    area: str = 'box'
-    area_ratio: float | str = AREA_PER_BOX
-    crop_aspect: float = 0.75
-    normalize: str = 'kept'
-    visibility_thr: float | None = None
-    visibility: str = 'both'
-    merge_thr: float | None = None
-    rescore: Mapping[str, float] | None = None
-    per_category: bool = True
-    preset: str | None = None
-    merge_powers: Sequence[float] = (2, 1)
+    threshold: OKS = 0.9
+    mode: Literal['hard', 'gaussian', 'linear'] = 'hard'
+    decay: Optional[Positive] = None
+    area: Literal['box', 'keypoints', 'crop'] = 'box'
+    area_ratio: Union[Positive, Literal['dataset']] = AREA_PER_BOX
+    crop_aspect: Positive = 0.75
+    normalize: Literal['kept', 'mean'] = 'kept'
+    visibility_thr: Optional[Number] = None
+    visibility: Literal['both', 'candidate'] = 'both'
+    merge_thr: Optional[OKS] = None
+    rescore: Optional[_Coefficients] = None
+    per_category: Flag = True
+    preset: Optional[Literal['mmpose', 'hrnet']] = None
+    merge_powers: _Powers = (2, 1)
+    nudge: Optional[_Rows] = None
 
     def __post_init__(self) -> None:
-        for name, choices in _CHOICES.items():
-            require_choice(name, getattr(self, name), choices)
-        for name in ('threshold', 'merge_thr'):
-            value = getattr(self, name)
-            optional = value is None and name == 'merge_thr'
-            if not optional and not (isinstance(value, Real) and 0 <= float(value) <= 1):
-                raise InputError(f'`{name}` is an OKS, from 0 to 1, not {value!r}.')
+        super().__post_init__()
+        if self.rescore == {}:
+            raise InputError('`rescore` is empty, so all poses would tie. Give terms, or None.')
         if self.decay is None:
             # The originals have one number for both purposes.
-            self.decay = self.threshold if self.preset and self.mode == 'gaussian' else 2.0
-        for name in ('decay', 'crop_aspect', 'area_ratio'):
-            value = getattr(self, name)
-            by_name = (name, value) == ('area_ratio', 'dataset')
-            if not by_name and not (isinstance(value, Real) and float(value) > 0):
-                raise InputError(f'`{name}` must be a number above 0, not {value!r}.')
-        self.merge_powers = tuple(self.merge_powers)
-        if len(self.merge_powers) != 2 or min(self.merge_powers) < 0:
-            raise InputError(f'`merge_powers` must be two numbers from 0, not {self.merge_powers}.')
-        for term in self.rescore or ():
-            require_choice('a key of rescore', term, RESCORE_TERMS)
+            is_original = self.preset and self.mode == 'gaussian'
+            self.decay = checked('threshold', self.threshold, Positive) if is_original else 2.0
         if self.preset:
             vars(self).update(_PRESET, visibility='candidate' if self.preset == 'hrnet' else 'both')
 
@@ -73,5 +71,5 @@ class NMSSettings:
         shown.update(mode=self.mode, threshold=self.threshold)
         for name in (field.name for field in fields(self)):
             if getattr(self, name) != getattr(plain, name):
-                shown[name] = 'fitted' if name == 'rescore' else getattr(self, name)
+                shown[name] = 'fitted' if name in ('rescore', 'nudge') else getattr(self, name)
         return ', '.join(f'{name} {value}' for name, value in shown.items())

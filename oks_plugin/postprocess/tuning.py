@@ -9,20 +9,24 @@ from typing import Any, Callable, Iterable, Iterator
 import numpy as np
 
 from ..metrics.bootstrap import Bootstrap, interval
-from ..metrics.evaluation import Evaluation, Outcome
-from ..metrics.matching import THRESHOLDS, holds_at
+from ..metrics.evaluation import Outcome, evaluate
+from ..metrics.matching import AT_50, holds_at, match, share_of_thresholds
 from ..model.findings import InputError
 from ..model.geometry import AREA_PER_BOX
-from ..model.instances import Predictions
-from ..workflows.inputs import GroundTruth
+from ..model.predictions import Predictions
+from ..model.sources import GroundTruth
+from .nudging import fit_nudge, nudge, nudge_terms
 from .pipeline import apply_nms, suppress_and_merge
+from .recipe import Recipe
 from .rescoring import fit_rescorer, pose_features, rescore
-from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES, score_poses
+from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES
 from .settings import NMSSettings
 
 FOLDS = 5
 _SEED = 0
 _ROUNDING = 1e-9
+# A nudge has many coefficients, and so wins a little on its own images even where there is no bias.
+_NUDGE_MARGIN = 0.002
 _SUPPRESSIONS: tuple[dict[str, Any], ...] = (
     dict(threshold=0.9),
     dict(threshold=0.7),
@@ -31,9 +35,9 @@ _SUPPRESSIONS: tuple[dict[str, Any], ...] = (
 )
 _MERGES: tuple[dict[str, Any], ...] = (
     dict(),
-    dict(merge_thr=0.7),
-    dict(merge_thr=0.7, merge_powers=(4, 0.5)),
-    dict(merge_thr=0.5, merge_powers=(4, 0.5)),
+    dict(merge_thr=0.7, merge_powers=(8, 0.5)),
+    dict(merge_thr=0.7, merge_powers=(4, 0)),
+    dict(merge_thr=0.5, merge_powers=(6, 0)),
 )
 
 
@@ -47,6 +51,8 @@ class Tuning:
         gain_interval: Paired, 95%, of `held_out_ap` less `baseline_ap`.
         config: The metric's arguments that were chosen and fitted on all images.
         all_images_ap: What `config` gives on them, which flatters it.
+        sigmas: Those that NMS and the rescorer were fitted with.
+        needs: The fields of a result that they rely on, beside the keypoints.
     """
 
     baseline_ap: float
@@ -54,6 +60,9 @@ class Tuning:
     gain_interval: tuple[float, float]
     config: dict[str, Any]
     all_images_ap: float
+    sigmas: np.ndarray
+    needs: list[str]
+    iou_type: str
 
     @property
     def beats_baseline(self) -> bool:
@@ -65,6 +74,11 @@ class _Trial:
     ap: float
     config: dict[str, Any]
     poses: Predictions
+    features: np.ndarray
+
+    def with_option(self, name: str, value: Any, poses: Predictions, ap: float) -> _Trial:
+        config = {**self.config, 'nms': {**self.config['nms'], name: value}}
+        return replace(self, ap=ap, config=config, poses=poses)
 
 
 def tune(
@@ -83,13 +97,20 @@ def tune(
             if split not in best or trial.ap > best[split].ap + _ROUNDING:
                 best[split] = trial
 
+    for split, images in enumerate(trained_on):
+        best[split] = search.nudged(best[split], images)
+
     held_out = search.outcome(_pool([best[k].poses for k in range(FOLDS)], fold))
     stock = NMSSettings(preset='mmpose', crop_aspect=crop_aspect)
     baseline = search.outcome(apply_nms(poses, truth.skeleton.variances, stock))
     bootstrap = Bootstrap(len(fold))
     low, high = interval(bootstrap.ap(held_out) - bootstrap.ap(baseline)).tolist()
     final = best[FOLDS]
-    return Tuning(baseline.curves.ap, held_out.curves.ap, (low, high), final.config, final.ap)
+    needs = [] if poses.box is None else ['bbox']
+    if poses.box_score is not None and np.any(poses.box_score != 1):
+        needs.append('bbox_score')
+    figures = baseline.curves.ap, held_out.curves.ap, (low, high), final.config, final.ap
+    return Tuning(*figures, truth.skeleton.sigmas, needs, truth.protocol.iou_type)
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,44 +132,64 @@ class _Search:
         return np.argsort(order) % FOLDS
 
     def outcome(self, poses: Predictions) -> Outcome:
-        truth = self.truth
-        return Evaluation(truth.annotations, poses, truth.skeleton, truth.protocol).baseline
+        return evaluate(self.truth, poses).baseline
 
     def trials(
         self, score_mode: str, options: dict[str, Any], splits: list[np.ndarray]
     ) -> Iterator[tuple[int, _Trial]]:
         """For each set of training images, one candidate as it is and with a rescorer."""
         ratio = self.truth.annotations.area_per_box
-        if abs(ratio - AREA_PER_BOX) > 0.1:
-            options = {**options, 'area_ratio': float(f'{ratio:.2g}')}
+        is_usual = abs(ratio - AREA_PER_BOX) <= 0.1 or ratio <= 0
+        options = {**options, 'area_ratio': AREA_PER_BOX if is_usual else float(f'{ratio:.2g}')}
         config: dict[str, Any] = dict(score_mode=score_mode)
         if score_mode == 'bbox_keypoint':
             config.update(keypoint_score_thr=KEYPOINT_SCORE_THR)
         config.update(nms=dict(type='OKSNMS', **options))
 
-        poses, variances = self.poses, self.truth.skeleton.variances
-        box_score = poses.score if poses.box_score is None else poses.box_score
-        score = score_poses(poses.confidence, box_score, score_mode)
-        poses = replace(poses, score=score, box_score=box_score).with_finite_scores()
+        variances = self.truth.skeleton.variances
+        poses = Recipe(score_mode).score(self.poses).with_finite_scores()
         result, kept = suppress_and_merge(poses, variances, NMSSettings(**options))
         result = replace(result, position=np.arange(len(result)))
         features = pose_features(poses, kept, result.score, variances)
 
         plain = self.outcome(result)
-        hits, judged = (
-            np.mean([holds_at(bits, t) for t in range(len(THRESHOLDS))], axis=0)
-            for bits in (plain.true_positive, plain.true_positive | plain.false_positive)
-        )
         for split, images in enumerate(splits):
-            yield split, _Trial(plain.curves_on(images).ap, config, result)
-            seen = images[plain.predictions.image] & (judged > 0)
-            if not 0 < hits[seen].sum() < judged[seen].sum():
-                continue
-            rows = plain.predictions.position[seen]
-            coefficients = fit_rescorer(features[rows], hits[seen], judged[seen])
-            rescored = replace(result, score=rescore(features, coefficients))
-            fitted = {**config, 'nms': {**config['nms'], 'rescore': coefficients}}
-            yield split, _Trial(self.outcome(rescored).curves_on(images).ap, fitted, rescored)
+            trial = _Trial(plain.ap_and_ar_on(images)[0], config, result, features)
+            yield split, trial
+            yield split, self.rescored(trial, plain, images)
+
+    def rescored(self, trial: _Trial, outcome: Outcome, images: np.ndarray) -> _Trial:
+        """With scores that are fitted to the `outcome` of its poses on these images."""
+        hits = share_of_thresholds(outcome.true_positive)
+        judged = share_of_thresholds(outcome.true_positive | outcome.false_positive)
+        seen = images[outcome.predictions.image] & (judged > 0)
+        if not 0 < hits[seen].sum() < judged[seen].sum():
+            return trial
+        features = trial.features[outcome.predictions.position[seen]]
+        coefficients = fit_rescorer(features, hits[seen], judged[seen])
+        poses = replace(trial.poses, score=rescore(trial.features, coefficients))
+        return trial.with_option('rescore', coefficients, poses, self.ap_on(images, poses))
+
+    def nudged(self, trial: _Trial, images: np.ndarray) -> _Trial:
+        """With its bias on these images taken off, if that clearly helps there."""
+        truth, evaluation = self.truth.annotations, evaluate(self.truth, trial.poses)
+        pairs = evaluation.pairs.take(
+            holds_at(match(evaluation.pairs, truth.ignored, truth.crowd), AT_50)
+        )
+        pairs = pairs.take(~truth.ignored[pairs.annotation] & images[truth.image[pairs.annotation]])
+        found = evaluation.predictions.take(pairs.prediction)
+        tolerance = self.truth.skeleton.variances * truth.area[pairs.annotation, None].clip(1e-6)
+        rows = fit_nudge(
+            nudge_terms(found), truth.points[pairs.annotation] - found.points, tolerance
+        )
+        poses = nudge(trial.poses, rows)
+        outcome = self.outcome(poses)
+        moved = trial.with_option('nudge', rows, poses, outcome.ap_and_ar_on(images)[0])
+        moved = max(moved, self.rescored(moved, outcome, images), key=lambda each: each.ap)
+        return moved if moved.ap > trial.ap + _NUDGE_MARGIN else trial
+
+    def ap_on(self, images: np.ndarray, poses: Predictions) -> float:
+        return self.outcome(poses).ap_and_ar_on(images)[0]
 
 
 def _pool(by_fold: list[Predictions], fold: np.ndarray) -> Predictions:
@@ -158,6 +199,4 @@ def _pool(by_fold: list[Predictions], fold: np.ndarray) -> Predictions:
         # Folds may choose scores on different scales. Ranks among all images are comparable.
         rank = np.searchsorted(np.sort(-poses.score), -poses.score)
         parts.append(replace(poses, score=-1.0 * rank).take(fold[poses.image] == k))
-    columns = ('image', 'category', 'x', 'y', 'confidence', 'score', 'position')
-    joined: dict[str, Any] = {n: np.concatenate([getattr(p, n) for p in parts]) for n in columns}
-    return Predictions(parts[0].catalogue, **joined)
+    return Predictions.joined(parts)

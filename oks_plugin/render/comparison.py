@@ -1,4 +1,4 @@
-"""A comparison of two models as tables, text and JSON."""
+"""A comparison of models as tables, sentences and JSON."""
 
 from __future__ import annotations
 
@@ -6,81 +6,216 @@ from typing import Any, Iterable
 
 import numpy as np
 
-from ..diagnosis.comparison import Comparison, Difference
-from ..model.findings import some
+from ..diagnosis.causes import CAUSES
+from ..diagnosis.comparison import LOSS_KEYS, Difference, Model
+from ..metrics.bootstrap import FEWEST_IMAGES
+from ..model.findings import count_of, some
+from ..results.comparison import Comparison
 from .documents import document
-from .layout import NOT_AVAILABLE, Table, gain, paragraph, points, sections, span
+from .exports import Export
+from .layout import Paragraph, Summary, Table, gain, listed, points, shorten, span, warnings_in
 
-NOTE = (
-    'All figures are on a scale of 100. Classes are shares of keypoints, and gains are the AP that '
-    'an error costs. Shares and ks cover the instances that each model finds. About one interval '
-    'in twenty excludes 0 by chance.'
-)
+SCORES = {'AP': 'AP', 'AP .5': 'AP50', 'AP .75': 'AP75', 'AR': 'AR'}
 _KEYPOINTS_SHOWN = 26
+_MODELS_ACROSS = 4
 
 
-def verdict(comparison: Comparison) -> str:
-    ap = comparison.overall['AP']
-    figures = f'{gain(ap.delta)} AP, 95% interval {span(ap.low, ap.high, "+.1f")}'
-    if not ap.is_clear:
-        return f'The difference is within noise ({figures}): these images cannot tell A from B.'
-    return f'B is {"better" if ap.low > 0 else "worse"} than A ({figures}).'
+def labels_of(comparison: Comparison) -> list[str]:
+    """What sentences call the models."""
+    return (
+        ['A', 'B'] if comparison.details else [shorten(model.name) for model in comparison.models]
+    )
+
+
+def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
+    """For each later model, whether it is better than the first, and in what respect."""
+    if not comparison.models[0].runs[0].has_enough_images:
+        return [f'There are too few labelled images (under {FEWEST_IMAGES}) to tell them apart.']
+    sentences = []
+    for name, differences in zip(names[1:], comparison.differences):
+        ap = differences['AP']
+        figures = f'{gain(ap.delta)} AP, 95% interval {span(ap.low, ap.high, "+.1f")}'
+        if not ap.is_clear:
+            sentences.append(
+                f'The difference is within noise ({figures}): '
+                f'these images cannot tell {names[0]} from {name}.'
+            )
+            continue
+        saved = {cause: -np.sign(ap.delta) * differences[f'loss_{cause}'].delta for cause in CAUSES}
+        main = [
+            c for c in sorted(saved, key=lambda c: -saved[c])[:3] if saved[c] > abs(ap.delta) / 5
+        ]
+        quality, amount = ('better', 'less') if ap.delta > 0 else ('worse', 'more')
+        respect = listed([f'{points(saved[cause])} {amount} to {cause}' for cause in main])
+        sentences.append(
+            f'{name} is {quality} than {names[0]} ({figures})'
+            + f': it loses {respect}' * bool(main)
+            + '.'
+        )
+    return sentences
+
+
+def note(comparison: Comparison) -> str:
+    later, has_runs = len(comparison.differences), any(len(m.runs) > 1 for m in comparison.models)
+    sources = 'the choice of images' + ' and the spread between runs' * has_runs
+    allowing = f', allowing for {later} comparisons' * (later > 1)
+    spread = ' Runs of one model show their mean and standard deviation.' * has_runs
+    return (
+        f'A star marks a difference from the first model that is beyond {sources}{allowing}. '
+        f'AP is tested, and where it differs the losses are.{spread}'
+    )
 
 
 def changes(comparison: Comparison) -> str:
-    ids = comparison.a.evaluation.annotations.ids
+    if comparison.details is None:
+        return ''
+    ids = comparison.models[0].runs[0].annotations.ids
     fixed, broken = (
         f'{len(rows):,}' + (f' (annotation ids {some(ids[rows].tolist())})' if len(rows) else '')
-        for rows in (comparison.fixed, comparison.broken)
+        for rows in (comparison.details.fixed, comparison.details.broken)
     )
     return f'Instances at OKS 0.75: B fixed {fixed} and has broken {broken}.'
 
 
-def overall_table(comparison: Comparison) -> Table:
-    return _table('Figure', comparison.overall.items())
+def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) -> Table:
+    """A column for each model in `shown`, each later one with its differences from the first."""
+    first, columns = comparison.models[0], []
+    for i in shown:
+        model = comparison.models[i]
+        cells = [_mean_and_spread(model, key, ' +- ') for key in (*SCORES, *LOSS_KEYS)]
+        for row, key in enumerate((*SCORES, *LOSS_KEYS) if i else ()):
+            star = '*' * (
+                key in comparison.differences[i - 1] and comparison.is_beyond_noise(i - 1, key)
+            )
+            cells[row] += f' ({gain(model.metrics[key] - first.metrics[key])}{star})'
+        columns.append([cells[0], _interval(model), *cells[1:]])
+    figures = ['AP', '95% interval', *list(SCORES.values())[1:], *(f'lost to {c}' for c in CAUSES)]
+    return Table(['', *(names[i] for i in shown)], list(zip(figures, *columns)))
 
 
 def keypoint_table(comparison: Comparison, limit: int | None = None) -> Table:
     """In the skeleton's order, or if there are more than `limit`, the largest changes."""
-    named = list(zip(comparison.a.evaluation.skeleton.names, comparison.keypoints))
+    differences = comparison.details.keypoints if comparison.details else []
+    named = list(zip(comparison.models[0].runs[0].skeleton.names, differences))
     if limit and len(named) > limit:
         named = sorted(named, key=lambda item: -np.nan_to_num(abs(item[1].delta)))[:limit]
-    return _table('Mean ks of keypoint', named)
+    return difference_table('Mean ks of keypoint', named)
 
 
-def format_comparison(comparison: Comparison, names: tuple[str, str]) -> str:
-    return sections(
-        f'A: {names[0]}\nB: {names[1]}',
-        overall_table(comparison),
-        keypoint_table(comparison, _KEYPOINTS_SHOWN),
-        paragraph(NOTE),
-        f'{paragraph(changes(comparison))}\n{paragraph(verdict(comparison))}',
+def difference_table(subject: str, differences: Iterable[tuple[str, Difference]]) -> Table:
+    rows = []
+    for name, each in differences:
+        is_cost = subject == 'Figure' and name != 'good'
+        reading = (
+            ('better' if (each.delta > 0) != is_cost else 'worse')
+            if each.is_clear
+            else 'within noise'
+        )
+        cells = points(each.a), points(each.b), gain(each.delta), span(each.low, each.high, '+.1f')
+        rows.append([name, *cells, '' if np.isnan(each.low) else reading])
+    return Table([subject, 'A', 'B', 'B - A', '95% interval', 'B is'], rows)
+
+
+def summarise_comparison(comparison: Comparison) -> Summary:
+    models, names = comparison.models, labels_of(comparison)
+    legend = [
+        f'{label}: {model.name}' for label, model in zip(names, models) if label != model.name
+    ]
+    legend += [
+        f'{name}: {count_of(len(m.runs), "run")}'
+        for name, m in zip(names, models)
+        if len(m.runs) > 1
+    ]
+    across = [
+        range(len(models))[i : i + _MODELS_ACROSS] for i in range(0, len(models), _MODELS_ACROSS)
+    ]
+    return [
+        [*legend, *warnings_in(comparison.findings)],
+        *([model_table(comparison, shown, names)] for shown in across),
+        [Paragraph(note(comparison))],
+        [keypoint_table(comparison, _KEYPOINTS_SHOWN)],
+        [Paragraph(changes(comparison)), *map(Paragraph, verdicts(comparison, names))],
+    ]
+
+
+def comparison_export(comparison: Comparison) -> Export:
+    """A row for each model, as papers have it."""
+    models, keys = comparison.models, [*SCORES, *LOSS_KEYS]
+    ap = [Difference(np.nan, np.nan), *(each['AP'] for each in comparison.differences)]
+    intervals = np.array([[np.nan] * 2 if m.interval is None else m.interval for m in models])
+    columns = dict(
+        model=[model.name for model in models],
+        runs=[len(model.runs) for model in models],
+        **{SCORES.get(key, key): [100 * model.metrics[key] for model in models] for key in keys},
+        AP_low=100 * intervals[:, 0],
+        AP_high=100 * intervals[:, 1],
+        AP_spread=[100 * model.spread('AP') for model in models],
+        **{
+            f'difference{suffix}': [100 * getattr(each, part) for each in ap]
+            for suffix, part in (('', 'delta'), ('_low', 'low'), ('_high', 'high'))
+        },
+        beyond_noise=[each.is_clear for each in ap],
     )
+    rows, bold = [], set()
+    for i, model in enumerate(models):
+        first, *rest = (_mean_and_spread(model, key, ' ± ') for key in keys)
+        difference = gain(ap[i].delta) + '*' * ap[i].is_clear if i else ''
+        rows.append([model.name, first, _interval(model), difference, *rest])
+        for column, key in zip([1, *range(4, len(rows[-1]))], keys):
+            best = (max if key in SCORES else min)(each.metrics[key] for each in models)
+            bold |= {(i, column)} if points(model.metrics[key]) == points(best) else set()
+    headers = ['Model', 'AP', '95% interval', 'Difference', *list(SCORES.values())[1:], *CAUSES]
+    return Export(columns, Table(headers, rows), bold, f'From miss on, AP lost. {note(comparison)}')
 
 
 def comparison_document(comparison: Comparison) -> dict[str, Any]:
-    evaluation = comparison.a.evaluation
-    keypoints = zip(evaluation.skeleton.names, comparison.keypoints)
-    figures = {**comparison.overall, **{f'ks_{name}': each for name, each in keypoints}}
+    models = [_model_document(comparison, i) for i in range(len(comparison.models))]
+    if (details := comparison.details) is None:
+        return document(models=models, findings=comparison.findings)
+    first = comparison.models[0].runs[0]
+    keypoints = {f'ks_{name}': each for name, each in zip(first.skeleton.names, details.keypoints)}
+    figures = {**comparison.differences[0], **details.overall, **keypoints}
     figures = {key: each for key, each in figures.items() if not np.isnan(each.delta)}
     return document(
         a={key: each.a for key, each in figures.items()},
         b={key: each.b for key, each in figures.items()},
-        delta={key: each.delta for key, each in figures.items()},
-        interval={key: [each.low, each.high] for key, each in figures.items()},
-        fixed=evaluation.annotations.ids[comparison.fixed],
-        broken=evaluation.annotations.ids[comparison.broken],
+        **_deltas(figures),
+        fixed=first.annotations.ids[details.fixed],
+        broken=first.annotations.ids[details.broken],
+        models=models,
+        findings=comparison.findings,
     )
 
 
-def _table(subject: str, differences: Iterable[tuple[str, Difference]]) -> Table:
-    rows = []
-    for name, each in differences:
-        reading = ('higher' if each.low > 0 else 'lower') if each.is_clear else 'within noise'
-        judged = (
-            [NOT_AVAILABLE] * 2
-            if np.isnan(each.delta)
-            else [span(each.low, each.high, '+.1f'), reading]
-        )
-        rows.append([name, points(each.a), points(each.b), gain(each.delta), *judged])
-    return Table([subject, 'A', 'B', 'B - A', '95% interval', 'B is'], rows)
+def _model_document(comparison: Comparison, i: int) -> dict[str, Any]:
+    model = comparison.models[i]
+    differences = comparison.differences[i - 1] if i else {}
+    return dict(
+        name=model.name,
+        metrics=model.metrics,
+        ap_interval=model.interval,
+        runs=model.figures,
+        spread={key: model.spread(key) for key in model.metrics} if len(model.runs) > 1 else None,
+        **_deltas(differences),
+        beyond_noise=[key for key in differences if comparison.is_beyond_noise(i - 1, key)],
+    )
+
+
+def _deltas(figures: dict[str, Difference]) -> dict[str, Any]:
+    return dict(
+        delta={key: each.delta for key, each in figures.items()},
+        interval={key: None if np.isnan(d.low) else [d.low, d.high] for key, d in figures.items()},
+    )
+
+
+def _mean_and_spread(model: Model, key: str, between: str) -> str:
+    mean = points(model.metrics[key])
+    return (
+        f'{mean}{between}{points(model.spread(key))}'
+        if key == 'AP' and len(model.runs) > 1
+        else mean
+    )
+
+
+def _interval(model: Model) -> str:
+    return span(np.nan, np.nan) if model.interval is None else span(*model.interval)

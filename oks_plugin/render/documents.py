@@ -7,12 +7,17 @@ from typing import Any
 
 import msgspec
 
+from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
-from ..formats.files import to_json
+from ..diagnosis.gains import ap_by_step
+from ..diagnosis.oks import OKSDiagnosis
+from ..diagnosis.pck import PCKDiagnosis
+from ..diagnosis.slices import Slice
+from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
+from ..results import tables
 from ..results.run import Run
-
-FORMAT_VERSION = 1
+from .tables import rows_of
 
 
 def document(**content: Any) -> dict[str, Any]:
@@ -21,34 +26,69 @@ def document(**content: Any) -> dict[str, Any]:
 
 
 def run_document(run: Run) -> dict[str, Any]:
-    diagnosis, evaluation = run.diagnosis, run.diagnosis.evaluation
-    skeleton = evaluation.skeleton
+    diagnosis, key = run.diagnosis, next(iter(run.official))
+    keypoints, own = tables.keypoint_table(diagnosis), {}
+    if isinstance(diagnosis, OKSDiagnosis):
+        keypoints['gain'], own = diagnosis.gains.by_keypoint, _of_oks(diagnosis)
+    elif isinstance(diagnosis, PCKDiagnosis):
+        pck = diagnosis.pck
+        own = dict(
+            settings=dict(threshold=pck.threshold, scale=run.conventions.area, pooled=pck.pooled)
+        )
     return document(
         metrics=run.metrics,
+        verdict=diagnosis.verdict,
+        budget=diagnosis.budget,
+        offset=_offset(diagnosis),
+        pixel_error=diagnosis.pixel_error(),
         counts=diagnosis.counts,
+        interval={key: diagnosis.interval, **diagnosis.share_intervals},
+        keypoints=list(map(_with_counts_nested, rows_of(keypoints))),
+        groups=list(map(_with_counts_nested, rows_of(tables.group_table(diagnosis)))),
+        slices=[_slice(part, key) for part in diagnosis.slices],
+        **own,
+        findings=run.findings,
+    )
+
+
+def _offset(diagnosis: Diagnosis) -> dict[str, Any] | None:
+    """`measure` and `grows_with_scale` are there only where they tell something."""
+    if diagnosis.offset is None:
+        return None
+    content = asdict(diagnosis.offset).items()
+    return {
+        key: value for key, value in content if value is not False and value != diagnosis.measure
+    }
+
+
+def _of_oks(diagnosis: OKSDiagnosis) -> dict[str, Any]:
+    gains = diagnosis.gains
+    return dict(
+        lost_at=diagnosis.lost_at,
         instance_counts=diagnosis.instance_counts,
         placeholder_misses=diagnosis.placeholder_misses,
         thresholds=THRESHOLDS.round(2),
-        baseline=diagnosis.baseline,
-        alone=diagnosis.alone,
-        cumulative=diagnosis.cumulative,
-        remainder=diagnosis.remainder,
-        interval={'AP': diagnosis.ap_interval, **diagnosis.share_intervals},
-        keypoints=[
-            dict(
-                name=name,
-                sigma=skeleton.sigmas[k],
-                counts=dict(zip(CLASSES, diagnosis.classes.counts_by_keypoint[k])),
-                mean_ks=diagnosis.mean_ks[k],
-                median_error=diagnosis.median_error[k],
-                gain=diagnosis.gains.by_keypoint[k],
-            )
-            for k, name in enumerate(skeleton.names)
-        ],
-        slices=[
-            {**asdict(part), 'class_counts': dict(zip(CLASSES, part.class_counts))}
-            for part in diagnosis.slices
-        ],
-        settings={**asdict(evaluation.protocol), **asdict(diagnosis.options)},
-        findings=run.findings,
+        baseline=diagnosis.evaluation.baseline.curves.ap_by_threshold,
+        alone=ap_by_step(gains.alone),
+        cumulative=ap_by_step(gains.cumulative),
+        remainder=gains.remainder,
+        settings={**asdict(diagnosis.evaluation.protocol), **asdict(diagnosis.rules)},
+    )
+
+
+def _with_counts_nested(row: dict[str, Any]) -> dict[str, Any]:
+    rest = {column: cell for column, cell in row.items() if column not in CLASSES}
+    return {**rest, 'counts': {name: row[name] for name in CLASSES}}
+
+
+def _slice(part: Slice, key: str) -> dict[str, Any]:
+    scores = dict(ap=part.score, ar=part.recall) if key == 'AP' else dict(pck=part.score)
+    return dict(
+        kind=part.kind,
+        name=part.name,
+        count=part.count,
+        **scores,
+        pixel_error=part.pixel_error,
+        class_counts=dict(zip(CLASSES, part.class_counts)),
+        losses=part.losses,
     )

@@ -1,41 +1,94 @@
-"""Tables of ready-made cells, and how numbers and paragraphs look as plain text."""
+"""Tables and paragraphs, and how they and numbers look as plain text and in a notebook."""
 
 from __future__ import annotations
 
+import html
 import math
 import textwrap
 from dataclasses import dataclass
-from typing import Iterable, Sequence
-
-from tabulate import tabulate
+from typing import Iterable, List, Sequence, Union
 
 from ..model.findings import Finding
 
 WIDTH = 100
 NOT_AVAILABLE = 'n/a'
 _NAME_WIDTH = 20
+# Other notes describe the data, and are left to `check` and the page.
+_NOTES_SHOWN = ('before-nms', 'convention', 'sigmas-default')
 
 
 @dataclass(frozen=True)
 class Table:
-    """Cells as text. The first `text_columns` hold words, and the rest numbers."""
+    """Cells as text. The columns in `text_columns` hold words, and the rest numbers."""
 
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
-    text_columns: int = 1
+    text_columns: Sequence[int] = (0,)
+
+    def __bool__(self) -> bool:
+        return bool(self.rows)
 
     def __str__(self) -> str:
-        if not self.rows:
-            return ''
-        rows = (
-            [[shorten(row[0]), *row[1:]] for row in self.rows] if self.text_columns else self.rows
+        is_named = 0 in self.text_columns
+        rows = [[shorten(row[0]), *row[1:]] for row in self.rows] if is_named else self.rows
+        return self.tabulated(rows, 'simple')
+
+    def tabulated(self, rows: Sequence[Sequence[str]], style: str) -> str:
+        from tabulate import tabulate  # It would add a tenth to the time that `--help` takes.
+
+        align = ['left' if i in self.text_columns else 'right' for i in range(len(self.headers))]
+        return tabulate(rows, self.headers, style, colalign=align, disable_numparse=True)
+
+
+@dataclass(frozen=True)
+class Paragraph:
+    """Text that is wrapped, and hangs from its label."""
+
+    text: str
+    label: str = ''
+
+    def __bool__(self) -> bool:
+        return bool(self.text)
+
+    def __str__(self) -> str:
+        first = f'{self.label + ":":<8} ' if self.label else ''
+        return textwrap.fill(
+            self.text,
+            WIDTH,
+            initial_indent=first,
+            subsequent_indent=' ' * len(first),
+            break_on_hyphens=False,
         )
-        align = ['left' if i < self.text_columns else 'right' for i in range(len(self.headers))]
-        return tabulate(rows, self.headers, colalign=align, disable_numparse=True)
+
+
+# Sections, each of blocks. A plain string keeps its lines, and empty blocks are left out.
+Block = Union[Table, Paragraph, str]
+Summary = List[Sequence[Block]]
+
+
+def as_text(summary: Summary) -> str:
+    sections = ('\n'.join(str(block) for block in section if block) for section in summary)
+    return '\n\n'.join(filter(None, sections))
+
+
+def as_html(summary: Summary) -> str:
+    def render(block: Block) -> str:
+        if isinstance(block, Table):
+            return block.tabulated(block.rows, 'html')
+        if isinstance(block, str):
+            return f'<pre>{html.escape(block)}</pre>'
+        label = f'<b>{html.escape(block.label)}:</b> ' if block.label else ''
+        return f'<p>{label}{html.escape(block.text)}</p>'
+
+    return '\n'.join(render(block) for section in summary for block in section if block)
 
 
 def number(value: float, spec: str = '.1f') -> str:
     return NOT_AVAILABLE if math.isnan(value) else format(value, spec)
+
+
+def pixels(value: float, spec: str = '.1f') -> str:
+    return number(value, spec if value < 1e4 else '.0e')
 
 
 def points(value: float, spec: str = '.1f') -> str:
@@ -49,31 +102,25 @@ def gain(value: float) -> str:
 
 
 def span(low: float, high: float, spec: str = '.1f') -> str:
-    return f'{points(low, spec)} to {points(high, spec)}'
+    return NOT_AVAILABLE if math.isnan(low) else f'{points(low, spec)} to {points(high, spec)}'
 
 
-def paragraph(text: str, label: str = '') -> str:
-    """Wrapped text that hangs from its label."""
-    indent = ' ' * len(label)
-    return textwrap.fill(
-        text, WIDTH, initial_indent=label, subsequent_indent=indent, break_on_hyphens=False
-    )
+def listed(words: Sequence[str]) -> str:
+    return ' and '.join(filter(None, [', '.join(words[:-1]), *words[-1:]]))
 
 
-def list_findings(findings: Iterable[Finding]) -> str:
+def all_findings(findings: Iterable[Finding]) -> list[Paragraph]:
     """The gravest first."""
-    ordered = sorted(
-        findings, key=lambda finding: ('error', 'warning', 'note').index(finding.level)
-    )
-    return '\n'.join(paragraph(f.message, f'{f.level.capitalize() + ":":<9}') for f in ordered)
+    ordered = sorted(findings, key=lambda each: ('error', 'warning', 'note').index(each.level))
+    return [Paragraph(each.message, each.level.capitalize()) for each in ordered]
 
 
-def list_warnings(findings: Iterable[Finding]) -> str:
-    return list_findings(finding for finding in findings if finding.level != 'note')
+def warnings_in(findings: Iterable[Finding]) -> list[Paragraph]:
+    return all_findings(each for each in findings if each.level != 'note')
 
 
-def sections(*parts: object) -> str:
-    return '\n\n'.join(text for text in map(str, parts) if text)
+def remarks_in(findings: Iterable[Finding]) -> list[Paragraph]:
+    return all_findings(f for f in findings if f.level == 'note' and f.code in _NOTES_SHOWN)
 
 
 def shorten(name: str) -> str:

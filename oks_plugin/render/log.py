@@ -1,37 +1,63 @@
-"""A diagnosis as plain text, for the log and the terminal."""
+"""A diagnosis for the log and the terminal: the verdict first, and what was measured last."""
 
 from __future__ import annotations
 
+from itertools import groupby
+
+import numpy as np
+
+from ..diagnosis.oks import OKSDiagnosis
+from ..diagnosis.slices import field_names, measure_slices, parts_of
 from ..results.run import Run
-from . import tables
-from .layout import list_warnings, paragraph, sections
+from . import sentences, tables
+from .advice import advice_for
+from .layout import Block, Paragraph, Summary, remarks_in, warnings_in
 
-_LONG_SKELETON, _WORST_SHOWN = 26, 12
+LONG_SKELETON, _ROWS_SHOWN = 26, 12
 
 
-def format_run(run: Run) -> str:
+def summarise_run(run: Run) -> Summary:
     diagnosis = run.diagnosis
-    header = [
-        f'OKS diagnosis: {tables.headline(run)}',
-        list_warnings(run.findings),
-        *(paragraph(text, f'{topic + ":":<9}') for topic, text in tables.facts(run).items()),
+    return [
+        [
+            f'{sentences.title(diagnosis)}: {sentences.headline(diagnosis)}',
+            *warnings_in(run.findings),
+            Paragraph(sentences.verdict(diagnosis)),
+            *(Paragraph(advice_for(run, cause), cause.capitalize()) for cause in diagnosis.verdict),
+            Paragraph(sentences.offset(diagnosis), 'Offset'),
+        ],
+        [tables.budget_table(diagnosis), Paragraph(sentences.lost_at(diagnosis))],
+        [tables.official_table(run) if len(run.official) > 1 else ''],
+        *_slices(run),
+        [tables.group_table(diagnosis)],
+        _keypoints(run),
+        [
+            *(Paragraph(text, topic) for topic, text in sentences.facts(run).items()),
+            *remarks_in(run.findings),
+        ],
     ]
-    count = len(diagnosis.evaluation.skeleton)
-    shown, note = list(range(count)), tables.KEYPOINT_NOTE
-    if count > _LONG_SKELETON:
-        shown = tables.worst_keypoints(diagnosis)[:_WORST_SHOWN].tolist()
-        note = f'The worst {_WORST_SHOWN} of {count} keypoints. {note}'
-    categories = tables.slice_table(diagnosis, 'category')
-    return sections(
-        _lines(*header),
-        tables.official_table(run),
-        _lines(tables.error_table(diagnosis), paragraph(tables.error_note(diagnosis))),
-        categories if len(categories.rows) > 1 else '',
-        tables.group_table(run),
-        _lines(tables.keypoint_table(diagnosis, shown), paragraph(note)),
-        _lines(paragraph(tables.worst_slices(diagnosis)), paragraph(tables.verdict(diagnosis))),
-    )
 
 
-def _lines(*parts: object) -> str:
-    return '\n'.join(str(part) for part in parts if part)
+def _keypoints(run: Run) -> list[Block]:
+    diagnosis = run.diagnosis
+    count, ks = len(diagnosis.skeleton), 'mean ks, ' * isinstance(diagnosis, OKSDiagnosis)
+    shown, note = np.arange(count), f'Points lost, classes in %, {ks}and median error in pixels.'
+    if count > LONG_SKELETON:
+        shown = np.argsort(-diagnosis.keypoint_losses, kind='stable')[:_ROWS_SHOWN]
+        note = f'The worst {_ROWS_SHOWN} of {count} keypoints. {note}'
+    return [tables.keypoint_table(diagnosis, shown), Paragraph(note)]
+
+
+def _slices(run: Run) -> Summary:
+    """By category if there are several, and by the user's fields."""
+    truth = run.diagnosis.annotations
+    kinds = field_names(truth) + ['category'] * (len(np.unique(truth.category[~truth.ignored])) > 1)
+    parts = [part for part in parts_of(truth) if part.kind in kinds] if kinds else []
+    summary: Summary = []
+    for _, of_kind in groupby(measure_slices(run.diagnosis, parts), lambda part: part.kind):
+        slices, note = [part for part in of_kind if part.count], ''
+        if len(slices) > _ROWS_SHOWN:
+            note = f'The worst {_ROWS_SHOWN} of {len(slices):,}. The JSON and the page have all.'
+            slices = sorted(slices, key=lambda part: part.score)[:_ROWS_SHOWN]
+        summary.append([tables.slice_table(run, slices), note])
+    return summary

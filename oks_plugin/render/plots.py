@@ -1,4 +1,4 @@
-"""The main figures: the waterfall, precision-recall curves, the skeleton and a comparison."""
+"""The main figures: the waterfall, precision-recall curves, the skeleton and training."""
 
 from __future__ import annotations
 
@@ -13,16 +13,16 @@ from matplotlib.backends.backend_agg import FigureCanvasAgg
 from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Wedge
 
+from ..diagnosis.base import Diagnosis
+from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, shares_of
-from ..diagnosis.comparison import Comparison
-from ..diagnosis.gains import STEPS
-from ..diagnosis.result import Diagnosis
-from ..metrics.precision import RECALLS
-from ..model.instances import Annotations
+from ..diagnosis.gains import perfect_if_nothing_owed
+from ..diagnosis.oks import OKSDiagnosis
+from ..metrics.peaks import RECALLS
+from ..model.annotations import Annotations
+from ..results.comparison import History
 from .layout import gain, points, shorten
 from .palette import COLOURS, INK
-
-_NAMED_KEYPOINTS = 30
 
 
 def canvas(width: float = 5.2, height: float = 3.7, **labels: Any) -> tuple[Figure, Any]:
@@ -48,36 +48,51 @@ def as_pixels(figure: Figure) -> np.ndarray:
 
 
 def waterfall(diagnosis: Diagnosis) -> Figure:
-    names = ['baseline', *STEPS, 'remainder']
-    ends = np.array(
-        [diagnosis.baseline.mean(), *(diagnosis.cumulative[s].mean() for s in STEPS), 1]
+    """From the score to 100, by the budget's losses."""
+    causes = largest_first(diagnosis.budget)
+    widths = 100 * np.array([diagnosis.score, *(diagnosis.budget[cause] for cause in causes)])
+    ends = np.cumsum(widths)
+    figure, axes = canvas(
+        xlabel=f'{diagnosis.measure}, and the points lost to each cause', xlim=(0, 112)
     )
-    starts = np.append(0, ends[:-1])
-    figure, axes = canvas(xlabel='AP after each correction, in order', xlim=(0, 112))
-    axes.barh(names, 100 * (ends - starts), left=100 * starts, color=[COLOURS[n] for n in names])
-    for row, (start, end) in enumerate(zip(starts, ends)):
-        label = gain(end - start) if row else points(end)
-        axes.text(100 * max(start, end) + 1, row, label, va='center', color=INK)
+    colours = [COLOURS[name] for name in ('baseline', *causes)]
+    axes.barh([diagnosis.measure, *causes], widths, left=ends - widths, color=colours)
+    for row, (width, end) in enumerate(zip(widths, ends)):
+        axes.text(max(end, end - width) + 1, row, points(width / 100), va='center', color=INK)
     axes.invert_yaxis()
     return figure
 
 
-def precision_recall(diagnosis: Diagnosis, threshold: int) -> Figure:
-    curves = {'baseline': diagnosis.evaluation.baseline.curves.mean_precision[threshold]}
-    curves.update({step: diagnosis.precision_after(step)[threshold] for step in STEPS})
-    figure, axes = canvas(xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
-    for depth, (name, precision) in enumerate(curves.items()):
-        label = f'{name} {points(precision.mean())}'
+def precision_recall(diagnosis: OKSDiagnosis, threshold: int) -> Figure:
+    outcomes = {'baseline': diagnosis.evaluation.baseline, **diagnosis.gains.cumulative}
+    figure, axes = canvas(7, 3.7, xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
+    before = 0.0
+    for depth, (name, outcome) in enumerate(outcomes.items()):
+        precision = perfect_if_nothing_owed(outcome.curves.mean_precision[threshold])
+        label = f'{name} {gain(precision.mean() - before) if depth else points(precision.mean())}'
         axes.fill_between(RECALLS, precision, color=COLOURS[name], lw=0, label=label, zorder=-depth)
-    axes.legend(loc='lower left', fontsize=8, framealpha=0.92)
+        before = precision.mean()
+    axes.legend(
+        loc='center left', bbox_to_anchor=(1.02, 0.5), frameon=False, title='AP that each step adds'
+    )
+    return figure
+
+
+def losses_over_training(history: History) -> Figure:
+    figure, axes = canvas(8, 4.2, xlabel=history.unit.capitalize(), ylabel='Points lost')
+    for cause in history.causes:
+        losses = [100 * each.get(f'loss_{cause}', np.nan) for each in history.metrics]
+        axes.plot(history.steps, losses, 'o-', ms=3, color=COLOURS[cause], label=cause)
+    axes.xaxis.get_major_locator().set_params(integer=True)
+    axes.legend(loc='center left', bbox_to_anchor=(1.02, 0.5), frameon=False)
     return figure
 
 
 def skeleton_errors(diagnosis: Diagnosis) -> Figure:
     """A pie of each keypoint's classes, on a typical pose of the annotations."""
-    skeleton = diagnosis.evaluation.skeleton
+    skeleton = diagnosis.skeleton
     radius = min(0.036, 0.15 / np.sqrt(len(skeleton)))
-    where = _spread_out(_typical_pose(diagnosis.evaluation.annotations), 3.3 * radius)
+    where = _spread_out(_typical_pose(diagnosis.annotations), 3.3 * radius)
     figure, axes = canvas(5.2, 6, aspect='equal')
     for limb in skeleton.limbs:
         ends = where[list(limb)]
@@ -91,9 +106,8 @@ def skeleton_errors(diagnosis: Diagnosis) -> Figure:
                 axes.add_patch(
                     Wedge((centre.real, centre.imag), radius, end, start, fc=COLOURS[label])
                 )
-        if len(skeleton) <= _NAMED_KEYPOINTS:
-            below = centre.real, centre.imag - 1.1 * radius
-            axes.text(*below, shorten(name), size=7, ha='center', va='top', parse_math=False)
+        below = centre.real, centre.imag - 1.1 * radius
+        axes.text(*below, shorten(name), size=7, ha='center', va='top', parse_math=False)
     axes.update_datalim(
         [(z.real, z.imag) for z in np.r_[where + 2j * radius + 0.1, where - 2j * radius - 0.1]]
     )
@@ -103,17 +117,6 @@ def skeleton_errors(diagnosis: Diagnosis) -> Figure:
     axes.legend(
         handles=keys, loc='upper center', bbox_to_anchor=(0.5, 0), ncol=5, fontsize=8, frameon=False
     )
-    return figure
-
-
-def differences(comparison: Comparison) -> Figure:
-    figure, axes = canvas(5.2, 4.6, xlabel='B - A, with its 95% interval')
-    axes.axvline(0, color=INK, lw=0.8)
-    for name, each in comparison.overall.items():
-        colour = COLOURS.get(name.replace('gain_', ''), INK)
-        axes.plot([100 * each.low, 100 * each.high], [name, name], color=colour, lw=3)
-        axes.plot(100 * each.delta, name, 'o', color=colour, mec=INK)
-    axes.invert_yaxis()
     return figure
 
 

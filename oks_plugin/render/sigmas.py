@@ -8,10 +8,10 @@ from ..diagnosis.sigma_estimate import FEW_PAIRS, SigmaEstimate
 from ..diagnosis.sigma_meaning import KS_LEVELS, SIZE_PERCENTILES, SigmaMeaning
 from ..model.findings import count_of, some
 from ..model.skeleton import Skeleton
-from .layout import Table, number, paragraph, points, sections
+from .layout import Paragraph, Summary, Table, number, points
 
 
-def format_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> str:
+def summarise_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> Summary:
     counts = np.c_[estimate.used, estimate.confused, estimate.outliers]
     rows = [
         [name, number(sigma, '.3f'), ' to '.join(number(end, '.3f') for end in ends)]
@@ -37,15 +37,15 @@ def format_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> str:
             f'No estimate for {some(names[unknown].tolist())}: no pair has them, or the labellings '
             'never differ there. The metainfo file gives them the median of the others.'
         )
-    return sections(
-        paragraph(summary),
-        paragraph(f'Mirror pairs: {skeleton.describe_mirror()}.'),
-        Table(['Keypoint', 'Sigma', '95% interval', 'Pairs', 'Confused', 'Outliers'], rows),
-        '\n'.join(paragraph(warning, 'Warning: ') for warning in warnings),
-    )
+    return [
+        [Paragraph(summary)],
+        [Paragraph(f'Mirror pairs: {skeleton.describe_mirror()}.')],
+        [Table(['Keypoint', 'Sigma', '95% interval', 'Pairs', 'Confused', 'Outliers'], rows)],
+        [Paragraph(warning, 'Warning') for warning in warnings],
+    ]
 
 
-def format_meaning(meaning: SigmaMeaning, skeleton: Skeleton) -> str:
+def summarise_meaning(meaning: SigmaMeaning, skeleton: Skeleton) -> Summary:
     headers = ['Keypoint', 'Sigma', *map(str.capitalize, SIZE_PERCENTILES)]
     rows = [
         [name, f'{sigma:.3f}', *(' / '.join(map(number, size)) for size in tolerance)]
@@ -70,6 +70,4 @@ def format_meaning(meaning: SigmaMeaning, skeleton: Skeleton) -> str:
         f'Sigmas from {skeleton.source}. Pixels allowed at ks {KS_LEVELS[0]} / {KS_LEVELS[1]}, '
         f'for instances of these areas: {sizes}.'
     )
-    return sections(
-        paragraph(introduction), Table(headers, rows), '\n'.join(map(paragraph, conclusions))
-    )
+    return [[Paragraph(introduction)], [Table(headers, rows)], list(map(Paragraph, conclusions))]

@@ -5,10 +5,12 @@ from __future__ import annotations
 from typing import Any
 
 from ..postprocess.tuning import FOLDS, Tuning
-from .layout import gain, paragraph, points, sections, span
+from .layout import Paragraph, Summary, gain, points, span
+
+_EVALUATORS = ('val_evaluator', 'test_evaluator')
 
 
-def format_tuning(tuning: Tuning) -> str:
+def summarise_tuning(tuning: Tuning) -> Summary:
     low, high = tuning.gain_interval
     change = (
         f'{gain(tuning.held_out_ap - tuning.baseline_ap)}, 95% interval {span(low, high, "+.1f")}'
@@ -19,23 +21,25 @@ def format_tuning(tuning: Tuning) -> str:
         f'  ({change})\nEach of {FOLDS} folds was tuned on the images of the others.'
     )
     if not tuning.beats_baseline:
-        return sections(
-            figures, 'Nothing beats the default on held-out images. Keep your settings.'
-        )
+        return [[figures], ['Nothing beats the default on held-out images. Keep your settings.']]
     advice = (
         f'These lines, tuned on all images, give AP {points(tuning.all_images_ap, ".2f")} on them. '
         'On new images, expect the held-out gain.'
     )
     if low <= 0:
         advice = f'The gain is within noise: nothing clearly beats the default. {advice}'
-    evaluator = _as_python({'type': 'OKSDiagnosisMetric', **tuning.config})
-    lines = f'val_evaluator = {evaluator}\ntest_evaluator = val_evaluator'
-    return sections(figures, paragraph(advice), lines)
+    evaluator = _as_python({'type': 'oks_plugin.OKSDiagnosisMetric', **tuning.config})
+    # Each evaluator keeps its other arguments, whether this file sets them or inherits them.
+    lines = [f"{name} = {{**globals().get('{name}', {{}}), **tuned}}" for name in _EVALUATORS]
+    return [[figures], [Paragraph(advice)], ['\n'.join([f'tuned = {evaluator}', *lines])]]
 
 
 def _as_python(value: Any, indent: str = '') -> str:
+    inner = indent + '    '
+    if isinstance(value, list) and isinstance(value[0], list):
+        rows = ''.join(f'{inner}{row},\n' for row in value)
+        return f'[\n{rows}{indent}]'
     if not isinstance(value, dict):
         return repr(value)
-    inner = indent + '    '
     items = ''.join(f'{inner}{key}={_as_python(item, inner)},\n' for key, item in value.items())
     return f'dict(\n{items}{indent})'

@@ -2,11 +2,16 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Mapping, Sequence
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any, Mapping, Sequence, Union
 
-from ..diagnosis.result import Diagnosis
+from ..diagnosis.base import Diagnosis
 from ..model.findings import Finding
+from ..model.sources import Conventions
+
+# A folder that the annotations' file names start from, or the path of each image id.
+Photos = Union[Path, Mapping[Any, str], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -14,26 +19,19 @@ class Run:
     """One evaluation, ready to be shown.
 
     Attributes:
-        official: AP and AR under MMPose's keys.
+        official: The headline numbers, under MMPose's keys.
         origin: Where the poses came from and what was done to them, in words.
-        dropped: How many poses were lost before the evaluation, by cause.
+        dropped: How many poses were lost before they could be scored, by cause.
     """
 
     diagnosis: Diagnosis
     official: dict[str, float]
     findings: Sequence[Finding]
+    conventions: Conventions
     origin: str
-    dropped: Mapping[str, int]
+    dropped: Mapping[str, int] = field(default_factory=dict)
+    photos: Photos = None
 
     @property
     def metrics(self) -> dict[str, float]:
         return {**self.official, **self.diagnosis.metrics}
-
-    @property
-    def all_dropped(self) -> dict[str, int]:
-        evaluation = self.diagnosis.evaluation
-        return {
-            **self.dropped,
-            'with no keypoint score above 0': evaluation.unconfident,
-            f'beyond {evaluation.protocol.max_dets} an image': evaluation.over_limit,
-        }

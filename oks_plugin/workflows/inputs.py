@@ -1,113 +1,149 @@
-"""Files and options, read and checked together: what every command starts from."""
+"""From sources and options to checked labels and poses: what every workflow starts from."""
 
 from __future__ import annotations
 
-import re
 from dataclasses import dataclass, replace
-from typing import Any, Literal
+from typing import Any, Literal, Sequence
 
 import numpy as np
 
-from ..checks import predictions as prediction_checks
+from ..checks import alignment
 from ..checks import skeleton as skeleton_checks
-from ..formats.coco.annotations import AnnotationFile, read_annotations
-from ..formats.coco.results import read_results
-from ..formats.files import FilePath, name_of
-from ..formats.metainfo import read_metainfo
+from ..formats import table
+from ..formats.metainfo import keypoint_names_in, read_metainfo
+from ..formats.reading import Reading
 from ..model.findings import Finding, InputError, refuse_errors, some
-from ..model.instances import Annotations, Predictions
-from ..model.protocol import Protocol
-from ..model.skeleton import COCO_PERSON, Sigmas, Skeleton, infer_mirror
+from ..model.instances import id_order, positions
+from ..model.protocol import iou_type_of
+from ..model.skeleton import Skeleton
+from ..model.sources import GroundTruth, LabelFile, PredictionFile
+from ..postprocess.recipe import AS_GIVEN, Recipe
+from .labels import check_labels, ground_truth
+from .submission import Submission, screen, submit
+
+IfNoSigmas = Literal['refuse', 'warn', 'accept']
 
 
 @dataclass(frozen=True, eq=False)
-class GroundTruth:
-    """Annotations with the skeleton and protocol that they are evaluated under."""
+class Inputs:
+    truth: GroundTruth
+    submissions: list[Submission]
 
-    name: str
-    annotations: Annotations
-    skeleton: Skeleton
-    protocol: Protocol
-    findings: list[Finding]
-    keypoint_names_in_file: tuple[str, ...] = ()
+    @property
+    def findings(self) -> list[Finding]:
+        return self.findings_by([''] * len(self.submissions))
 
-    def read_predictions(self, source: Any) -> tuple[Predictions, list[Finding]]:
-        count = self.annotations.keypoint_count
-        predictions, findings = read_results(source, self.protocol, count)
-        mismatch = skeleton_checks.check_counts(
-            self.skeleton, self.protocol, count, predictions.keypoint_count
-        )
-        if mismatch:
-            # Where the predictions are not the cause, the ground truth's findings have it.
-            return Predictions.empty(count), findings + [
-                f for f in mismatch if predictions.keypoint_count != count
-            ]
-        predictions, on_numbers = prediction_checks.repair_numbers(predictions)
-        predictions, on_size = prediction_checks.limit_per_image(predictions, 'error')
-        names = name_of(source, 'the predictions'), self.name
-        predictions, on_ids = prediction_checks.align(predictions, self.annotations, names)
-        on_fit = prediction_checks.check_predictions(predictions, self.annotations, self.skeleton)
-        return predictions, findings + on_numbers + on_size + on_ids + on_fit
+    def findings_by(self, names: Sequence[str]) -> list[Finding]:
+        """Those on the labels, then those on each submission under its name."""
+        own = zip(names, self.submissions)
+        return self.truth.findings + [f.about(n) if n else f for n, s in own for f in s.findings]
 
-    def usable_predictions(self, source: Any) -> tuple[Predictions, list[Finding]]:
-        """Predictions with the findings on both inputs, among which an error is raised."""
-        predictions, findings = self.read_predictions(source)
-        refuse_errors(self.findings + findings)
-        return predictions, self.findings + findings
+    def usable(self) -> Inputs:
+        refuse_errors(self.findings)
+        return self
 
 
-def read_ground_truth(
-    source: Any,
-    protocol: Protocol,
-    metainfo: FilePath | None = None,
-    sigmas: Sigmas | None = None,
-    if_no_sigmas: Literal['refuse', 'warn', 'accept'] = 'refuse',
-) -> GroundTruth:
-    """Read annotations and settle their skeleton: from `metainfo`, or else from the file.
+def read_inputs(
+    annotations: Any,
+    predictions: Sequence[Any],
+    reading: Reading,
+    recipe: Recipe = AS_GIVEN,
+    if_no_sigmas: IfNoSigmas = 'refuse',
+) -> Inputs:
+    """Read and check labels and any number of predictions.
 
     Raises:
-        InputError: If the file is unusable, or no sigmas are known and that is to be refused.
+        InputError: If a source cannot be read. Other faults become findings.
     """
-    if metainfo is None and protocol.is_wholebody and sigmas is None:
+    metainfo = reading.metainfo
+    if metainfo is None and reading.iou_type == 'keypoints_wholebody' and reading.sigmas is None:
         metainfo = 'coco_wholebody'
-    skeleton, dataset_name = (None, None) if metainfo is None else read_metainfo(metainfo)
-    protocol = protocol.for_dataset(dataset_name)
-    file = read_annotations(source, protocol)
-    findings = list(file.findings)
-    if skeleton is None:
-        skeleton = _skeleton_of_file(file)
-        findings.append(Finding('note', f'Mirror pairs: {skeleton.describe_mirror()}.'))
+    described, dataset_name = (None, None) if metainfo is None else read_metainfo(metainfo)
+    reading = replace(reading, iou_type=iou_type_of(dataset_name, reading.iou_type))
+    file = table.read_labels(annotations, reading)
+    outputs = [table.read_predictions(source, file, reading) for source in predictions]
+    file = check_labels(_with_images_of(file, outputs), reading, _shared_fields(outputs))
+    skeleton, findings = _settle_skeleton(file, described, reading, if_no_sigmas)
+    truth = ground_truth(file, skeleton, reading, findings)
+    return Inputs(truth, [_submission(output, truth, reading, recipe) for output in outputs])
 
-    skeleton = skeleton.with_sigmas(sigmas)
-    findings += skeleton_checks.check_sigmas(skeleton)
-    if not len(skeleton.sigmas):
-        message = (
-            f'No sigmas are known for the {len(skeleton)} keypoints of {file.name} '
-            f"({some(skeleton.names)}), as they are not COCO's 17. AP needs them: pass --sigmas "
-            '(0.05 is a start) or --metainfo with a file or an MMPose dataset name.'
+
+def _settle_skeleton(
+    file: LabelFile, described: Skeleton | None, reading: Reading, if_no_sigmas: IfNoSigmas
+) -> tuple[Skeleton, list[Finding]]:
+    if described is None:
+        skeleton = file.skeleton
+        findings = [Finding('note', 'mirror-pairs', f'Mirror pairs: {skeleton.describe_mirror()}.')]
+    else:
+        skeleton, findings = described, skeleton_checks.check_names(described, file.skeleton, False)
+    skeleton = skeleton.with_sigmas(reading.sigmas)
+    if len(skeleton.sigmas):
+        return skeleton, findings + skeleton_checks.check_sigmas(skeleton)
+
+    message = (
+        f'No sigmas are known for the {len(skeleton)} keypoints of {file.name} '
+        f"({some(skeleton.names)}), as they are not COCO's 17. AP needs them: pass --sigmas "
+        '(0.05 is a start) or --metainfo with a file or an MMPose dataset name.'
+    )
+    if if_no_sigmas == 'refuse' and file.conventions.lists_all_images:
+        suspects = [each.message for each in file.findings + findings if each.level != 'note']
+        raise InputError('\n- '.join([message, *suspects]))
+    skeleton = skeleton.with_default_sigmas(0.05, 'a stand-in of 0.05')
+    return skeleton, findings + [Finding('warning', 'sigmas-unknown', message)] * (
+        if_no_sigmas != 'accept'
+    )
+
+
+def _submission(
+    output: PredictionFile, truth: GroundTruth, reading: Reading, recipe: Recipe
+) -> Submission:
+    poses, findings, names = output.predictions, list(output.findings), output.keypoint_names
+    if left_out := truth.file.left_out:
+        poses = poses.without(
+            positions(poses.catalogue.category_ids, left_out)[poses.category] >= 0
         )
-        if if_no_sigmas == 'refuse':
-            suspects = [finding.message for finding in findings if finding.level != 'note']
-            raise InputError('\n- '.join([message, *suspects]))
-        findings += [Finding('warning', message)] if if_no_sigmas == 'warn' else []
-        skeleton = replace(skeleton.with_sigmas(0.05), source='a stand-in of 0.05')
-    findings += skeleton_checks.check_counts(
-        skeleton, protocol, file.annotations.keypoint_count, None
+    if reading.prediction_metainfo:
+        names = keypoint_names_in(reading.prediction_metainfo)
+    if names:
+        poses, on_names = alignment.map_keypoints(poses, names, truth)
+        findings += on_names
+    if output.is_unscored and recipe.score_mode is None:
+        recipe = replace(recipe, score_mode='bbox_keypoint')
+    if len(truth.skeleton.sigmas) != truth.annotations.keypoint_count:
+        poses = poses.take(np.arange(0))  # The labels' own findings tell why.
+
+    scored, on_numbers = screen(
+        poses, truth.skeleton, truth.protocol, recipe, 'error', truth.annotations.keypoint_count
     )
-    findings += skeleton_checks.check_order(skeleton, file.keypoint_names)
-    return GroundTruth(
-        file.name, file.annotations, skeleton, protocol, findings, file.keypoint_names
-    )
+    images, on_ids = alignment.images_of(scored, truth, output.names_images)
+    kept = recipe.suppress(scored, truth.skeleton.sigmas, truth)
+    origin = f'{output.name} ({output.description}); {recipe}'
+    submission = submit(truth, scored, kept, output.name, origin, images)
+    findings += on_numbers + on_ids + submission.findings
+    if not any(finding.level == 'error' for finding in on_numbers):
+        findings += submission.check(truth, may_need_nms=recipe.nms is None)
+    if any(finding.code == 'one-video' for finding in findings):
+        findings = [finding for finding in findings if finding.code != 'images-uncovered']
+    return replace(submission, findings=findings)
 
 
-def _skeleton_of_file(file: AnnotationFile) -> Skeleton:
-    names = file.keypoint_names
-    skeleton = Skeleton(
-        names, np.empty(0), infer_mirror(names), file.limbs, mirror_is_inferred=True
-    )
-    spelled = [re.sub(r'[\s-]+', '_', name.strip().lower()) for name in names]
-    if sorted(spelled) != sorted(COCO_PERSON.names):
-        return skeleton
-    sigmas = COCO_PERSON.sigmas[[COCO_PERSON.names.index(name) for name in spelled]]
-    limbs = COCO_PERSON.limbs if tuple(spelled) == COCO_PERSON.names else file.limbs
-    return replace(skeleton, sigmas=sigmas, limbs=limbs, source="COCO, by the keypoints' names")
+def _with_images_of(file: LabelFile, outputs: Sequence[PredictionFile]) -> LabelFile:
+    """Arrays list no image without a label, so the predictions have to."""
+    truth, own = file.annotations, file.annotations.catalogue.image_ids
+    listed = [output.predictions.catalogue.image_ids for output in outputs]
+    # Ids that never meet the labels' are more likely of another kind, which the checks will say.
+    more = [each for ids in listed if not set(ids).isdisjoint(own) for each in ids]
+    if file.conventions.lists_all_images or not more:
+        return file
+    catalogue = truth.catalogue.of_images(sorted({*own, *more}, key=id_order))
+    image = positions(own, catalogue.image_ids)[truth.image]
+    return replace(file, annotations=replace(truth, catalogue=catalogue, image=image))
+
+
+def _shared_fields(outputs: Sequence[PredictionFile]) -> dict[str, np.ndarray]:
+    first = outputs[0].image_fields if outputs else {}
+    return {
+        name: values
+        for name, values in first.items()
+        if all(np.array_equal(values, output.image_fields.get(name, ())) for output in outputs)
+    }

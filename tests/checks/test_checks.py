@@ -6,7 +6,7 @@ import re
 
 import numpy as np
 import pytest
-from helpers import annotation, dataset, figure, load, result
+from helpers import ROOT, annotation, dataset, figure, load, result
 
 RNG = np.random.default_rng(0)
 FIGURES = [figure() * RNG.uniform(0.6, 1.5) + RNG.uniform([300, 50], [700, 500]) for _ in range(12)]
@@ -20,6 +20,7 @@ RESULTS = [
     result(points + RNG.normal(0, 4, (17, 2)), RNG.integers(1, 4) / 4, i // 2 + 1)
     for i, points in enumerate(FIGURES)
 ]
+DOCUMENTED = (ROOT / 'docs/troubleshooting.md').read_text('utf-8')
 MIRROR = [0, *(k + 1 if k % 2 else k - 1 for k in range(1, 17))]
 
 
@@ -202,11 +203,11 @@ FAULTS = {
         'error',
         r'ids 1, 2\).*\(48\) differs from the 51',
     ),
-    'predicted pairs': (
+    'pairs of another skeleton': (
         TRUTH,
-        poses(keypoints=keypoints(lambda k: k[:, :2])),
+        poses(keypoints=keypoints(lambda k: k[1:, :2])),
         'error',
-        r'\(34\) is not a multiple of 3',
+        r'\(32\) is not a multiple of 3',
     ),
     'other skeleton': (
         TRUTH,
@@ -256,10 +257,11 @@ def test_a_fault_is_named(cli, save, fault):
     files = save(annotations, 'ann.json'), save(results, 'pred.json')
     status, _, document = cli('check', *files)
     assert status == (level == 'error')
-    assert [f['level'] for f in document['findings'] if re.search(pattern, f['message'])] == [level]
+    (finding,) = [f for f in document['findings'] if re.search(pattern, f['message'])]
+    assert finding['level'] == level and f'`{finding["code"]}`' in DOCUMENTED
     status, text, document = cli('diagnose', *files)
     assert status == (2 if level == 'error' else 0) and re.search(pattern, text)
-    assert level == 'error' or len(document['metrics']) == 23
+    assert level == 'error' or len(document['metrics']) == 32
 
 
 def test_crowdposes_own_way_of_counting_is_no_fault(cli, save):
@@ -347,10 +349,10 @@ UNUSABLE = {
     'box results': (TRUTH, poses(keypoints=None), 'boxes only'),
     'no score': (TRUTH, poses(1, score=None), '`score` is missing from 1 result'),
     'no image id': (TRUTH, poses(1, image_id=None), 'missing required field `image_id`'),
-    'nested keypoints': (
+    'keypoints as objects': (
         TRUTH,
-        poses(keypoints=[[1, 2, 1]] * 17),
-        '`keypoints` must be a flat list',
+        poses(keypoints=[dict(x=1, y=2)] * 17),
+        '`keypoints` must be a list of numbers',
     ),
     'too many keypoints': (truth(keypoints=[1, 1, 2] * 2001), RESULTS, 'limit is 2,000'),
     'truncated': (json.dumps(TRUTH)[:500].encode(), RESULTS, 'not complete, valid JSON'),

@@ -8,7 +8,7 @@ from simulate import simulate
 
 from oks_plugin import diagnose
 
-TRUTH, RESULTS = simulate(0, 10)
+TRUTH, RESULTS = simulate(0, 14)
 
 
 def test_options_reach_the_diagnosis(cli, save):
@@ -119,11 +119,3 @@ def test_it_runs_without_mmpose_and_torch(save):
     assert 'Largest loss' in run_program(
         sys.executable, '-c', program, 'diagnose', save(TRUTH), save(RESULTS), '--sigmas', 0.05
     )
-
-
-def test_importing_before_mmpose_registers_too():
-    program = (
-        'import oks_plugin; from mmpose.registry import METRICS;'
-        'print(METRICS.get("OKSDiagnosisMetric"))'
-    )
-    assert 'oks_plugin.engine' in run_program(sys.executable, '-c', program)

@@ -4,8 +4,10 @@ import copy
 
 import numpy as np
 import pytest
-from helpers import SIGMAS, reference_ap, run_of, xtcocotools
+from helpers import SIGMAS, reference_ap, xtcocotools
 from simulate import simulate
+
+from oks_plugin import diagnose
 
 MIRROR = [0, *(k + 1 if k % 2 else k - 1 for k in range(1, 17))]
 
@@ -139,7 +141,9 @@ def test_every_step(seed, association, swap_scale):
     )
     results.sort(key=lambda pose: -pose['score'])
     annotations = truth['annotations']
-    diagnosis = run_of(truth, results, association=association, swap_scale=swap_scale).diagnosis
+    diagnosis = diagnose(
+        truth, results, sigmas=SIGMAS, association=association, swap_scale=swap_scale
+    )
     every = list(moves(annotations, results, association, swap_scale))
     assert diagnosis.counts == {
         name: [m[2] for m in every].count(name) for name in diagnosis.counts
@@ -157,7 +161,7 @@ def test_every_step(seed, association, swap_scale):
         check(diagnosis.cumulative[step], reference_ap(truth, corrected))
     for k in (0, 9):
         after = reference_ap(truth, moved(results, [move for move in every if move[1] == k]))
-        check(diagnosis.gains.by_keypoint[k], np.mean(after - diagnosis.baseline))
+        check(diagnosis.to_dict()['keypoints'][k]['gain'], np.mean(after - diagnosis.baseline))
 
     corrected = with_oracle_scores(annotations, corrected)
     check(diagnosis.alone['score'], reference_ap(truth, with_oracle_scores(annotations, results)))

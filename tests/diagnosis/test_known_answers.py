@@ -1,13 +1,11 @@
 import numpy as np
 import pytest
-from helpers import annotation, dataset, figure, load, result, run_of
+from helpers import annotation, dataset, figure, inputs_of, load, result, run_of
 
 from oks_plugin import diagnose
 from oks_plugin.diagnosis.classes import classify
-from oks_plugin.diagnosis.options import Options
+from oks_plugin.diagnosis.options import Rules
 from oks_plugin.metrics.similarity import Pairs
-from oks_plugin.model.protocol import Protocol
-from oks_plugin.workflows.inputs import read_ground_truth
 
 
 def spell(labels):
@@ -17,13 +15,12 @@ def spell(labels):
 @pytest.mark.parametrize('swap_scale', ['target', 'own'])
 def test_placed_keypoints_come_back_in_their_classes(data, swap_scale):
     folder = data / 'stick_figures/classes'
-    truth = read_ground_truth(folder / 'annotations.json', Protocol())
-    poses, _ = truth.read_predictions(folder / 'predictions.json')
+    truth, poses = inputs_of(folder / 'annotations.json', folder / 'predictions.json')
     expected = load(folder / 'expected.json')
     rows = [truth.annotations.ids.tolist().index(each['annotation_id']) for each in expected]
     pairs = Pairs(np.arange(len(rows)), np.array(rows), np.zeros(len(rows)))
     classes = classify(
-        poses, truth.annotations, pairs, truth.skeleton, Options(swap_scale=swap_scale)
+        poses, truth.annotations, pairs, truth.skeleton, Rules(swap_scale=swap_scale)
     )
     assert spell(classes.label) == [each['labels'] for each in expected]
     assert classes.counts.sum() == 2040
@@ -50,7 +47,8 @@ def test_the_coco_analyze_rule_gives_that_tools_output(data, keep_unconfident):
     # With them the curves are the same; without them the mean AP moves by less than 1e-6.
     for each in results if keep_unconfident else ():
         each['keypoints'][2] += 1
-    diagnosis = run_of(data / 'coco538/annotations.json', results, rule='coco-analyze').diagnosis
+    report = diagnose(data / 'coco538/annotations.json', results, rule='coco-analyze')
+    diagnosis = report._run.diagnosis
 
     pairs, evaluation = diagnosis.classes.pairs, diagnosis.evaluation
     found = zip(
@@ -62,9 +60,9 @@ def test_the_coco_analyze_rule_gives_that_tools_output(data, keep_unconfident):
         (p['index'], p['annotation_id'], p['labels']) for p in expected['predictions']
     }
     assert diagnosis.counts == expected['counts']
-    curves = [(diagnosis.baseline, expected['baseline'])]
+    curves = [(report.baseline, expected['baseline'])]
     for kind in ('alone', 'cumulative'):
-        curves += [(getattr(diagnosis, kind)[step], ap) for step, ap in expected[kind].items()]
+        curves += [(getattr(report, kind)[step], ap) for step, ap in expected[kind].items()]
     for ours, theirs in curves:
         assert ours.mean() == pytest.approx(np.mean(theirs), abs=1e-6)
         assert not keep_unconfident or ours == pytest.approx(theirs, abs=1e-12)

@@ -39,7 +39,7 @@ def test_slice_aps_are_xtcocotools_with_the_rest_ignored():
             each['ignore'] = each['ignore'] or each['id'] not in {a['id'] for a in inside}
         evaluation.evaluate()
         evaluation.accumulate()
-        for ours, name in ((part.ap, 'precision'), (part.ar, 'recall')):
+        for ours, name in ((part.score, 'precision'), (part.recall, 'recall')):
             values = evaluation.eval[name][..., 0, 0]
             assert ours == pytest.approx(values[values > -1].mean(), abs=1e-9)
 
@@ -49,8 +49,8 @@ def test_each_kind_of_slice_shares_out_all_keypoints():
     for kind in ('size', 'crowding', 'visibility', 'category'):
         counts = [part.class_counts for part in diagnosis.slices if part.kind == kind]
         assert np.sum(counts, axis=0).tolist() == list(diagnosis.counts.values())
-    by_category = [part.ap for part in diagnosis.slices if part.kind == 'category']
-    assert np.mean(by_category) == pytest.approx(diagnosis.baseline.mean())
+    by_category = [part.score for part in diagnosis.slices if part.kind == 'category']
+    assert np.mean(by_category) == pytest.approx(diagnosis.score)
 
 
 @pytest.mark.parametrize(

@@ -18,9 +18,12 @@ from helpers import (
 from simulate import as_samples, simulate
 
 from oks_plugin import InputError
-from oks_plugin.diagnosis.result import DIAGNOSIS_KEYS, Diagnosis
+from oks_plugin.diagnosis import oks
+from oks_plugin.diagnosis.oks import DIAGNOSIS_KEYS
+from oks_plugin.model.skeleton import COCO_PERSON
 
-TRUTH, RESULTS = simulate(0, 8)
+TRUTH, RESULTS = simulate(0, 14)
+TRUTH['categories'][0]['keypoints'] = COCO_PERSON.names
 KEYS = [f'coco/{key}' for key in (*STOCK_KEYS, *DIAGNOSIS_KEYS)]
 
 
@@ -29,18 +32,17 @@ def test_the_log_is_narrow_short_and_complete(save, log):
     assert list(metrics) == KEYS
     assert sum(metrics[f'coco/{name}'] for name in DIAGNOSIS_KEYS[:5]) == pytest.approx(1)
     lines = log().splitlines()
-    assert max(map(len, lines)) <= 100 and len(lines) <= 60
+    assert max(map(len, lines)) <= 100 and len(lines) <= 56
     assert log().isascii() and 'IoU' not in log()
     for expected in (
         '95% interval',
-        '8 images',
+        '14 images',
         "17 sigmas (0.025 to 0.107) from metainfo 'coco'",
         'detector boxes',
         'score mode bbox_keypoint',
         'preset mmpose',
         'by NMS',
-        'paper',
-        'remainder',
+        'total',
         'left_wrist',
         'Largest loss',
     ):
@@ -151,6 +153,7 @@ def test_scores_that_are_not_finite_rank_last(save, log):
     metric = build_metric(ann_file=save(dataset([annotation(figure(), 1)])))
     assert validate(metric, samples)['coco/AP'] == pytest.approx(1)
     assert 'they rank last' in ' '.join(log().split())
+    assert '2 predictions, 2 scored' in log() and 'dropped' not in log()
 
 
 def test_an_image_with_too_many_poses_keeps_its_best(save, log):
@@ -174,7 +177,7 @@ def test_a_report_that_cannot_be_written_costs_only_a_warning(save, log):
 def test_a_fault_in_the_diagnosis_costs_only_its_own_keys(save, log, monkeypatch):
     metric = build_metric(ann_file=save(TRUTH))
     expected = validate(metric, as_samples(RESULTS))
-    monkeypatch.setattr(Diagnosis, 'of', lambda *_: 1 / 0)
+    monkeypatch.setattr(oks, 'ap_after_edits', lambda *_: 1 / 0)
     metrics = validate(metric, as_samples(RESULTS))
     assert list(metrics.values()) == list(expected.values())[:10] + [0] * len(DIAGNOSIS_KEYS)
     assert 'ZeroDivisionError' in log()
@@ -223,3 +226,9 @@ def test_format_only_writes_no_file_for_the_wrong_skeleton(tmp_path):
     with pytest.raises(InputError, match='17 keypoints in the predictions'):
         validate(metric, as_samples(RESULTS))
     assert not list(tmp_path.iterdir())
+
+
+def test_poses_of_an_unknown_image_are_counted_as_dropped(save, log):
+    samples = as_samples([result(figure()), result(figure(), image_id=7)])
+    validate(build_metric(ann_file=save(dataset([annotation(figure(), 1)]))), samples)
+    assert '2 predictions, 1 scored; dropped 1 of unknown image' in ' '.join(log().split())

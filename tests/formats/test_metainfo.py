@@ -51,7 +51,7 @@ def test_without_mirror_pairs_inversion_is_not_available():
     assert 'left_1/right_1' in str(diagnose(truth, results, sigmas=0.05))
     truth['categories'][0]['keypoints'] = list('12345')
     report = diagnose(truth, results, sigmas=0.05)
-    assert 'left and right confused n/a n/a n/a' in ' '.join(str(report).split())
+    assert 'inversion n/a left and right confused' in ' '.join(str(report).split())
     assert report.metrics['inversion'] == report.metrics['gain_inversion'] == 0
 
 

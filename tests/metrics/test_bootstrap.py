@@ -31,12 +31,13 @@ def test_a_resample_is_the_dataset_with_images_repeated(score_decimals, categori
         counts = diagnosis.bootstrap.draws[index]
         assert counts.sum() == 12 and counts.max() > 1
         resample = with_images_repeated(truth, results, image_ids, counts)
-        assert diagnosis.resampled_ap[index] == pytest.approx(
+        assert diagnosis.resampled_score[index] == pytest.approx(
             reference_ap(*resample).mean(), abs=1e-9
         )
         again = run_of(*resample).diagnosis
         assert diagnosis.resampled_shares[index] == pytest.approx(list(again.shares.values()))
-        assert diagnosis.resampled_gains['miss'][index] == pytest.approx(again.gain_alone['miss'])
+        gain = diagnosis.bootstrap.ap(diagnosis.gains.alone['miss']) - diagnosis.resampled_score
+        assert gain[index] == pytest.approx(again.gains.gain_alone['miss'])
 
 
 def test_interval_on_real_results(data):

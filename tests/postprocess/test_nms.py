@@ -19,6 +19,7 @@ from mmpose.registry import TASK_UTILS
 from simulate import as_samples, simulate
 
 from oks_plugin import OKSNMS, InputError
+from oks_plugin.model.ragged import CHUNK
 
 
 def corners(points):
@@ -172,6 +173,15 @@ def test_merging_weighs_by_confidence_squared_times_box_score():
     np.testing.assert_equal((poses, inputs), before)
 
 
+def test_merging_more_pairs_than_fit_one_chunk():
+    count = CHUNK // 17 + 50
+    poses = np.array([figure(x) for x in (50, 52)] * count)
+    kept = OKSNMS(0.7, merge_thr=0.7)(
+        poses, np.ones(2 * count), categories=np.arange(2 * count) // 2
+    )
+    assert kept.keypoints == pytest.approx(np.array([figure(51)] * count))
+
+
 def test_dataset_area_ratio_is_the_annotations_median(save):
     truth = save(
         dataset([annotation(figure(), 1, area=20_000), annotation(figure(55), 2, area=20_000)])
@@ -199,7 +209,7 @@ def test_one_keypoint_zero_extent_and_no_poses(mode):
         (lambda: OKSNMS(mode='soft'), "`mode` must be one of 'hard'"),
         (lambda: OKSNMS(threshold=90), 'from 0 to 1'),
         (lambda: OKSNMS(decay=0), '`decay` must be a number above 0'),
-        (lambda: OKSNMS(rescore=dict(luck=1)), "not 'luck'"),
+        (lambda: OKSNMS(rescore=dict(luck=1)), "one of 'bias'.*not {'luck'"),
         (lambda: OKSNMS()(np.ones((2, 5, 2)), [1, 1]), '5 keypoints, but there are 17 sigmas'),
         (lambda: OKSNMS()([figure()], [1, 1]), '`scores` must have the shape'),
         (lambda: OKSNMS()([figure()]), 'Pass `scores`'),

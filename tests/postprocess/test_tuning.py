@@ -1,13 +1,11 @@
 import re
 
 import pytest
-from helpers import annotation, build_metric, dataset, figure, load, result, validate
+from helpers import annotation, build_metric, dataset, figure, inputs_of, load, result, validate
 from simulate import as_samples, simulate
 
 from oks_plugin.cli import main
-from oks_plugin.model.protocol import Protocol
 from oks_plugin.postprocess import tuning
-from oks_plugin.workflows.inputs import read_ground_truth
 
 
 def paste_and_validate(capsys, tmp_path, annotations, results, samples, *options):
@@ -17,7 +15,7 @@ def paste_and_validate(capsys, tmp_path, annotations, results, samples, *options
     output = capsys.readouterr()
     assert 'Tuning: 100%' in output.err
     config = {}
-    exec(re.search(r'val_evaluator = .*', output.out, re.DOTALL)[0], config)
+    exec(re.search(r'tuned = .*', output.out, re.DOTALL)[0], config)
     document = load(tmp_path / 'tune.json')
     ap = validate(build_metric(ann_file=annotations, **config['test_evaluator']), samples, 64)[
         'coco/AP'
@@ -39,6 +37,7 @@ def test_from_the_metrics_saved_predictions_back_to_the_metric(capsys, tmp_path,
     assert document['baseline_ap'] == pytest.approx(stock['coco/AP'], abs=1e-9)
 
 
+@pytest.mark.slow
 def test_held_out_gain_on_real_predictions(capsys, tmp_path, data):
     files = str(data / 'coco538/annotations.json'), str(data / 'coco538/rle_predictions.json')
     document = paste_and_validate(
@@ -57,8 +56,8 @@ def test_a_fold_is_processed_without_its_own_labels(monkeypatch):
         tuning, '_pool', lambda *arguments: seen.append(arguments) or pool(*arguments)
     )
     for _ in range(2):
-        truth = read_ground_truth(annotations, Protocol(), 'coco')
-        tuning.tune(truth, truth.read_predictions(results)[0], 0.75)
+        truth, poses = inputs_of(annotations, results, metainfo='coco')
+        tuning.tune(truth, poses, 0.75)
         fold_of = dict(zip(truth.annotations.catalogue.image_ids, seen[-1][1]))
         for each in annotations['annotations']:
             each['keypoints'][0::3] = [

@@ -1,13 +1,29 @@
 """The HTML reports in a real browser."""
 
+import csv
 import os
+import re
 import shutil
 
+import numpy as np
 import pytest
+from helpers import load, people
 from PIL import Image
 from simulate import simulate
 
+from oks_plugin import audit, compare, diagnose, diagnose_pck
+
 HOSTILE = ['<script>', '</script><img src=x onerror=alert(1)>', '$\\frac{$ "鼻"']
+TRUTH, RESULTS = simulate(0, 24, poses_per_object=(0, 3))
+TRUTH['categories'][0]['keypoints'][:3] = HOSTILE
+for image in TRUTH['images']:
+    image['camera'] = f'cam{image["id"] % 3 * 5}'
+
+
+def expect(locator):
+    from playwright.sync_api import expect
+
+    return expect(locator)
 
 
 @pytest.fixture(scope='module')
@@ -30,79 +46,232 @@ def visit(browser):
     page.on('console', lambda message: message.type == 'error' and incidents.append(message.text))
     page.on('pageerror', lambda error: incidents.append(error))
     page.on('dialog', lambda dialog: incidents.append(dialog) or dialog.dismiss())
-    page.on(
-        'request',
-        lambda r: r.is_navigation_request() or r.url.startswith('data:') or incidents.append(r.url),
-    )
+    page.on('request', lambda r: r.url.startswith(('data:', 'file:')) or incidents.append(r.url))
     yield lambda path: page.goto(path.as_uri()) and page
     assert page.evaluate('[...document.images].every(image => image.naturalWidth > 0)')
     page.set_viewport_size(dict(width=380, height=800))
     assert page.evaluate('document.documentElement.scrollWidth') <= 380
     assert incidents == []
+    page.close()
 
 
-@pytest.fixture
-def files(save, tmp_path):
-    truth, results = simulate(0, 20)
-    truth['categories'][0].update(
-        name=HOSTILE[1], keypoints=HOSTILE + truth['categories'][0]['keypoints'][3:]
+@pytest.fixture(scope='module')
+def folder(tmp_path_factory):
+    """Photos, and the three kinds of page for one synthetic set with hostile names."""
+    folder = tmp_path_factory.mktemp('pages')
+    (folder / 'photos').mkdir()
+    for image in TRUTH['images']:
+        Image.new('RGB', (640, 480), 'tan').save(folder / 'photos' / image['file_name'])
+    report = diagnose(
+        TRUTH, RESULTS, sigmas=0.06, slice_by=['camera'], groups={HOSTILE[0]: [13, 14]}
     )
-    for image in truth['images']:
-        Image.new('RGB', (640, 480), 'tan').save(tmp_path / image['file_name'])
-    return save(truth), save(results), save(results[::2])
+    report.write_html(folder / 'report.html', folder / 'photos')
+    report.write_csv(folder / 'report.csv')
+    report.write_json(folder / 'report.json')
+    return folder
 
 
-def test_the_report_and_its_controls(cli, files, tmp_path, visit):
-    path = tmp_path / 'report.html'
-    _, _, document = cli(
-        'diagnose', *files[:2], '--sigmas', 0.06, '--html', path, '--images', tmp_path
-    )
-    page = visit(path)
+def rows_in(folder):
+    return list(csv.DictReader((folder / 'report.csv').open(encoding='utf-8-sig')))
+
+
+def listed(page):
+    """The annotation ids of the selected cases, through all their pages."""
+    expect(page.locator('#page')).to_contain_text('Page 1 of')
+    ids = []
+    for _ in range(int(page.text_content('#page').split()[-1])):
+        ids += page.eval_on_selector_all('#grid a', 'links => links.map(a => a.dataset.annotation)')
+        page.dispatch_event('#next-page', 'click')
+    return ids
+
+
+def follow(page, selector):
+    before = page.text_content('#selection')
+    page.click(selector)
+    expect(page.locator('#selection')).not_to_have_text(before)
+
+
+def test_the_first_screen_has_one_verdict(folder, visit):
+    page, document = visit(folder / 'report.html'), load(folder / 'report.json')
     assert page.inner_text('h1').startswith(f'AP {100 * document["metrics"]["AP"]:.1f}')
-    assert page.locator('#keypoints td:first-child').all_inner_texts()[:3] == HOSTILE
-    assert page.locator('script').count() == 1
+    causes = page.locator('#budget b').all_inner_texts()
+    assert causes == sorted(document['budget'], key=lambda cause: -document['budget'][cause])
+    assert (
+        f'Largest loss: {causes[0]}' in page.inner_text('.verdict')
+        and page.content().count('Largest') == 1
+    )
+    assert page.locator('details[open]').count() == 0
+    page.click('nav >> text=paper')
+    page.select_option('#threshold', '0.90')
+    assert page.locator('[data-threshold]:visible').get_attribute('data-threshold') == '0.90'
 
-    gains = page.locator('#keypoints td:last-child')
-    original = list(map(float, gains.all_inner_texts()))
-    for descending in (True, False):
-        page.click('#keypoints th:last-child button')
+
+def test_from_each_number_to_the_cases_of_the_csv(folder, visit):
+    page, rows = visit(folder / 'report.html'), rows_in(folder)
+    cell = '#keypoints tbody tr:nth-child(14) td:nth-child(6)'
+    expected = [row['annotation_id'] for row in rows if row['classes'][13:14] == 'i']
+    assert page.inner_text(f'{cell} small') == f'({len(expected)})'
+    follow(page, f'{cell} a')
+    assert sorted(listed(page)) == sorted(expected) != []
+
+    selections = {
+        '#budget >> text=undetected': lambda row: row['role'] == 'undetected',
+        '#groups td:nth-child(9) a': lambda row: 'm' in row['classes'][13:15],
+        '#slice-camera >> text=cam10': lambda row: (
+            int(row['image_id']) % 3 == 2 and row['annotation_id']
+        ),
+    }
+    for selector, is_selected in selections.items():
+        follow(page, selector)
         assert (
-            list(map(float, gains.all_inner_texts()))
+            sorted(listed(page))
+            == sorted(row['annotation_id'] for row in rows if is_selected(row))
+            != []
+        )
+    follow(page, '#budget b >> text=duplicate')
+    assert len(listed(page)) == sum(row['role'] == 'duplicate' for row in rows)
+    cell = '#slice-visibility tr:nth-child(2) td:nth-child(9)'
+    follow(page, f'{cell} a')
+    assert f'with {page.inner_text(f"{cell} small")[1:-1]} such' in page.inner_text('#count')
+
+
+def test_search_order_and_back(folder, visit):
+    page, rows = visit(folder / 'report.html'), rows_in(folder)
+    assert page.inner_text('#count') == f'{len(rows):,} cases'
+    page.select_option('[name=cause]', 'miss')
+    misses, worst = page.inner_text('#count'), page.locator('#grid b').first.inner_text()
+    page.select_option('[name=sort]', 'mildest')
+    assert page.locator('#grid b').first.inner_text() > worst
+    page.select_option('[name=cause]', '')
+    page.fill('[name=q]', '17.jpg')
+    assert len(listed(page)) == sum(row['file_name'] == '17.jpg' for row in rows) > 0
+    page.goto((folder / 'report.json').as_uri())
+    while 'sort' in page.url or 'cause=miss' not in page.url:
+        page.go_back()
+    expect(page.locator('#count')).to_have_text(misses)
+    assert [page.input_value(f'[name={name}]') for name in ('cause', 'sort', 'q')] == [
+        'miss',
+        '',
+        '',
+    ]
+
+
+def test_a_case_opens_large_by_keyboard(folder, visit):
+    page = visit(folder / 'report.html')
+    page.select_option('[name=cause]', 'inversion')
+    first, second = listed(page)[:2]
+    page.goto((folder / 'report.html').as_uri() + '#cause=inversion')
+    page.locator(f'#grid [data-annotation="{first}"]').press('Enter')
+    (row,) = [row for row in rows_in(folder) if row['annotation_id'] == first]
+    expect(page.locator('#case-ids code').first).to_have_text(row['file_name'])
+    names = TRUTH['categories'][0]['keypoints']
+    assert page.locator('#case-faults b').all_inner_texts() == [
+        n for n, c in zip(names, row['classes']) if c in 'jism'
+    ]
+    assert page.locator('#case image').count() == 1
+
+    drawn = page.get_attribute('#case [data-layer=pose] .joint', 'd')
+    radius = float(re.search(r'a([\d.]+)', drawn)[1])
+    x, y = map(float, re.match(r'M(\S+) ([^a]+)', drawn).groups())
+    assert [x + radius, y] == pytest.approx(
+        RESULTS[int(row['prediction_index'])]['keypoints'][:2], abs=0.05
+    )
+    page.uncheck('#layers [name=pose]')
+    assert (
+        page.locator('#case [data-layer=pose]').is_hidden()
+        and page.locator('#case [data-layer=label]').is_visible()
+    )
+    page.keyboard.press('ArrowRight')
+    expect(page.locator('#case-ids code').nth(2)).to_have_text(second)
+    page.go_back()
+    expect(page.locator('#case')).to_be_hidden()
+    page.go_forward()
+    expect(page.locator('#case')).to_be_visible()
+    page.keyboard.press('Escape')
+    expect(page.locator('#case')).to_be_hidden()
+
+
+def test_tables_sort_keep_their_names_in_view_and_show_text_as_text(folder, visit):
+    page = visit(folder / 'report.html')
+    assert page.locator('#keypoints td:first-child').all_inner_texts()[:3] == HOSTILE
+    assert page.locator('[name=keypoint] option').all_text_contents()[1:4] == HOSTILE
+    losses = page.locator('#keypoints td:nth-child(2)')
+    original = list(map(float, losses.all_inner_texts()))
+    for descending in (True, False):
+        page.click('#keypoints th:nth-child(2) button')
+        assert (
+            list(map(float, losses.all_inner_texts()))
             == sorted(original, reverse=descending)
             != original
         )
-
-    for control, choice in (('threshold', '0.90'), ('kind', 'inversion')):
-        shown = page.locator(f'[data-{control}]:visible')
-        assert shown.get_attribute(f'data-{control}') != choice
-        page.select_option(f'#{control}', choice)
-        assert shown.get_attribute(f'data-{control}') == choice
+    page.set_viewport_size(dict(width=380, height=800))
     assert (
-        page.locator('.cases:visible svg image').count()
-        == page.locator('.cases:visible svg').count()
-        > 0
+        page.eval_on_selector(
+            '#keypoints', 't => (t.parentElement.scrollLeft = 999, t.parentElement.scrollLeft)'
+        )
+        > 100
     )
-    assert page.locator('.cases:visible circle').count() > 0
+    assert page.locator('#keypoints td').first.bounding_box()['x'] >= 0
 
 
-def test_the_comparison_without_photos(cli, files, tmp_path, visit):
-    cli('compare', *files, '--sigmas', 0.06, '--html', tmp_path / 'compare.html')
-    page = visit(tmp_path / 'compare.html')
-    page.select_option('#kind', 'broken')
-    assert page.locator('.cases:visible svg path').count() > 0 == page.locator('svg image').count()
-    assert 'No photo was found' in page.inner_text('#gallery') and '<script>' in page.inner_text(
-        '#keypoints'
+def test_a_long_skeleton_leads_with_groups_and_prints_whole(tmp_path, visit):
+    from pypdf import PdfReader
+
+    truth, results = simulate(0, 6, 133)
+    report = diagnose(truth, results, sigmas=0.06, groups=dict(top=range(20), rest=range(20, 133)))
+    report.write_html(tmp_path / 'a.html')
+    page = visit(tmp_path / 'a.html')
+    assert page.locator('#groups').is_visible() and page.locator('#keypoints').is_hidden()
+    assert page.locator('.pies').count() == 0 and page.locator('#no-photos').is_visible()
+    page.pdf(path=tmp_path / 'a.pdf', format='A4')
+    text = '\n'.join(each.extract_text() for each in PdfReader(tmp_path / 'a.pdf').pages)
+    for each in report.to_dict()['keypoints']:
+        assert re.search(
+            rf'{each["name"]} .* {each["mean_ks"]:.2f} {each["median_error"]:.1f}', text
+        )
+
+
+def test_the_comparison_names_its_models_and_lists_every_change(tmp_path, visit):
+    result = compare(
+        TRUTH, {HOSTILE[1]: RESULTS, 'half': RESULTS[: len(RESULTS) // 2]}, sigmas=0.06
     )
+    result.write_html(tmp_path / 'a.html')
+    page = visit(tmp_path / 'a.html')
+    assert page.inner_text(
+        'h1'
+    ) == f'half against {HOSTILE[1]}' and 'half is worse' in page.inner_text('.verdict')
+    page.select_option('[name=cause]', 'broken')
+    changes = [
+        float(a) - float(b)
+        for a, b in re.findall(r'([\d.]+) to ([\d.]+)', page.inner_text('#grid'))
+    ]
+    assert np.all(np.diff(changes) < 0.021) and changes[0] > changes[-1]
+    assert sorted(map(int, listed(page))) == sorted(result.to_dict()['broken'])
 
 
-@pytest.mark.parametrize('keypoints', [1, 133])
-def test_other_skeletons(cli, save, tmp_path, visit, keypoints):
-    cli(
-        'diagnose',
-        *map(save, simulate(0, 6, keypoints, 2)),
-        '--sigmas',
-        0.06,
-        '--html',
-        tmp_path / 'a.html',
-    )
-    assert visit(tmp_path / 'a.html').locator('#keypoints tbody tr').count() == keypoints
+def test_the_audit_shows_its_ranking(folder, tmp_path, visit):
+    result = audit(TRUTH, [RESULTS], sigmas=0.06)
+    result.write_html(tmp_path / 'a.html', folder / 'photos')
+    page = visit(tmp_path / 'a.html')
+    assert list(filter(None, listed(page))) == [
+        str(each['annotation_id']) for each in result.suspects
+    ]
+
+
+@pytest.mark.parametrize('case', ['nothing', 'perfect', 'one keypoint', 'PCK'])
+def test_odd_reports_have_sentences_for_charts(tmp_path, visit, case):
+    truth, poses = people(2, noise=0)
+    labels = np.random.default_rng(0).uniform(0, 99, (12, 3, 2))
+    report, sentence = {
+        'nothing': lambda: (diagnose(truth, []), 'there is no curve'),
+        'perfect': lambda: (diagnose(truth, poses), 'There are none'),
+        'one keypoint': lambda: (diagnose(*simulate(0, 6, 1, 2), sigmas=0.06), 'Category'),
+        'PCK': lambda: (
+            diagnose_pck(labels, labels.round(-1), np.full(12, 8), 0.5),
+            'within a radius',
+        ),
+    }[case]()
+    report.write_html(tmp_path / 'a.html')
+    page = visit(tmp_path / 'a.html')
+    page.click('#grid a')
+    assert sentence in page.text_content('main') and page.locator('#case .joint').count() > 0

@@ -2,92 +2,78 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Any, List, Sequence, Union
+from contextlib import suppress
+from dataclasses import replace
+from itertools import chain
+from typing import Any, List, Union
 
 import msgspec
 import numpy as np
 
-from ...checks.annotations import AnnotationChecks, check_image_records
-from ...model import geometry
-from ...model.findings import Finding, InputError, count_of, some
-from ...model.instances import Annotations, Catalogue, Id, positions
-from ...model.protocol import Protocol
+from ...model.annotations import Annotations
+from ...model.arrays import plain_id
+from ...model.findings import Finding, InputError, Level, count_of, some
+from ...model.instances import Catalogue, Id, id_order, positions
+from ...model.limits import refuse_too_many_keypoints
+from ...model.sources import Conventions, LabelFile, Stated
 from ..files import decode, name_of
-from . import records
+from ..reading import Reading
+from . import categories, records
+from .fields import read_fields
 from .number_lists import NumberLists, check_lengths
-from .records import Annotation, Category, Dataset, Image, column, plain_id
+from .records import Annotation, Category, Dataset, Image, column
+
+_POLYGONS_SAMPLED = 5_000
 
 
-@dataclass(frozen=True, eq=False)
-class AnnotationFile:
-    """The annotations, what the file says about their skeleton, and what is wrong with it."""
-
-    name: str
-    annotations: Annotations
-    keypoint_names: tuple[str, ...]
-    limbs: tuple[tuple[int, int], ...]
-    findings: list[Finding]
-
-    def in_keypoint_order(self, names: Sequence[str]) -> Annotations:
-        """The annotations with their keypoints in the order of another file's."""
-        truth, own = self.annotations, self.keypoint_names
-        if tuple(names) == own:
-            return truth
-        if sorted(names) != sorted(own):
-            raise InputError(
-                f'{self.name} has {len(own)} keypoints ({some(own, 20)}), and the other file '
-                f'{len(names)} ({some(names, 20)}). Give both the same keypoint names.'
-            )
-        order = positions(names, own)
-        return truth.with_keypoints(
-            truth.x[:, order], truth.y[:, order], truth.visibility[:, order]
-        )
-
-
-def read_annotations(source: Any, protocol: Protocol, name: str | None = None) -> AnnotationFile:
+def read_labels(source: Any, reading: Reading, name: str | None = None) -> LabelFile:
     """Read a path, parsed JSON or a `COCO` object.
 
     Raises:
         InputError: If there is nothing to evaluate against. Other faults become findings.
     """
-    name = name or name_of(source, 'the annotations')
-    images, categories, rows = _decode(getattr(source, 'dataset', source), name)
-    findings = check_image_records(images)
-    catalogue = _catalogue(images, categories)
-    rows = _within_catalogue(_without_copies(rows, findings), catalogue, findings)
+    name, protocol = name or name_of(source, 'the annotations'), reading.protocol()
+    source = getattr(source, 'dataset', source)
+    images, listed, all_rows = _decode(source, name)
+    findings = _clashing_images(images)
+    catalogue = _catalogue(images, listed)
+    rows = _within_catalogue(_without_copies(all_rows, findings), catalogue, findings)
 
     keypoints = NumberLists.read(rows, records.keypoint_fields(protocol), name)
-    width, given = keypoints.usual_length(), keypoints.lengths > 0
-    if rows and not given.any():
-        raise InputError(
-            f'{name} has boxes only: no annotation has `keypoints`. Use the keypoint file (for '
-            'COCO, person_keypoints_*.json), or export in the COCO Keypoints format.'
-        )
+    left_out = categories.leave_out(rows, keypoints.lengths, catalogue, reading, findings)
+    if left_out:
+        rows = [row for row in rows if row.category_id not in left_out]
+        keypoints = NumberLists.read(rows, records.keypoint_fields(protocol), name)
+    in_use = categories.by_use(listed, rows, keypoints.lengths)
     ids = np.array([row.id for row in rows], object)
-    findings += check_lengths(keypoints.lengths[given], width, ids[given], 'annotation', 'ids')
-    if not width:
-        raise InputError(
-            ' '.join([f'{name} has no usable keypoints.', *(f.message for f in findings)])
-        )
-    if width > 3 * records.MAX_KEYPOINTS:
-        raise InputError(
-            f'{name} has {width // 3:,} keypoints a pose, and the limit is '
-            f'{records.MAX_KEYPOINTS:,}. Evaluate a subset of them.'
-        )
+    triples = _triples(keypoints, ids, in_use, name, findings)
 
     boxes = NumberLists.read(rows, ['bbox'], name).rows(4)
-    annotations = _to_arrays(rows, ids, keypoints.rows(width), boxes.copy(), catalogue, protocol)
-    if annotations.ignored.all():
-        raise InputError(
-            f'{name} has no annotation with a labelled keypoint (v > 0) that is not a crowd, so AP '
-            'is undefined. Use the file with the labels, and check that v is 1 or 2 in it.'
-        )
-    findings += AnnotationChecks(
-        annotations, rows, protocol, ~given, np.isnan(boxes).any(axis=1)
-    ).findings()
-    in_order = annotations.take(np.argsort(annotations.group, kind='stable'))
-    return AnnotationFile(name, in_order, *_described_skeleton(categories, width // 3), findings)
+    stated = Stated(
+        area=column(rows, 'area'),
+        labelled_count=column(rows, 'num_keypoints'),
+        bare=keypoints.lengths == 0,
+        boxless=np.isnan(boxes).any(axis=1),
+        outline=_polygon_bounds(rows),
+    )
+    annotations = Annotations.build(
+        catalogue,
+        positions([row.image_id for row in rows], catalogue.image_ids),
+        triples[..., :2],
+        boxes,
+        stated.area,
+        category=positions([row.category_id for row in rows], catalogue.category_ids),
+        ids=ids,
+        visibility=np.nan_to_num(triples[..., 2]),
+        crowd=np.array([bool(row.iscrowd) for row in rows], bool),
+        ignored=protocol.is_crowdpose & (stated.labelled_count == 0),
+    )
+    skeleton = categories.skeleton_of(in_use, annotations.keypoint_count, findings)
+    file = LabelFile(name, annotations, skeleton, Conventions('COCO'), findings, stated)
+    if reading.slice_fields:
+        places = positions(map(id, rows), [id(row) for row in all_rows])
+        file = read_fields(source, file, places, reading.slice_fields)
+    return replace(file, left_out=left_out)
 
 
 def _decode(source: Any, name: str) -> tuple[list[Image], list[Category], list[Annotation]]:
@@ -106,18 +92,48 @@ def _decode(source: Any, name: str) -> tuple[list[Image], list[Category], list[A
     return dataset.images, dataset.categories, dataset.annotations
 
 
-def _id_order(value: Id) -> tuple[int, Any]:
-    # Ids that are numbers in quotes keep their numbers' order, and so break ties the same way.
-    if isinstance(value, str):
-        return (0, int(value)) if value.isdecimal() else (1, value)
-    return 0, value
+def _triples(
+    keypoints: NumberLists,
+    ids: np.ndarray,
+    in_use: list[Category],
+    name: str,
+    findings: list[Finding],
+) -> np.ndarray:
+    given = keypoints.lengths > 0
+    if len(ids) and not given.any():
+        raise InputError(
+            f'{name} has boxes only: no annotation has `keypoints`. Use the keypoint file (for '
+            'COCO, person_keypoints_*.json), or export in the COCO Keypoints format.'
+        )
+    count = len(in_use[0].keypoints or ()) if in_use else 0
+    width = 2 * count
+    if not keypoints.are_pairs_of(count):
+        width = keypoints.usual_length()
+        count = width // 3
+    findings += check_lengths(keypoints.lengths[given], width, ids[given], 'annotation', 'ids')
+    if not width:
+        raise InputError(
+            ' '.join([f'{name} has no usable keypoints.', *(f.message for f in findings)])
+        )
+    refuse_too_many_keypoints(count, name)
+    return keypoints.triples(count)
 
 
-def _catalogue(images: list[Image], categories: list[Category]) -> Catalogue:
+def _clashing_images(images: list[Image]) -> list[Finding]:
+    first = {image.id: image for image in reversed(images)}
+    clashing = list(dict.fromkeys(i.id for i in images if i.file_name != first[i.id].file_name))
+    message = (
+        f'Different files share {count_of(len(clashing), "image id")} ({some(clashing)}), so '
+        'their poses are matched as if in one image. Give every image its own id.'
+    )
+    return [Finding('warning', 'image-id-shared', message, clashing)] if clashing else []
+
+
+def _catalogue(images: list[Image], listed: list[Category]) -> Catalogue:
     image_by_id = {plain_id(image.id): image for image in images}
-    category_by_id = {plain_id(category.id): category for category in categories}
-    image_ids = sorted(image_by_id, key=_id_order)
-    category_ids = sorted(category_by_id, key=_id_order)
+    category_by_id = {plain_id(category.id): category for category in listed}
+    image_ids = sorted(image_by_id, key=id_order)
+    category_ids = sorted(category_by_id, key=id_order)
     images = [image_by_id[key] for key in image_ids]
     sizes = np.stack([column(images, 'width'), column(images, 'height')], axis=1)
     return Catalogue(
@@ -147,7 +163,7 @@ def _without_copies(rows: list[Annotation], findings: list[Finding]) -> list[Ann
             f'{some(copied)}). Each counts once here; other tools expect a prediction for every '
             'copy and report a lower AP. Remove the copies.'
         )
-        findings.append(Finding('warning', message))
+        findings.append(Finding('warning', 'annotation-copied', message, copied))
     return kept
 
 
@@ -166,54 +182,21 @@ def _within_catalogue(
                 f'in `{section}` ({some(table)}), so they are left out of AP. Add those '
                 f'{section}, or correct the ids and their types.'
             )
-            findings.append(Finding('error' if 2 * len(strays) > len(rows) else 'warning', message))
+            level: Level = 'error' if 2 * len(strays) > len(rows) else 'warning'
+            code = f'annotation-{field.replace("_id", "")}-unknown'
+            findings.append(Finding(level, code, message, list(dict.fromkeys(strays))))
             rows = [row for row in rows if getattr(row, field) in known]
     return rows
 
 
-def _to_arrays(
-    rows: list[Annotation],
-    ids: np.ndarray,
-    numbers: np.ndarray,
-    box: np.ndarray,
-    catalogue: Catalogue,
-    protocol: Protocol,
-) -> Annotations:
-    visibility = np.nan_to_num(numbers[:, 2::3])
-    labelled = visibility > 0
-    x, y = (np.where(labelled, numbers[:, axis::3], 0) for axis in (0, 1))
-
-    boxless = np.isnan(box).any(axis=1)
-    extent = geometry.bounds_of_points(x[boxless], y[boxless], labelled[boxless])
-    box[boxless] = np.nan_to_num(geometry.boxes_of_bounds(extent))
-    area = geometry.area_of_boxes(box) * geometry.AREA_PER_BOX
-    if protocol.use_area:
-        stated = column(rows, 'area')
-        area = np.where(np.isnan(stated), area, stated)
-
-    crowd = np.array([bool(row.iscrowd) for row in rows])
-    ignored = crowd | ~labelled.any(axis=1)
-    if protocol.is_crowdpose:
-        ignored |= column(rows, 'num_keypoints') == 0
-    image = positions([row.image_id for row in rows], catalogue.image_ids)
-    category = positions([row.category_id for row in rows], catalogue.category_ids)
-    return Annotations(
-        catalogue, image, category, x, y, ids, visibility, box, area.clip(0), crowd, ignored
-    )
-
-
-def _described_skeleton(
-    categories: list[Category], count: int
-) -> tuple[tuple[str, ...], tuple[tuple[int, int], ...]]:
-    """The names and limbs of the first category that has `count` keypoints, or else numbers."""
-    category = next((c for c in categories if len(c.keypoints or ()) == count), None)
-    if category is None:
-        return tuple(map(str, range(count))), ()
-    names = tuple(map(str, category.keypoints or ()))
-    try:
-        links = np.array(category.skeleton or [], int).reshape(-1, 2)
-    except (TypeError, ValueError):
-        return names, ()  # Limbs are only drawn, which is no reason to refuse a file.
-    # COCO counts from 1, and some tools from 0.
-    links -= links.min(initial=1).clip(0)
-    return names, tuple((a, b) for a, b in links.tolist() if 0 <= a < count and 0 <= b < count)
+def _polygon_bounds(rows: list[Annotation]) -> np.ndarray:
+    """The bounds of each annotation's polygons: NaN without any, and outside an even sample."""
+    decoder = msgspec.json.Decoder(List[List[float]])
+    bounds = np.full((len(rows), 4), np.nan)
+    for place in range(0, len(rows), len(rows) // _POLYGONS_SAMPLED + 1):
+        # A mask, or anything else that is not polygons, plays no part in AP.
+        with suppress(msgspec.ValidationError, ValueError):
+            points = list(chain.from_iterable(decoder.decode(rows[place].segmentation)))
+            x, y = points[0::2], points[1::2]
+            bounds[place] = min(x), min(y), max(x), max(y)
+    return bounds.T

@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 import struct
+from contextlib import suppress
 from dataclasses import dataclass
 from itertools import chain, islice, starmap
 from operator import attrgetter
-from typing import Any, Optional, Sequence, Tuple
+from typing import Any, List, Optional, Sequence, Tuple
 
 import msgspec
 import numpy as np
@@ -17,6 +18,7 @@ from ...model.ragged import expand
 # Holding all of a file's numbers as Python floats would take longer than parsing them.
 _BATCH = 128
 _DECODER = msgspec.json.Decoder(Optional[Tuple[Optional[float], ...]], strict=False)
+_NESTED_DECODER = msgspec.json.Decoder(List[List[Optional[float]]], strict=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -35,11 +37,13 @@ class NumberLists:
         while batch := list(islice(texts, _BATCH)):
             lists: list[tuple[float | None, ...]] = []
             try:
-                lists.extend(numbers or () for numbers in map(_DECODER.decode, batch))
+                with suppress(msgspec.ValidationError):
+                    lists.extend(numbers or () for numbers in map(_DECODER.decode, batch))
+                lists.extend(map(_numbers, batch[len(lists) :]))
             except msgspec.ValidationError as error:
                 row, field = divmod(len(lengths) + len(lists), len(fields))
                 raise InputError(
-                    f'`{fields[field]}` must be a flat list of numbers, but is not in the record '
+                    f'`{fields[field]}` must be a list of numbers, but is not in the record '
                     f'at position {row} of {source}: {error}.'
                 ) from error
             lengths += map(len, lists)
@@ -60,10 +64,33 @@ class NumberLists:
         )
         return rows
 
+    def triples(self, count: int) -> np.ndarray:
+        """(records, count, 3) from x, y, v or from x, y, where 0, 0 is then an absent keypoint."""
+        triples = self.rows(3 * count).reshape(-1, count, 3)
+        if (paired := self.lengths == 2 * count).any():
+            pairs = self.rows(2 * count)[paired].reshape(-1, count, 2)
+            triples[paired] = np.dstack([pairs, np.nan_to_num(pairs).any(axis=2)])
+        return triples
+
+    def are_pairs_of(self, count: int) -> bool:
+        """Whether the lists are x, y of `count` keypoints, and not x, y, v of fewer."""
+        paired = self.lengths == 2 * count
+        if not count or 2 * paired.sum() <= np.count_nonzero(self.lengths):
+            return False
+        # Every third number is a coordinate in one case, and a flag or a score in the other.
+        return 2 * count % 3 != 0 or bool(np.any(self.rows(2 * count)[paired, 2::3] > 8))
+
     def usual_length(self) -> int:
         """The commonest length that can be x, y, v triples, or 0."""
         triples = self.lengths[(self.lengths > 0) & (self.lengths % 3 == 0)]
         return int(np.bincount(triples, minlength=1).argmax())
+
+
+def _numbers(text: bytes) -> tuple[float | None, ...]:
+    try:
+        return _DECODER.decode(text) or ()
+    except msgspec.ValidationError:  # `array.tolist()` gives a list for each keypoint.
+        return tuple(chain.from_iterable(_NESTED_DECODER.decode(text)))
 
 
 def _as_doubles(lists: list[tuple[float | None, ...]]) -> bytes:
@@ -77,16 +104,19 @@ def check_lengths(
     lengths: np.ndarray, expected: int, labels: np.ndarray, noun: str, where: str
 ) -> list[Finding]:
     """Errors for keypoint lists that are not triples, or not as long as the rest."""
+    odd = lengths != expected
     faults = {
-        'is not a multiple of 3': lengths % 3 != 0,
-        f'differs from the {expected} of the rest': (lengths % 3 == 0) & (lengths != expected),
+        'is not a multiple of 3': odd & (lengths % 3 != 0),
+        f'differs from the {expected} of the rest': odd & (lengths % 3 == 0),
     }
     return [
         Finding(
             'error',
+            'keypoints-length',
             f'In {count_of(wrong.sum(), noun)} ({where} {some(labels[wrong].tolist())}) the length '
             f'of `keypoints` ({some(lengths[wrong].tolist())}) {fault}, so they cannot be scored. '
             'Write x, y, v for every keypoint of the skeleton, and 0, 0, 0 for an absent one.',
+            labels[wrong].tolist(),
         )
         for fault, wrong in faults.items()
         if wrong.any()

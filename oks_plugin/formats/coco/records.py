@@ -2,7 +2,7 @@
 
 # msgspec evaluates these annotations, so they are written as Python 3.8 understands them.
 from operator import attrgetter
-from typing import Any, List, Optional, Sequence, Union
+from typing import Any, Dict, List, Optional, Sequence, Union
 
 import msgspec
 import numpy as np
@@ -11,8 +11,6 @@ from ...model.instances import Id
 from ...model.protocol import WHOLEBODY_FIELDS, Protocol
 
 ABSENT = msgspec.Raw(b'[]')
-MAX_KEYPOINTS = 2_000
-MAX_INSTANCES_PER_IMAGE = 5_000
 
 
 class Image(msgspec.Struct, gc=False):
@@ -26,7 +24,7 @@ class Image(msgspec.Struct, gc=False):
 class Category(msgspec.Struct, gc=False):
     id: Id
     name: Optional[Id] = None
-    keypoints: Optional[List[Id]] = None
+    keypoints: Union[List[Id], Dict[str, Id], None] = None
     skeleton: Any = None
 
 
@@ -53,6 +51,7 @@ class Annotation(Pose, gc=False):
 
 class Result(Pose, gc=False):
     score: Union[float, msgspec.UnsetType, None] = msgspec.UNSET
+    box: msgspec.Raw = ABSENT  # AlphaPose's name for `bbox`.
     bbox_score: Optional[float] = None
     crop_area: Optional[float] = None
     wholebody_score: Optional[float] = None
@@ -66,11 +65,6 @@ class Dataset(msgspec.Struct):
     images: Optional[List[Image]] = None
     categories: Optional[List[Category]] = None
     annotations: Optional[List[Annotation]] = None
-
-
-def plain_id(value: Any) -> Any:
-    """`3` for `3.0`."""
-    return int(value) if isinstance(value, float) and value.is_integer() else value
 
 
 def keypoint_fields(protocol: Protocol) -> List[str]:

@@ -2,38 +2,49 @@
 
 from __future__ import annotations
 
-from typing import Any, Dict, List, Union
+from dataclasses import replace
+from typing import Any, Dict, List, Sequence, Union
 
 import msgspec
 import numpy as np
 
 from ...model.findings import Finding, InputError, count_of, some
-from ...model.instances import Predictions
+from ...model.instances import Id
+from ...model.limits import refuse_too_many_keypoints
+from ...model.predictions import Predictions
 from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ...model.ragged import row_chunks
-from ..files import FilePath, decode, name_of, to_json, write_file
+from ...model.sources import LabelFile, PredictionFile
+from ..files import FilePath, decode, name_of, to_json
+from ..metainfo import keypoint_names_in
+from ..reading import Reading
+from ..writing import write_file
 from .number_lists import NumberLists, check_lengths
 from .records import ABSENT, Result, column, keypoint_fields
 
 _SCORED_PARTS = ('wholebody', *list(WHOLEBODY_PARTS)[1:])
 
 
-def read_results(
-    source: Any, protocol: Protocol, keypoint_count: int
-) -> tuple[Predictions, list[Finding]]:
+def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
     """Read a path, parsed JSON or the object of `COCO.loadRes`.
-
-    Args:
-        source: The results.
-        protocol: Says whether the whole-body fields count.
-        keypoint_count: Of the annotations. It shapes an empty file's arrays.
 
     Raises:
         InputError: If these are not keypoint results. Other faults become findings.
     """
-    name = name_of(source, 'the predictions')
-    if hasattr(source, 'dataset'):
-        source = source.dataset['annotations']
+    records = source.dataset.get('annotations') if hasattr(source, 'dataset') else source
+    left_out = labels.left_out if labels else ()
+    return read_records(records, name_of(source, 'the predictions'), labels, reading, left_out)
+
+
+def read_records(
+    source: Any,
+    name: str,
+    labels: LabelFile | None,
+    reading: Reading,
+    left_out: Sequence[Id] = (),
+    box_field: str = 'bbox',
+) -> PredictionFile:
+    protocol, count = reading.protocol(), expected_keypoints(labels, reading)
     rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
     if isinstance(rows, dict):
         raise InputError(
@@ -41,8 +52,10 @@ def read_results(
             'expected, each with `image_id`, `category_id`, `keypoints` and `score`. Check the '
             'order of the arguments: annotations first, then predictions.'
         )
+    places = np.flatnonzero([row.category_id not in left_out for row in rows])
+    rows = [rows[place] for place in places] if left_out else rows
     if not rows:
-        return Predictions.empty(keypoint_count), []
+        return PredictionFile(name, Predictions.empty(count or 1), 'COCO results')
 
     keypoints = NumberLists.read(rows, keypoint_fields(protocol), name)
     if not keypoints.lengths.any():
@@ -57,19 +70,21 @@ def read_results(
             f'{some(unscored)}). AP ranks poses by it, so give each one a score.'
         )
 
-    width = keypoints.usual_length() or 3 * keypoint_count
-    findings = check_lengths(
-        keypoints.lengths, width, np.arange(len(rows)), 'prediction', 'positions'
-    )
+    description, width = 'COCO results with x, y and no keypoint scores', 2 * count
+    if not keypoints.are_pairs_of(count):
+        description, width = 'COCO results', keypoints.usual_length() or 3 * max(count, 1)
+        count = width // 3
+    refuse_too_many_keypoints(count, name)
+    findings = check_lengths(keypoints.lengths, width, places, 'prediction', 'positions')
     if not protocol.is_wholebody and rows[0].face_kpts != ABSENT:
         message = (
             'The results have whole-body fields, but only `keypoints`, the body, is scored. '
             'For all five parts, pass --iou-type keypoints_wholebody.'
         )
-        findings.append(Finding('warning', message))
-    boxes = NumberLists.read(rows, ['bbox'], name)
-    predictions = _to_arrays(rows, keypoints.rows(width), boxes, protocol)
-    return predictions.without(keypoints.lengths != width), findings
+        findings.append(Finding('warning', 'wholebody-unscored', message))
+    boxes = NumberLists.read(rows, [box_field], name)
+    poses = replace(_to_arrays(rows, keypoints.triples(count), boxes, protocol), position=places)
+    return PredictionFile(name, poses.without(keypoints.lengths != width), description, findings)
 
 
 def write_results(
@@ -104,6 +119,15 @@ def write_results(
     write_file(path, b'[%b]\n' % b','.join(parts))
 
 
+def expected_keypoints(labels: LabelFile | None, reading: Reading) -> int:
+    """How many a prediction should have, or 0 if nothing tells."""
+    if reading.prediction_metainfo:
+        return len(keypoint_names_in(reading.prediction_metainfo))
+    if labels is None:
+        return len(reading.sigmas) if isinstance(reading.sigmas, list) else 0
+    return labels.annotations.keypoint_count
+
+
 def _to_arrays(
     rows: list[Result], triples: np.ndarray, boxes: NumberLists, protocol: Protocol
 ) -> Predictions:
@@ -120,9 +144,9 @@ def _to_arrays(
     return Predictions.build(
         [row.image_id for row in rows],
         [row.category_id for row in rows],
-        triples[:, 0::3],
-        triples[:, 1::3],
-        confidence=triples[:, 2::3].copy(),
+        triples[..., 0],
+        triples[..., 1],
+        confidence=triples[..., 2].copy(),
         score=score,
         # As in the reference, the first result decides whether boxes count.
         box=boxes.rows(4) if boxes.lengths[0] else None,

@@ -1,0 +1,134 @@
+"""Finds each prediction's image, category and keypoints among those of the annotations."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..model.file_names import find_images, parts_of, plain_stem
+from ..model.findings import Finding, count_of, some
+from ..model.instances import ANY_CATEGORY, Catalogue, positions
+from ..model.predictions import Predictions
+from ..model.skeleton import find_names
+from ..model.sources import GroundTruth
+from .patterns import mean_fit
+
+
+def images_of(
+    poses: Predictions, truth: GroundTruth, are_names: bool
+) -> tuple[np.ndarray, list[Finding]]:
+    """The position of each of the poses' images, by id or by file name. -1 is not found."""
+    ids, catalogue = poses.catalogue.image_ids, truth.annotations.catalogue
+    by_id = positions(ids, catalogue.image_ids)
+    if not are_names and np.all(by_id >= 0) and not _may_be_stems(ids, catalogue):
+        return by_id, []
+    by_name = find_images(ids, catalogue.file_names)
+    if are_names:
+        return np.where(by_name >= 0, by_name, by_id), []
+    quoted = positions(ids, [str(each) for each in catalogue.image_ids])
+    # Ids in quotes are a fault of their own, which other tools refuse too.
+    if np.all((by_name < 0) | (by_name == by_id) | (by_name == quoted)):
+        return by_id, []
+    if np.all(by_id < 0):
+        return by_name, []
+
+    def fit(images: np.ndarray) -> float:
+        moved = _in_catalogue(poses, truth, images)
+        placed = moved.without((moved.image < 0) | (moved.category < 0))
+        return mean_fit(placed, truth.annotations, truth.skeleton) * float(np.mean(images >= 0))
+
+    if fit(by_name) <= 1.5 * fit(by_id):
+        return by_id, []
+    misleading = [ids[i] for i in np.flatnonzero((by_id >= 0) & (by_id != by_name))]
+    message = (
+        "The predictions' `image_id` fits the images' file names, and not their ids, although "
+        f'{some(misleading)} are ids of other images too. They are read as file names here. Other '
+        "tools would give a wrong AP in silence, so write the annotations' ids."
+    )
+    return by_name, [Finding('warning', 'ids-are-file-names', message, misleading)]
+
+
+def align(
+    poses: Predictions, truth: GroundTruth, name: str, images: np.ndarray | None = None
+) -> tuple[Predictions, list[Finding]]:
+    """Move into the annotations' catalogue, without the poses that have no place in it."""
+    own, catalogue = poses.catalogue, truth.annotations.catalogue
+    aligned = _in_catalogue(poses, truth, images)
+    findings = []
+    no_image, no_category = aligned.image < 0, aligned.category < 0
+    if no_image.any():
+        strays = [own.image_ids[i] for i in np.unique(poses.image[no_image])]
+        message = (
+            f'The `image_id` of {count_of(no_image.sum(), "prediction")} in {name} '
+            f'({_typed(strays)}) is not in {truth.file.name} ({_typed(catalogue.image_ids)}), nor '
+            'the name of one of its files, so they cannot be scored. Use the annotations of these '
+            'images, with ids of the same type.'
+        )
+        findings.append(Finding('error', 'image-unknown', message, strays))
+    if no_category.any():
+        strays = [own.category_ids[i] for i in np.unique(poses.category[no_category])]
+        message = (
+            f'The category of {count_of(no_category.sum(), "prediction")} ({some(strays)}) is not '
+            f"among the annotations' categories ({some(catalogue.category_ids)}), so they count "
+            'for nothing and AP may be 0. Use the same `category_id` in both, or choose one with '
+            '--category. MMPose gives 1 to detector boxes and bottom-up poses.'
+        )
+        findings.append(Finding('warning', 'category-unknown', message, strays))
+    return aligned.without(no_image | no_category), findings
+
+
+def map_keypoints(
+    poses: Predictions, names: Sequence[str], truth: GroundTruth
+) -> tuple[Predictions, list[Finding]]:
+    """The poses on the annotations' skeleton, by the names of their own keypoints."""
+    skeleton = truth.skeleton
+    if tuple(names) in (skeleton.names, truth.file.skeleton.names) or not len(poses):
+        return poses, []
+    if len(names) != poses.keypoint_count:
+        message = (
+            f'--prediction-metainfo names {len(names)} keypoints, but the predictions have '
+            f"{poses.keypoint_count}. Give the metainfo of the model's own skeleton."
+        )
+        return Predictions.empty(len(skeleton)), [Finding('error', 'keypoint-counts', message)]
+    source = max(
+        (
+            find_names(each.names, names)
+            for each in (skeleton, truth.file.skeleton)
+            if len(each) == len(skeleton)
+        ),
+        key=lambda found: np.sum(found >= 0),
+    )
+    x, y = (np.where(source < 0, np.nan, values[:, source]) for values in (poses.x, poses.y))
+    mapped = poses.with_keypoints(x, y, poses.confidence[:, source] * (source >= 0))
+    absent = [name for name, found in zip(skeleton.names, source) if found < 0]
+    if not absent:
+        return mapped, []
+    message = (
+        f'The predictions have no keypoint called {some(absent)}, so each counts as a miss. '
+        f'Theirs are {some(names, 8)}. Use the same names, or name the labels with --metainfo.'
+    )
+    is_most = 2 * len(absent) > len(skeleton)
+    return mapped, [
+        Finding('error' if is_most else 'warning', 'keypoints-unpredicted', message, absent)
+    ]
+
+
+def _may_be_stems(ids: Sequence[Any], catalogue: Catalogue) -> bool:
+    """Whether one of these ids is the file stem of an image with another id."""
+    stems = (plain_stem(parts_of(name)[-1]) for name in catalogue.file_names)
+    of_others = {stem for stem, own in zip(stems, catalogue.image_ids) if stem != str(own)}
+    return any(plain_stem(str(each)) in of_others for each in ids)
+
+
+def _in_catalogue(poses: Predictions, truth: GroundTruth, images: np.ndarray | None) -> Predictions:
+    annotations = truth.annotations
+    used = np.unique(annotations.category[~annotations.ignored])
+    if list(poses.catalogue.category_ids) == [ANY_CATEGORY] and len(used) == 1:
+        poses = poses.in_one_category(annotations.catalogue.category_ids[used[0]])
+    return poses.in_catalogue(annotations.catalogue, images)
+
+
+def _typed(ids: Sequence[Any]) -> str:
+    types = ' and '.join(sorted({type(value).__name__ for value in ids}))
+    return f'{types}: {some(ids)}'

@@ -1,0 +1,53 @@
+"""Labels whose keypoints are on another object than their box."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from ...metrics.similarity import keypoint_similarity
+from ...model.annotations import Annotations
+from ...model.geometry import bounds_of_boxes, iou
+from ...model.predictions import Predictions
+from ...model.ragged import CHUNK, map_overlapping
+from .strays import outside_box
+
+_FEWEST_POINTS = 3
+_VARIANCE = np.array((2 * 0.05) ** 2)
+# These two are rules and not fitted: such faults are too rare to learn, and plain when they occur.
+_SAME_POINTS, _MOSTLY_OUTSIDE, _STEEPNESS = 0.5, 0.4, 30
+# A rule's odds are not measured, so they are capped: higher if a model finds the box's own object.
+RULE_ALONE, _WITH_MODEL = 2.5, 4.5
+_FILLS = 0.5
+
+
+def elsewhere_odds(truth: Annotations, labels: np.ndarray, unclaimed: Predictions) -> np.ndarray:
+    """The log odds that each label repeats a neighbour's keypoints or misses its own box."""
+    points = truth.points
+    fit = iou(truth.bounds, bounds_of_boxes(truth.box))
+
+    def measure(row: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
+        # Of two labels with the same keypoints, the one whose box they fit worse is to blame.
+        blamed = (fit[row] < fit[other]) | ((fit[row] == fit[other]) & (row > other))
+        row, other = row[blamed], other[blamed]
+        offset, area = points[row] - points[other], np.minimum(truth.area[row], truth.area[other])
+        ks = keypoint_similarity(offset.real, offset.imag, _VARIANCE, area[:, None])
+        return [row, ks.sum(axis=1) / truth.labelled_count[row].clip(_FEWEST_POINTS + 1)]
+
+    places = truth.group, truth.bounds
+    repeated = np.zeros(len(truth))
+    rows, likeness = map_overlapping(measure, places, places, CHUNK // labels.shape[1] + 1)
+    np.maximum.at(repeated, rows, likeness)
+    outside = (outside_box(truth, labels) > 0.1).sum(axis=1) / truth.labelled_count.clip(
+        _FEWEST_POINTS
+    )
+    excess = np.maximum(repeated - _SAME_POINTS, outside - _MOSTLY_OUTSIDE)
+    boxes, others = bounds_of_boxes(truth.box), unclaimed.box_or_own_bounds
+
+    def filled(pose: np.ndarray, row: np.ndarray) -> list[np.ndarray]:
+        return [row[iou(others[:, pose], boxes[:, row]) >= _FILLS]]
+
+    surest = np.full(len(truth), RULE_ALONE)
+    surest[map_overlapping(filled, (unclaimed.group, others), (truth.group, boxes))[0]] = (
+        _WITH_MODEL
+    )
+    return surest - np.logaddexp(0, surest - _STEEPNESS * excess)

@@ -1,0 +1,138 @@
+"""Labels with left and right exchanged: throughout, or in one pair of limbs.
+
+Nearly all labels are right, so each is an example of what an exchange makes worse. A logistic model
+learns that from the models' word and from the labels' own shape, and then gives the odds that an
+exchange makes a label better.
+"""
+
+from __future__ import annotations
+
+from collections import Counter
+from itertools import product
+from typing import Sequence
+
+import numpy as np
+
+from ...metrics.logistic import fit_logistic
+from ...model.limbs import sides_of
+from ...model.skeleton import Skeleton
+from .witness import Witness
+
+_PAIRS_IN_SHAPE, _LIMBS_IN_SHAPE, _MOST_EXCHANGES = 10, 30, 30
+_EXAMPLES = 15_000
+_MISLABELLED = 0.03
+_RIDGE = 3.0
+
+
+def limb_exchanges(
+    skeleton: Skeleton, limbs: Sequence[tuple[int, int]]
+) -> tuple[np.ndarray, np.ndarray]:
+    """The (exchanges, K) keypoints of each, and how common each is taken to be.
+
+    They are every pair alone, and more commonly the last two or three pairs of a limb.
+    """
+    is_left = sides_of(skeleton) < 0
+    links = [{a, b} for a, b in limbs if is_left[a] and is_left[b] and a != b]
+    ends = {k for k, uses in Counter(k for link in links for k in link).items() if uses == 1}
+    outer = [link for link in links if link & ends]
+    longer = [a | b for a, b in product(outer, links) if len(a | b) == 3]
+    chains = [*map(frozenset, outer + longer), *(frozenset([k]) for k in np.flatnonzero(is_left))]
+    chains = [chain for chain in dict.fromkeys(chains) if len(chain) < is_left.sum()]
+    masks = np.zeros((len(chains[:_MOST_EXCHANGES]), len(skeleton)), bool)
+    for mask, chain in zip(masks, chains):
+        mask[list(chain)] = True
+    return masks | masks[:, skeleton.mirror], np.where(masks.sum(axis=1) > 1, 4.0, 1.0)
+
+
+def exchange_odds(
+    labels: np.ndarray,
+    exchanges: np.ndarray,
+    witnesses: Sequence[Witness],
+    skeleton: Skeleton,
+    limbs: Sequence[tuple[int, int]],
+    learns: bool,
+) -> np.ndarray:
+    """(annotations, exchanges), the log of how much likelier the label is after each than as it is.
+
+    Unless it `learns`, it takes the models' word alone, at half its face value.
+    """
+    mirror, same = skeleton.mirror, np.arange(len(skeleton))
+    applies = ~np.isnan(labels) @ exchanges.T
+    ratios = [
+        np.nan_to_num(w.log_density(labels, mirror) - w.log_density(labels, same))
+        for w in witnesses
+    ]
+    if not learns:
+        return np.where(applies, sum(ratios) @ exchanges.T / 2, -np.inf)
+
+    word = np.concatenate(
+        [_word(r, w, exchanges, mirror) for r, w in zip(ratios, witnesses)], axis=2
+    )
+    shape = _Shape(skeleton, limbs)
+    as_it_is = shape.of(labels)
+
+    def features(exchange: int, rows: np.ndarray | slice) -> np.ndarray:
+        exchanged = labels[rows][:, np.where(exchanges[exchange], mirror, same)]
+        return np.c_[word[rows, exchange], shape.of(exchanged) - as_it_is[rows]]
+
+    step = applies.sum() // _EXAMPLES + 1
+    examples = np.concatenate(
+        [features(e, np.flatnonzero(a)[e % step :: step]) for e, a in enumerate(applies.T)]
+    )
+    count, width = examples.shape
+    weights = fit_logistic(
+        examples, np.zeros(count), np.ones(count), np.full(width, _RIDGE), _MISLABELLED
+    )
+    odds = np.stack([features(e, slice(None)) @ weights for e in range(len(exchanges))], axis=1)
+    return np.where(applies, odds, -np.inf)
+
+
+def _word(
+    ratio: np.ndarray, witness: Witness, exchanges: np.ndarray, mirror: np.ndarray
+) -> np.ndarray:
+    """(annotations, exchanges, features). Each changes its sign when the exchange is made."""
+    certainty = (witness.certainty + witness.certainty[:, mirror]) / 2
+    total, trusted = ratio @ exchanges.T, (np.tanh(ratio / 3) * certainty) @ exchanges.T
+    tamed, of_pose = np.arcsinh(total), witness.certainty.mean(axis=1, keepdims=True)
+    return np.stack(
+        [tamed, tamed * of_pose, tamed * witness.likeness[:, None], trusted, np.arcsinh(trusted)],
+        axis=2,
+    )
+
+
+class _Shape:
+    """What a label says of itself: which way its pairs point, and how long its limbs are."""
+
+    def __init__(self, skeleton: Skeleton, limbs: Sequence[tuple[int, int]]) -> None:
+        left = np.flatnonzero(sides_of(skeleton) < 0)
+        self.left = left[:: -(-len(left) // _PAIRS_IN_SHAPE)]
+        self.right = skeleton.mirror[self.left]
+        self.ends = np.array(limbs[:: len(limbs) // _LIMBS_IN_SHAPE + 1], np.intp).reshape(-1, 2).T
+        self.middle = np.flatnonzero(sides_of(skeleton) == 0)[:2]
+
+    def of(self, labels: np.ndarray) -> np.ndarray:
+        known = ~np.isnan(labels)
+        centre = (np.nansum(labels, axis=1) / known.sum(axis=1))[:, None]
+        left, right = labels[:, self.left], labels[:, self.right]
+        across, outward = _softened(left - right), _softened((left + right) / 2 - centre)
+        first, second = np.triu_indices(len(self.left), 1)
+        length = abs(labels[:, self.ends[0]] - labels[:, self.ends[1]])
+        # Which way the animal faces shows in which keypoints could be labelled.
+        facing = [across.real * known[:, [k]] for k in self.middle]
+        lopsided = 1.0 * known[:, self.left] - known[:, self.right]
+        lean = [lopsided * _softened(labels[:, [k]] - centre).real for k in self.middle[:1]]
+        columns = [
+            across.real,
+            (across * outward.conj()).imag,
+            (across[:, first] * across[:, second].conj()).real,
+            *facing,
+            *lean,
+            4 * np.nan_to_num(length),
+        ]
+        return np.concatenate(columns, axis=1)
+
+
+def _softened(vectors: np.ndarray) -> np.ndarray:
+    """Nearly of length 1, but for those so short that their direction is chance."""
+    vectors = np.nan_to_num(vectors)
+    return vectors / (abs(vectors) + 0.05)

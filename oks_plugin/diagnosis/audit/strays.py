@@ -1,0 +1,107 @@
+"""Keypoints that were clicked in the wrong place.
+
+A copy of every keypoint is moved at random, and a logistic model learns to tell the copies from the
+labels. The labels that look most like copies are the suspects.
+"""
+
+from __future__ import annotations
+
+from typing import Sequence
+
+import numpy as np
+
+from ...metrics.logistic import fit_logistic
+from ...model.annotations import Annotations
+from ...model.geometry import bounds_of_boxes
+from ...model.limbs import typical_distances
+from ...model.skeleton import Skeleton
+from .witness import Witness
+
+# In roots of the area. A smaller slip cannot be told from the model's own error.
+_SLIPS = 0.3, 1.3
+_NEIGHBOURS = 2
+_EXAMPLES = 20_000
+_MISLABELLED = 0.01
+_SEED = 0
+
+
+def stray_odds(
+    truth: Annotations,
+    labels: np.ndarray,
+    witnesses: Sequence[Witness],
+    skeleton: Skeleton,
+    learns: bool,
+) -> np.ndarray:
+    """(annotations, K), the log of how much likelier each label is as a slip than as meant."""
+    known = ~np.isnan(labels)
+    if not learns:
+        anywhere = -np.log(np.pi * _SLIPS[1] ** 2)
+        surprise = [np.nan_to_num(anywhere - _either_side(w, labels, skeleton)) for w in witnesses]
+        return np.where(known, np.mean(surprise, axis=0), -np.inf)
+
+    rng = np.random.default_rng(_SEED)
+    slips = rng.uniform(*_SLIPS, labels.shape) * np.exp(2j * np.pi * rng.random(labels.shape))
+    describe = _Description(truth, labels, witnesses, skeleton)
+    meant, slipped = describe(labels)[known], describe(labels + slips)[known]
+    step = len(meant) // _EXAMPLES + 1
+    examples = np.concatenate([meant[::step], slipped[::step]])
+    is_slip = np.repeat([0.0, 1.0], len(examples) // 2)
+    weights = fit_logistic(
+        examples, is_slip, np.ones(len(examples)), np.ones(meant.shape[1]), _MISLABELLED
+    )
+    odds = np.full(labels.shape, -np.inf)
+    odds[known] = meant @ weights
+    return odds
+
+
+def outside_box(truth: Annotations, labels: np.ndarray) -> np.ndarray:
+    """How far each label lies outside its own box, both in roots of the area."""
+    left, top, right, bottom = (bounds_of_boxes(truth.box) / np.sqrt(truth.area))[..., None]
+    beyond = [left - labels.real, labels.real - right, top - labels.imag, labels.imag - bottom]
+    return np.nan_to_num(np.max(beyond, axis=0)).clip(0)
+
+
+def _either_side(witness: Witness, labels: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+    """Models confuse left and right, so a label on the other side's prediction is no surprise."""
+    own, other = (
+        witness.log_density(labels, k) for k in (np.arange(len(skeleton)), skeleton.mirror)
+    )
+    return np.where(np.isnan(own), np.nan, np.fmax(own, other - 2))
+
+
+class _Description:
+    """Features of each keypoint at some position, with the rest of its label where it is."""
+
+    def __init__(
+        self,
+        truth: Annotations,
+        labels: np.ndarray,
+        witnesses: Sequence[Witness],
+        skeleton: Skeleton,
+    ) -> None:
+        self.truth, self.labels, self.witnesses, self.skeleton = truth, labels, witnesses, skeleton
+        typical = typical_distances(truth)
+        np.fill_diagonal(typical, np.inf)
+        self.neighbours = np.argsort(typical, axis=1)[:, :_NEIGHBOURS]
+        self.usual = np.take_along_axis(typical, self.neighbours, axis=1) + 0.02
+        # A box that was drawn around the points, wrong ones included, is no evidence.
+        self.has_boxes = np.mean(abs(bounds_of_boxes(truth.box) - truth.bounds) < 1e-3) < 0.9
+
+    def __call__(self, positions: np.ndarray) -> np.ndarray:
+        stretch = abs(positions[..., None] - self.labels[:, self.neighbours]) / self.usual
+        stretch = np.log(stretch.clip(0.2, 20))
+        least, most = (np.nan_to_num(each.reduce(stretch, axis=2)) for each in (np.fmin, np.fmax))
+        outside = outside_box(self.truth, positions) * self.has_boxes
+        columns = [
+            np.ones(positions.shape),
+            *(each for value in (least, most) for each in (value, (value - 0.5).clip(0))),
+            np.tanh(outside / 0.03),
+            np.tanh(outside / 0.2),
+        ]
+        for witness in self.witnesses:
+            density = _either_side(witness, positions, self.skeleton)
+            surprise, certainty = np.nan_to_num(-density).clip(-5, 12), witness.certainty
+            trust = [1, certainty, certainty.mean(axis=1, keepdims=True), witness.likeness[:, None]]
+            columns += [each * ~np.isnan(density) for each in trust]
+            columns += [each * surprise for each in trust] + [(surprise - 2).clip(0)]
+        return np.stack(columns, axis=2)

@@ -1,0 +1,69 @@
+"""Confident poses that no label accounts for."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Sequence
+
+import numpy as np
+
+from ...metrics.similarity import find_pairs
+from ...metrics.suppression import PoseSimilarity, suppress
+from ...model.annotations import Annotations
+from ...model.geometry import area_of_bounds
+from ...model.predictions import Predictions
+from ...model.skeleton import Skeleton
+from ..options import RELATED
+
+_FOUND, _SAME_OBJECT = 0.5, 0.3
+# A pose is confident if it outranks this share of the poses that found a label.
+_CONFIDENT = 0.2
+
+
+@dataclass(frozen=True, eq=False)
+class Unclaimed:
+    """The confident poses of all models that reach no label.
+
+    Attributes:
+        poses: Each is scored by the share of its model's true poses that it outranks.
+        model: Of each.
+        is_apart: Whether it lies on nothing labelled at all, nor on a crowd or an unlabelled box.
+    """
+
+    poses: Predictions
+    model: np.ndarray
+    is_apart: np.ndarray
+
+    @classmethod
+    def find(
+        cls, truth: Annotations, models: Sequence[Predictions], skeleton: Skeleton
+    ) -> Unclaimed:
+        parts, apart = zip(*(_of_model(truth, poses, skeleton) for poses in models))
+        model = np.repeat(np.arange(len(parts)), list(map(len, parts)))
+        return cls(Predictions.joined(parts), model, np.concatenate(apart))
+
+    def objects(self, skeleton: Skeleton) -> np.ndarray:
+        """The row of one pose for each object that may lack a label, the most confident first."""
+        rows = np.flatnonzero(self.is_apart)
+        poses = self.poses.take(rows)
+        similarity = PoseSimilarity(
+            poses, skeleton.variances, area_of_bounds(poses.box_or_own_bounds)
+        )
+        kept = suppress(
+            similarity, np.lexsort((-poses.score, poses.group)), poses.group, _SAME_OBJECT
+        )
+        return rows[kept[np.argsort(-poses.score[kept], kind='stable')]]
+
+
+def _of_model(
+    truth: Annotations, poses: Predictions, skeleton: Skeleton
+) -> tuple[Predictions, np.ndarray]:
+    pairs = find_pairs(poses, truth, skeleton.variances, RELATED)
+    found = pairs.take((pairs.oks >= _FOUND) & ~truth.ignored[pairs.annotation])
+    best = np.full(len(truth), -np.inf)
+    np.maximum.at(best, found.annotation, poses.score[found.prediction])
+    true_scores = np.sort(best[np.isfinite(best)])
+    rank = np.searchsorted(true_scores, poses.score, 'right') / max(len(true_scores), 1)
+    rank[found.prediction] = 0
+    rows = np.flatnonzero((rank >= _CONFIDENT) & ~poses.unconfident)
+    return replace(poses, score=rank).take(rows), ~np.isin(rows, pairs.prediction)

@@ -1,0 +1,140 @@
+"""What one model says about each label, and how far its word can be trusted."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from ...metrics.similarity import keypoint_similarity, may_reach, within_reach
+from ...model.annotations import Annotations
+from ...model.predictions import Predictions
+from ...model.ragged import CHUNK, map_overlapping, rank_in_run
+from ...model.skeleton import Skeleton
+
+_POSES_HEARD = 4
+_LIKENESS = 0.25
+# Pairing must not hang on the user's sigmas, which may be a guess.
+_PAIRING_VARIANCE = np.array((2 * 0.08) ** 2)
+# Of Student's t. Pose errors have heavy tails, and a far-off keypoint must not prove much.
+_FREEDOM = 2.0
+_CLOSEST = 1e-3
+
+
+@dataclass(frozen=True, eq=False)
+class Witness:
+    """A model's poses on each annotation, found without regard to left and right.
+
+    Attributes:
+        pose: (annotations, poses heard), the most telling first, and -1 for none.
+        weight: Likewise. They sum to 1, or to 0 where the model is silent.
+        points: (annotations, poses heard, K), in roots of the annotation's area.
+        spread: Likewise, the error to expect of each.
+        certainty: (annotations, K), from 0 to 1: the rank of the keypoint's score.
+        likeness: How well the first pose fits.
+    """
+
+    pose: np.ndarray
+    weight: np.ndarray
+    points: np.ndarray
+    spread: np.ndarray
+    certainty: np.ndarray
+    likeness: np.ndarray
+
+    @classmethod
+    def hear(cls, poses: Predictions, truth: Annotations, skeleton: Skeleton) -> Witness:
+        row, pose, likeness = _side_blind_pairs(poses, truth, skeleton.mirror)
+        merit = likeness**4 * (0.1 + _ranks(poses.score)[pose])
+        order = np.lexsort((-merit, row))
+        turn = rank_in_run(row[order])
+        heard, place = (
+            order[turn < _POSES_HEARD],
+            (row[order][turn < _POSES_HEARD], turn[turn < _POSES_HEARD]),
+        )
+        shape = len(truth), _POSES_HEARD
+        chosen, weight, fit = np.full(shape, -1), np.zeros(shape), np.zeros(shape)
+        chosen[place], weight[place], fit[place] = pose[heard], merit[heard], likeness[heard]
+        weight /= weight.sum(axis=1, keepdims=True).clip(1e-12)
+
+        own, scale = poses.take(pose[heard]), np.sqrt(truth.area)[row[heard], None]
+        is_placed = ~np.isnan(own.x) & ~own.placeholders & (abs(own.points) < 1e9)
+        points = np.full((*shape, len(skeleton)), np.nan, complex)
+        points[place] = np.where(is_placed, own.points, np.nan) / scale
+        certainty, spread = np.zeros(points.shape), np.ones(points.shape)
+        certainty[place] = _ranks(np.nan_to_num(own.confidence)) * is_placed
+        error = abs(points[place] - truth.points[row[heard]] / scale)
+        # How far the poses on one object disagree, and how well this one fits the label elsewhere.
+        mean = np.nansum(points * weight[..., None], axis=1, keepdims=True)
+        scatter = np.nansum(abs(points - mean) * weight[..., None], axis=1)[row[heard]]
+        hints = [
+            np.log(scale),
+            np.log(scatter + 0.01),
+            likeness[heard, None],
+            truth.visibility[row[heard]] == 1,
+        ]
+        spread[place] = _expected_error(error, certainty[place], hints)
+        return cls(
+            chosen, weight, points, spread, (weight[..., None] * certainty).sum(axis=1), fit[:, 0]
+        )
+
+    def log_density(self, labels: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
+        """How likely each label is, were it the predicted keypoint that `keypoints` gives for it.
+
+        It is NaN where either is absent. `labels` are in roots of the area.
+        """
+        spread = self.spread[..., keypoints]
+        z = abs(self.points[..., keypoints] - labels[:, None]) / spread
+        density = (1 + z * z / _FREEDOM) ** (-1 - _FREEDOM / 2) / (2 * np.pi * spread**2)
+        weight = self.weight[..., None] * ~np.isnan(density)
+        total = weight.sum(axis=1)
+        mean = (weight * np.log(np.nan_to_num(density, nan=1.0) + 1e-300)).sum(axis=1)
+        return mean / np.where(total > 0, total, np.nan)
+
+
+def _side_blind_pairs(
+    poses: Predictions, truth: Annotations, mirror: np.ndarray
+) -> list[np.ndarray]:
+    labels, points = truth.points, poses.points
+
+    def measure(pose: np.ndarray, row: np.ndarray) -> list[np.ndarray]:
+        a, b = poses.bounds[:, pose], truth.bounds[:, row]
+        near = may_reach(_LIKENESS, a, b, _PAIRING_VARIANCE, truth.area[row])
+        pose, row = pose[near], row[near]
+        offsets = points[pose] - labels[row], points[pose][:, mirror] - labels[row]
+        ks = [
+            keypoint_similarity(d.real, d.imag, _PAIRING_VARIANCE, truth.area[row, None])
+            for d in offsets
+        ]
+        likeness = np.maximum(*ks).sum(axis=1) / truth.labelled_count[row]
+        return [each[likeness >= _LIKENESS] for each in (row, pose, likeness)]
+
+    reach = within_reach(truth, _LIKENESS, _PAIRING_VARIANCE)
+    return map_overlapping(measure, (poses.group, poses.bounds), reach, CHUNK // len(mirror) + 1)
+
+
+def _expected_error(
+    error: np.ndarray, certainty: np.ndarray, hints: list[np.ndarray]
+) -> np.ndarray:
+    """A regression of log error on the keypoint, its score, its pose's scores and `hints`."""
+    known = ~np.isnan(error)
+    if not known.any():
+        return np.ones(error.shape)
+    log_error = np.log(np.where(known, error, 1) + _CLOSEST)
+    terms = [certainty, certainty**2, certainty.mean(axis=1, keepdims=True), *hints]
+    columns = np.stack(np.broadcast_arrays(log_error, *terms), axis=2)
+    # Each keypoint has a level of its own, drawn towards the common one where it is rare.
+    overall = columns[known].mean(axis=0)
+    level = ((columns * known[..., None]).sum(axis=0) + 3 * overall) / (known.sum(axis=0) + 3)[
+        :, None
+    ]
+    centred = columns - level
+    y, x = centred[known][:, 0], centred[known][:, 1:]
+    slopes = np.linalg.solve(x.T @ x + np.eye(len(terms)), x.T @ y)
+    return np.exp(level[:, 0] + centred[..., 1:] @ slopes) / np.sqrt(2)
+
+
+def _ranks(values: np.ndarray) -> np.ndarray:
+    """From 0 to 1, so that any model's scale of scores will do. Equal values share one."""
+    ordered = np.sort(values.ravel()[:: values.size // 10_000 + 1])
+    places = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, 'right')
+    return places / max(2 * len(ordered), 1)

@@ -1,0 +1,212 @@
+"""What every diagnosis tells, whether it explains AP or PCK. Each part is measured on first use."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass
+from functools import cached_property
+from typing import Iterator
+
+import numpy as np
+
+from ..metrics.bootstrap import FEWEST_IMAGES, Bootstrap, interval
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
+from ..model.skeleton import Skeleton
+from .causes import POINT_CAUSES, verdict_of
+from .classes import CLASSES, GOOD, JITTER, UNLABELLED, Classification, shares_of
+from .slices import Part, Slice, all_slices
+
+_SMALLEST_OFFSET_GAIN = 0.003
+# In standard errors of a sign test: unbiased noise passes it in about one run of 200.
+_OFFSET_SIGNIFICANCE = 3
+
+
+@dataclass(frozen=True)
+class Offset:
+    """The predictions' typical shift in pixels, and what taking it off wins in `measure`."""
+
+    x: float
+    y: float
+    gain: float
+    measure: str
+    grows_with_scale: bool = False
+
+
+def median_of(offsets: np.ndarray) -> complex:
+    return complex(np.median(offsets.real), np.median(offsets.imag))
+
+
+class Diagnosis(ABC):
+    """Why a model scores below 1.
+
+    Attributes:
+        measure: 'AP', or the name of a kind of PCK.
+        groups: The keypoints of each named part of the skeleton.
+        cutoff: The lowest keypoint score that counts in the pixel error.
+    """
+
+    measure: str
+    annotations: Annotations
+    predictions: Predictions
+    skeleton: Skeleton
+    groups: dict[str, np.ndarray]
+    cutoff: float | None = None
+
+    @property
+    @abstractmethod
+    def score(self) -> float: ...
+
+    @property
+    @abstractmethod
+    def resampled_score(self) -> np.ndarray: ...
+
+    @property
+    @abstractmethod
+    def classes(self) -> Classification:
+        """The classes that are counted and shown."""
+
+    @property
+    @abstractmethod
+    def budget(self) -> dict[str, float]:
+        """Each cause's loss. They sum to 1 less the score."""
+
+    @property
+    @abstractmethod
+    def shortfall(self) -> np.ndarray:
+        """What each keypoint of `budget_classes` falls short by, in any one unit."""
+
+    @abstractmethod
+    def offsets_tried(self, median: complex) -> Iterator[Offset]:
+        """Given the median error of the good and jittered keypoints. The best is told."""
+
+    @abstractmethod
+    def score_of_part(self, part: Part) -> tuple[float, float]:
+        """The score and the recall of some of the annotations."""
+
+    @abstractmethod
+    def score_of_group(self, name: str) -> float: ...
+
+    @property
+    def budget_classes(self) -> Classification:
+        return self.classes
+
+    @property
+    def verdict(self) -> list[str]:
+        return verdict_of(self.budget)
+
+    @property
+    def counts(self) -> dict[str, int]:
+        return dict(zip(CLASSES, self.classes.counts.tolist()))
+
+    @property
+    def shares(self) -> dict[str, float]:
+        return dict(zip(CLASSES, shares_of(self.classes.counts).tolist()))
+
+    @property
+    def cause_counts(self) -> dict[str, int]:
+        """How many keypoints, poses or objects each cause's edit touches."""
+        counts = dict(zip(CLASSES, self.budget_classes.counts.tolist()))
+        return {cause: counts[name] for cause, name in POINT_CAUSES.items() if cause in self.budget}
+
+    @property
+    def losses(self) -> dict[str, float]:
+        return {f'loss_{cause}': loss for cause, loss in self.budget.items()}
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        return {**self.shares, **self.losses}
+
+    @cached_property
+    def point_losses(self) -> np.ndarray:
+        """Each point cause's loss, shared among its keypoints by what each falls short."""
+        label, rate = self.budget_classes.label, np.zeros(UNLABELLED + 1)
+        totals = np.bincount(label.ravel(), self.shortfall.ravel(), len(rate))
+        for cause, name in POINT_CAUSES.items():
+            if totals[CLASSES.index(name)] > 0:
+                rate[CLASSES.index(name)] = self.budget.get(cause, 0) / totals[CLASSES.index(name)]
+        return rate[label] * self.shortfall
+
+    def losses_of(self, cause: str) -> np.ndarray:
+        """`point_losses` of one cause alone."""
+        return self.point_losses * (self.budget_classes.label == CLASSES.index(POINT_CAUSES[cause]))
+
+    @property
+    def keypoint_losses(self) -> np.ndarray:
+        return self.point_losses.sum(axis=0)
+
+    @cached_property
+    def instance_losses(self) -> dict[str, np.ndarray]:
+        """For each cause that concerns annotations, each one's part of its loss."""
+        rows, count = self.budget_classes.pairs.annotation, len(self.annotations)
+        return {
+            cause: np.bincount(rows, self.losses_of(cause).sum(axis=1), count)
+            for cause in POINT_CAUSES
+            if cause in self.budget
+        }
+
+    @cached_property
+    def slices(self) -> list[Slice]:
+        return all_slices(self)
+
+    @cached_property
+    def offset(self) -> Offset | None:
+        classes = self.budget_classes
+        near = classes.offset[(classes.label == GOOD) | (classes.label == JITTER)]
+        lean = max(abs(np.sign(axis).sum()) for axis in (near.real, near.imag))
+        if lean <= _OFFSET_SIGNIFICANCE * np.sqrt(len(near)):
+            return None
+        best = max(self.offsets_tried(median_of(near)), key=lambda each: each.gain)
+        return best if best.gain >= _SMALLEST_OFFSET_GAIN else None
+
+    @cached_property
+    def median_error(self) -> np.ndarray:
+        """For each keypoint, in pixels."""
+        distance = abs(self.classes.offset.T)
+        usable = (self.classes.label.T != UNLABELLED) & ~np.isnan(distance)
+        return np.array([np.median(d[u]) if u.any() else np.nan for d, u in zip(distance, usable)])
+
+    def pixel_error(self, members: np.ndarray | None = None) -> float:
+        """The mean distance of the judged keypoints that were predicted and pass the cutoff."""
+        total, count = (each if members is None else each[members] for each in self._pixel_sums)
+        return total.sum() / count.sum() if count.any() else np.nan
+
+    def measured_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        """The poses and annotations that the pixel error is taken between."""
+        return self.classes.pairs.prediction, self.classes.pairs.annotation
+
+    @cached_property
+    def _pixel_sums(self) -> list[np.ndarray]:
+        prediction, annotation = self.measured_pairs()
+        poses = self.predictions.take(prediction)
+        distance = abs(poses.points - self.annotations.points[annotation])
+        usable = ~np.isnan(distance) & ~poses.placeholders
+        if self.cutoff is not None:
+            usable &= poses.confidence >= self.cutoff
+        columns = np.where(usable, distance, 0), usable
+        return [np.bincount(annotation, c.sum(axis=1), len(self.annotations)) for c in columns]
+
+    @cached_property
+    def has_enough_images(self) -> bool:
+        truth = self.annotations
+        return len(np.unique(truth.image[~truth.ignored])) >= FEWEST_IMAGES
+
+    @cached_property
+    def bootstrap(self) -> Bootstrap:
+        return Bootstrap(len(self.annotations.catalogue.image_ids))
+
+    @cached_property
+    def resampled_shares(self) -> np.ndarray:
+        """(resamples, classes)."""
+        image = self.annotations.image[self.classes.pairs.annotation]
+        return shares_of(self.bootstrap.sums(image, self.classes.counts_by_pair))
+
+    @property
+    def interval(self) -> np.ndarray | None:
+        return interval(self.resampled_score) if self.has_enough_images else None
+
+    @property
+    def share_intervals(self) -> dict[str, np.ndarray | None]:
+        if not self.has_enough_images:
+            return dict.fromkeys(CLASSES)
+        return dict(zip(CLASSES, interval(self.resampled_shares)))

@@ -1,0 +1,70 @@
+"""Where a cause's loss gathers: the evidence that advice is chosen by."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Iterator
+
+import numpy as np
+
+from .base import Diagnosis
+from .causes import NEGLIGIBLE, POINT_CAUSES
+from .slices import SIZE_EDGES, crowding_of, parts_of_users
+
+# How far a part's share of the loss must exceed its share of the data, to be worth a mention.
+_EXCESS = 0.1
+_FEWEST_MEMBERS = 10
+
+
+@dataclass(frozen=True)
+class Hotspot:
+    """`kind` is 'small', 'large', 'crowded', 'occluded', 'category' or a user's field."""
+
+    kind: str
+    name: str
+    share_of_loss: float
+    share_of_data: float
+
+    @property
+    def excess(self) -> float:
+        return self.share_of_loss - self.share_of_data
+
+
+def hotspot_of(diagnosis: Diagnosis, cause: str) -> Hotspot | None:
+    if cause not in diagnosis.instance_losses or diagnosis.budget[cause] < NEGLIGIBLE:
+        return None
+    worst = max(_candidates(diagnosis, cause), key=lambda spot: spot.excess, default=None)
+    return worst if worst and worst.excess >= _EXCESS else None
+
+
+def costliest_keypoints(losses: np.ndarray, limit: int = 3) -> np.ndarray:
+    order = np.argsort(-losses, kind='stable')[:limit]
+    return order[losses[order] > NEGLIGIBLE]
+
+
+def _candidates(diagnosis: Diagnosis, cause: str) -> Iterator[Hotspot]:
+    truth, loss = diagnosis.annotations, diagnosis.budget[cause]
+    parts = [
+        ('small', '', truth.area < SIZE_EDGES[1]),
+        ('large', '', truth.area >= SIZE_EDGES[3]),
+        ('crowded', '', crowding_of(truth) > 0),
+        *((part.kind, part.name, part.members) for part in parts_of_users(truth)),
+    ]
+    # Categories weigh the same in AP whatever their size, so each one's fair share is equal.
+    used = np.unique(truth.category[~truth.ignored])
+    weight = ~truth.ignored / np.bincount(truth.category, ~truth.ignored).clip(1)[truth.category]
+    parts += [('category', truth.catalogue.category_names[i], truth.category == i) for i in used]
+    for kind, name, members in parts:
+        if np.count_nonzero(members & ~truth.ignored) >= _FEWEST_MEMBERS:
+            lost = diagnosis.instance_losses[cause][members].sum()
+            yield Hotspot(kind, name, lost / loss, weight[members].sum() / len(used))
+
+    visibility = truth.visibility[diagnosis.budget_classes.pairs.annotation]
+    occluded = (visibility > 0) & (visibility < 2)
+    # Where most are below 2, as on faces and hands, the flag means something else.
+    if (
+        cause in POINT_CAUSES
+        and _FEWEST_MEMBERS <= occluded.sum() < np.count_nonzero(visibility) / 2
+    ):
+        lost = diagnosis.losses_of(cause)[occluded].sum()
+        yield Hotspot('occluded', '', lost / loss, occluded.sum() / np.count_nonzero(visibility))

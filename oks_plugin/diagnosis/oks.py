@@ -1,0 +1,196 @@
+"""The diagnosis of AP: the budget, and beside it the paper's gains."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Iterator
+
+import numpy as np
+
+from ..metrics.evaluation import Evaluation
+from ..metrics.matching import AT_50, holds_at
+from ..metrics.similarity import Pairs
+from ..model.predictions import Predictions
+from ..model.ragged import rank_in_run
+from .base import Diagnosis, Offset
+from .budget import ap_after_edits, shapley_values
+from .candidates import Candidates, Roles
+from .causes import CAUSES
+from .classes import CLASSES, MISS, UNLABELLED, Classification, associate, classify
+from .gains import STEPS, Gains
+from .lost_at import STAGES, stage_lost_at
+from .options import Rules
+from .scores import scoring_errors
+from .slices import Part
+
+DIAGNOSIS_KEYS = (
+    *CLASSES,
+    *(f'gain_{step}' for step in STEPS),
+    *(f'loss_{cause}' for cause in CAUSES),
+)
+
+
+class OKSDiagnosis(Diagnosis):
+    """Why an evaluation loses AP.
+
+    Args:
+        evaluation: It must hold the pairs down to `RELATED`.
+        rules: The definitions to use.
+        before_nms: The poses that NMS was given, if it was applied here.
+        pairs_by_image: As in `Conventions`.
+    """
+
+    measure = 'AP'
+
+    def __init__(
+        self,
+        evaluation: Evaluation,
+        rules: Rules,
+        before_nms: Predictions | None = None,
+        pairs_by_image: bool = False,
+    ) -> None:
+        self.evaluation, self.rules, self.cutoff = evaluation, rules, rules.cutoff
+        self.annotations, self.predictions = evaluation.annotations, evaluation.predictions
+        self.skeleton = evaluation.skeleton
+        self.groups = evaluation.protocol.keypoint_groups(self.skeleton)
+        self._before_nms = evaluation.submitted if before_nms is None else before_nms
+        self._pairs_by_image = pairs_by_image
+
+    @property
+    def score(self) -> float:
+        return self.evaluation.baseline.curves.ap
+
+    @cached_property
+    def resampled_score(self) -> np.ndarray:
+        return self.bootstrap.ap(self.evaluation.baseline)
+
+    @cached_property
+    def classes(self) -> Classification:
+        is_greedy = self.rules.association == 'greedy'
+        return self.budget_classes if is_greedy else self._classify('best')
+
+    @cached_property
+    def budget_classes(self) -> Classification:
+        return self._classify('greedy')
+
+    @cached_property
+    def roles(self) -> Roles:
+        return Roles.of(self.evaluation, self.budget_classes.pairs)
+
+    @cached_property
+    def candidates(self) -> Candidates:
+        return Candidates.find(self.evaluation, self.budget_classes, self.roles)
+
+    @cached_property
+    def budget(self) -> dict[str, float]:
+        return self.budget_on(None)
+
+    def budget_on(self, images: np.ndarray | None) -> dict[str, float]:
+        ap = ap_after_edits(self.evaluation, self.candidates, self.roles, images)
+        return dict(zip(CAUSES, shapley_values(ap).tolist()))
+
+    @cached_property
+    def shortfall(self) -> np.ndarray:
+        classes = self.budget_classes
+        labelled_count = self.annotations.labelled_count[classes.pairs.annotation, None]
+        return (1 - classes.ks) * (classes.label != UNLABELLED) / labelled_count
+
+    @property
+    def cause_counts(self) -> dict[str, int]:
+        roles = ('duplicate', 'background', 'undetected')
+        return {**super().cause_counts, **{n: int(getattr(self.roles, n).sum()) for n in roles}}
+
+    @cached_property
+    def overrated(self) -> np.ndarray:
+        """For each associated pair, the share of its category that it outranks without merit."""
+        pairs = self.budget_classes.pairs
+        category, score = (
+            v[pairs.prediction] for v in (self.predictions.category, self.predictions.score)
+        )
+        by_oks, by_score = (np.argsort(np.lexsort((-v, category))) for v in (pairs.oks, score))
+        return (by_oks - by_score).clip(0) / np.bincount(category)[category]
+
+    @cached_property
+    def instance_losses(self) -> dict[str, np.ndarray]:
+        roles, count = self.roles, len(self.annotations)
+        parts = dict(
+            score=np.bincount(self.budget_classes.pairs.annotation, self.overrated, count),
+            duplicate=np.bincount(roles.nearest[roles.duplicate], minlength=count),
+            undetected=roles.undetected,
+        )
+        shared = {c: self.budget[c] * part / (part.sum() or 1) for c, part in parts.items()}
+        return {**super().instance_losses, **shared}
+
+    @cached_property
+    def stage_lost_at(self) -> np.ndarray:
+        return stage_lost_at(self.evaluation, self.roles.undetected, self._before_nms)
+
+    @property
+    def lost_at(self) -> dict[str, int]:
+        return {stage: int(np.sum(self.stage_lost_at == i)) for i, stage in enumerate(STAGES)}
+
+    @cached_property
+    def gains(self) -> Gains:
+        return Gains(self.evaluation, self.classes, self.rules)
+
+    @property
+    def metrics(self) -> dict[str, float]:
+        gains = {f'gain_{step}': gain for step, gain in self.gains.gain_alone.items()}
+        return {**self.shares, **gains, **self.losses}
+
+    @cached_property
+    def misranked(self) -> tuple[Pairs, Pairs]:
+        """The best-scored and best-located pose of each annotation with a scoring error."""
+        return scoring_errors(self.evaluation)
+
+    @property
+    def instance_counts(self) -> dict[str, int]:
+        """How many instances each of the paper's last four steps is about, at OKS 0.5."""
+        errors = self.gains.errors
+        return dict(
+            score=len(self.misranked[0]),
+            duplicate=int(holds_at(errors.duplicate, AT_50).sum()),
+            background=int(holds_at(errors.background, AT_50).sum()),
+            undetected=int(errors.undetected.sum()),
+        )
+
+    @property
+    def placeholder_misses(self) -> int:
+        """Misses where the model gave no position at all."""
+        blank = self.predictions.take(self.classes.pairs.prediction).placeholders
+        return int(np.count_nonzero(blank & (self.classes.label == MISS)))
+
+    @cached_property
+    def mean_ks(self) -> np.ndarray:
+        """For each keypoint; NaN for one that was never judged."""
+        judged = self.classes.counts_by_keypoint.sum(axis=1)
+        total = (self.classes.ks * (self.classes.label != UNLABELLED)).sum(axis=0)
+        return total / np.where(judged, judged, np.nan)
+
+    def offsets_tried(self, median: complex) -> Iterator[Offset]:
+        poses, x, y = self.predictions, median.real, median.imag
+        moved = poses.with_keypoints(poses.x - x, poses.y - y, poses.confidence)
+        yield Offset(x, y, self.evaluation.of(moved).baseline.ap - self.score, self.measure)
+
+    def score_of_part(self, part: Part) -> tuple[float, float]:
+        baseline = self.evaluation.baseline
+        if part.category is not None:
+            return baseline.curves.ap_and_ar_of(part.category)
+        if part.images is not None:
+            return baseline.ap_and_ar_on(part.images)
+        return self.evaluation.outcome(ignored=~part.members).ap_and_ar_on(None)
+
+    def score_of_group(self, name: str) -> float:
+        return self.evaluation.group_aps[name]
+
+    def measured_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+        if not self._pairs_by_image:
+            return super().measured_pairs()
+        best = np.flatnonzero(rank_in_run(self.predictions.group) == 0)
+        groups = self.predictions.group[best], self.annotations.group
+        _, pose, annotation = np.intersect1d(*groups, return_indices=True)
+        return best[pose], annotation
+
+    def _classify(self, association: str) -> Classification:
+        pairs = associate(self.evaluation, association)
+        return classify(self.predictions, self.annotations, pairs, self.skeleton, self.rules)

@@ -1,0 +1,143 @@
+"""The diagnosis of PCK: each sample is one instance, and the classes' shares are the budget."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+from typing import Iterator
+
+import numpy as np
+
+from ..metrics.pck import PCK
+from ..metrics.similarity import Pairs
+from ..model.annotations import Annotations
+from ..model.geometry import bounds_of_points
+from ..model.predictions import Predictions
+from ..model.ragged import CHUNK, map_overlapping
+from ..model.skeleton import Skeleton
+from .base import Diagnosis, Offset, median_of
+from .classes import CLASSES, GOOD, INVERSION, JITTER, MISS, SWAP, UNLABELLED, Classification
+from .slices import Part
+
+PCK_CAUSES = ('miss', 'swap', 'inversion', 'jitter')
+_RECENTRINGS = 5
+
+
+class PCKDiagnosis(Diagnosis):
+    """Why a model loses PCK. The annotations and predictions have one row for each of `pck`'s."""
+
+    def __init__(
+        self,
+        measure: str,
+        pck: PCK,
+        annotations: Annotations,
+        predictions: Predictions,
+        skeleton: Skeleton,
+        groups: dict[str, np.ndarray],
+    ) -> None:
+        self.measure, self.pck, self.skeleton, self.groups = measure, pck, skeleton, groups
+        self.annotations, self.predictions = annotations, predictions
+
+    @property
+    def score(self) -> float:
+        return self.pck.value
+
+    @cached_property
+    def resampled_score(self) -> np.ndarray:
+        judged, correct = (
+            self.bootstrap.sums(self.annotations.image, each)
+            for each in (self.pck.judged, self.classes.label == GOOD)
+        )
+        return (correct * self.pck.keypoint_weights(judged)).sum(axis=1)
+
+    @cached_property
+    def classes(self) -> Classification:
+        pck, rows = self.pck, np.arange(len(self.annotations))
+        correct = pck.distance < pck.threshold
+        holds = {
+            UNLABELLED: ~pck.judged,
+            GOOD: correct,
+            INVERSION: self._lands_on(rows, rows, self.skeleton.mirror),
+            SWAP: self._lands_on_another(),
+            JITTER: pck.distance < 2 * pck.threshold,
+        }
+        label = np.select(list(holds.values()), list(holds), MISS).astype(np.int8)
+        share_correct = (label == GOOD).sum(axis=1) / pck.judged.sum(axis=1).clip(1)
+        offset = self.predictions.points - self.annotations.points
+        return Classification(Pairs(rows, rows, share_correct), label, 1.0 * correct, offset)
+
+    @cached_property
+    def budget(self) -> dict[str, float]:
+        label, weights = self.classes.label, self.pck.weights
+        return {c: float(weights[label == CLASSES.index(c)].sum()) for c in PCK_CAUSES}
+
+    @cached_property
+    def shortfall(self) -> np.ndarray:
+        return self.pck.weights * (self.classes.label != GOOD)
+
+    def offsets_tried(self, median: complex) -> Iterator[Offset]:
+        pck, scale = self.pck, np.where(self.pck.scale > 0, self.pck.scale, np.nan)[:, None]
+        errors, share = self.classes.offset / scale, 0j
+        # A tight radius cuts off the far side of a shifted cloud, so follow it to its centre.
+        for _ in range(_RECENTRINGS):
+            near = errors[abs(errors - share) < 2 * pck.threshold]
+            share = median_of(near) if len(near) else share
+
+        def offset(measure: str, before: PCK, shift: np.ndarray) -> Offset:
+            moved = pck.predictions - np.stack([shift.real, shift.imag], axis=-1)
+            typical = median_of(shift[~np.isnan(shift)])
+            gain = replace(before, predictions=moved).value - before.value
+            return Offset(
+                typical.real, typical.imag, gain, measure, grows_with_scale=shift.size > 1
+            )
+
+        measures = {self.measure: pck}
+        if self.measure == 'PCKh':
+            # MPII reports this too, and it is where an offset shows.
+            measures['PCKh@0.1'] = replace(pck, threshold=0.1)
+        # A codec's fault is in pixels of the crop, and so is larger on a larger object.
+        for measure, before in measures.items():
+            yield offset(measure, before, np.array([median]))
+            yield offset(measure, before, share * scale)
+
+    def score_of_part(self, part: Part) -> tuple[float, float]:
+        return self._score_of(part.members[:, None]), np.nan
+
+    def score_of_group(self, name: str) -> float:
+        return self._score_of(np.isin(np.arange(len(self.skeleton)), self.groups[name]))
+
+    def _score_of(self, chosen: np.ndarray) -> float:
+        judged = self.pck.judged & chosen
+        correct = (judged & (self.classes.label == GOOD)).sum(axis=0)
+        score = (correct * self.pck.keypoint_weights(judged.sum(axis=0))).sum()
+        return float(score) if judged.any() else np.nan
+
+    def _lands_on(self, row: np.ndarray, other: np.ndarray, keypoints: np.ndarray) -> np.ndarray:
+        """Whether each keypoint of the poses in `row` is within their radius of these labels."""
+        pck = self.pck
+        offsets = pck.predictions[row] - pck.labels[other][:, keypoints]
+        distance = pck.in_scales(offsets, pck.scale[row, None, None])
+        return (distance < pck.threshold) & pck.labelled[other][:, keypoints]
+
+    def _lands_on_another(self) -> np.ndarray:
+        image, count = self.annotations.image, len(self.skeleton)
+        by_image = np.argsort(image, kind='stable')
+
+        def search(row: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
+            row, other = (each[row != by_image[other]] for each in (row, by_image[other]))
+            same, mirror = (
+                self._lands_on(row, other, k) for k in (np.arange(count), self.skeleton.mirror)
+            )
+            pair, keypoint = np.nonzero(same | mirror)
+            return [row[pair], keypoint]
+
+        lands = np.zeros((len(image), count), bool)
+        radius = self.pck.scale * self.pck.threshold * 1.001
+        near = self.predictions.bounds + np.array([-1, -1, 1, 1])[:, None] * radius
+        x, y = self.pck.labels.transpose(2, 0, 1)
+        labels = bounds_of_points(x, y, self.pck.labelled)[:, by_image]
+        found = map_overlapping(
+            search, (image, near), (image[by_image], labels), CHUNK // count + 1
+        )
+        lands[tuple(found)] = True
+        return lands

@@ -1,0 +1,101 @@
+"""What the hook does for one dataset at the end of an evaluation."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+from functools import cached_property
+from typing import Mapping, Optional, Sequence
+
+from ..diagnosis.options import Rules
+from ..formats.reading import Reading
+from ..formats.samples import Sample, collect_all
+from ..model.options import Groups, Names, Options, PathName
+from . import outputs
+from .oks_job import OKSJob, StockOptions
+from .pck_job import pck_run
+from .stock import ON_OKS, Target
+
+
+@dataclass(frozen=True)
+class HookOptions(Options):
+    report_dir: Optional[PathName] = None
+    slice_by: Optional[Names] = None
+    groups: Optional[Groups] = None
+
+
+class Diagnoser:
+    """Diagnoses a target, or passes on the keys of an `OKSDiagnosisMetric` that already has.
+
+    Attributes:
+        reads_records: Whether it needs the annotations that come with the samples.
+    """
+
+    def __init__(
+        self, target: Target, options: HookOptions, folders: outputs.ReportFolders
+    ) -> None:
+        self.target, self._options, self._folders = target, options, folders
+        self._prefix = '/'.join(filter(None, ['diagnosis', target.dataset]))
+        self.reads_samples = target.kind != 'OKSDiagnosisMetric'
+        self.reads_records = getattr(target.metric, 'coco', None) is None
+        if not self.reads_samples and target.metric.report_folders.root is None:
+            target.metric.report_folders = folders
+
+    def keys(
+        self, samples: Sequence[Sample], metrics: Mapping[str, float], default_dataset: str | None
+    ) -> dict[str, float]:
+        if self.reads_samples:
+            own = [
+                s
+                for s in samples
+                if self.target.dataset in (None, s.get('dataset_name', default_dataset))
+            ]
+            found = self._diagnose(own)
+        else:
+            start = f'{self.target.metric.prefix}/'
+            found = {
+                key[len(start) :]: v
+                for key, v in metrics.items()
+                if key.startswith(f'{start}loss_')
+            }
+        return {f'{self._prefix}/{key}': value for key, value in found.items()}
+
+    def _diagnose(self, samples: Sequence[Sample]) -> dict[str, float]:
+        if fault := next(
+            (s['fault'] for s in samples if 'fault' in s), None if samples else 'no samples'
+        ):
+            raise ValueError(fault)
+        folder, keys = self._folders.next(), {}
+        if self.target.kind in ON_OKS:
+            job = self._oks_job
+            processed = job.process(collect_all(samples, job.needs_samples_truth), self.target.meta)
+            outputs.save_predictions(folder, processed.scored, job.dataset.protocol)
+            run = job.evaluate(processed)
+        else:
+            slice_by = Reading(slice_by=self._options.slice_by).slice_fields
+            run = pck_run(self.target, samples, self._options.groups, slice_by)
+            keys['PCK'] = run.diagnosis.score
+        keys.update(run.diagnosis.losses)
+        outputs.publish(run, self._prefix, folder)
+        return keys
+
+    @cached_property
+    def _oks_job(self) -> OKSJob:
+        metric, meta, sigmas = self.target.metric, self.target.meta, None
+        if metric.gt_converter is not None:
+            # The stock metric has converted the sigmas in place, and left the names as they were.
+            meta, sigmas = {**meta, 'sigmas': ()}, meta['sigmas']
+        reading = Reading(
+            sigmas=sigmas,
+            iou_type='keypoints_wholebody'
+            if self.target.kind == 'CocoWholeBodyMetric'
+            else metric.iou_type,
+            use_area=metric.use_area,
+            groups=self._options.groups or {n: list(k) for n, k in self.target.partitions.items()},
+            slice_by=self._options.slice_by,
+        )
+        stock = StockOptions(
+            **{each.name: getattr(metric, each.name) for each in fields(StockOptions)}
+        )
+        job = OKSJob(stock, reading, Rules())
+        job.dataset.describe(meta)
+        return job

@@ -1,0 +1,136 @@
+"""From one evaluation's samples to a `Run` on AP. The metric and the hook each own one."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Literal, Mapping, Optional
+
+import numpy as np
+from mmpose.registry import TASK_UTILS
+
+from ..diagnosis.options import Rules
+from ..formats.reading import Reading
+from ..formats.samples import Collected, coco_of_samples, with_stock_areas
+from ..model.findings import Finding, InputError
+from ..model.options import Flag, Number, Options, PathName
+from ..model.predictions import Predictions
+from ..model.sources import GroundTruth
+from ..postprocess.recipe import Recipe, is_oks_nms, nms_of_config
+from ..postprocess.scoring import ScoreMode
+from ..postprocess.settings import OKS, NMSSettings
+from ..results.run import Run
+from ..workflows.diagnose import run_of
+from ..workflows.submission import screen, submit
+from .converters import Conversion, Converter
+from .dataset import Dataset
+from .outputs import never_fatal
+
+_STOCK_NMS_MODES: dict[str, Any] = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian'}
+
+
+@dataclass(frozen=True)
+class StockOptions(Options):
+    """The arguments of `CocoMetric` that `Reading` does not hold."""
+
+    ann_file: Optional[PathName] = None
+    score_mode: ScoreMode = 'bbox_keypoint'
+    keypoint_score_thr: Number = 0.2
+    nms_mode: Literal['oks_nms', 'soft_oks_nms', 'none'] = 'oks_nms'
+    nms_thr: OKS = 0.9
+    format_only: Flag = False
+    pred_converter: Optional[Conversion] = None
+    gt_converter: Optional[Conversion] = None
+
+
+@dataclass(frozen=True, eq=False)
+class Processed:
+    """One evaluation's poses before and after NMS, with the labels unless none are needed."""
+
+    samples: Collected
+    truth: GroundTruth | None
+    scored: Predictions
+    kept: Predictions
+    findings: list[Finding]
+
+
+class OKSJob:
+    """Scores, suppresses and evaluates as `CocoMetric` does, or with the `OKSNMS` in `nms`."""
+
+    def __init__(
+        self, stock: StockOptions, reading: Reading, rules: Rules, nms: Any = None
+    ) -> None:
+        self._rules, self._is_stock_nms = rules, nms is None
+        settings = _nms_of(stock, nms)
+        self._recipe = Recipe(stock.score_mode, stock.keypoint_score_thr, settings)
+        self._converter = Converter.of('pred_converter', stock.pred_converter)
+        self.dataset = Dataset(
+            reading,
+            converter=Converter.of('gt_converter', stock.gt_converter),
+            predicted_count=self._converter.count if self._converter else None,
+            needs_annotations=not stock.format_only
+            or getattr(settings, 'area_ratio', 0) == 'dataset',
+        )
+        self.dataset.read(stock.ann_file)
+
+    @property
+    def needs_samples_truth(self) -> bool:
+        return self.dataset.needs_annotations and self.dataset.truth is None
+
+    def process(self, samples: Collected, meta: Mapping[str, Any]) -> Processed:
+        """A fault in the predictions becomes a finding."""
+        truth = self.dataset.truth
+        if self.needs_samples_truth:
+            truth = self.dataset.truth_in(coco_of_samples(samples.truth, meta))
+        scored, findings = self._score(samples.predictions)
+        kept = self._recipe.suppress(scored, self.dataset.skeleton.sigmas, truth)
+        return Processed(samples, truth, scored, kept, findings)
+
+    def evaluate(self, processed: Processed) -> Run:
+        samples, truth, kept = processed.samples, processed.truth, processed.kept
+        assert truth is not None
+        if truth.protocol.is_wholebody:
+            kept = replace(kept, box=None)  # Stock writes whole-body results without their boxes.
+        origin = f'{samples.kind}; {self._recipe}'
+        submission = submit(truth, processed.scored, kept, "the model's output", origin)
+        findings = processed.findings + submission.findings
+        with never_fatal('check the predictions'):
+            findings += submission.check(truth)
+        dropped = {
+            'in repeated samples': samples.repeated,
+            'that cannot be used': len(samples.predictions or ()) - len(processed.scored),
+            **submission.dropped,
+        }
+        run = run_of(truth, replace(submission, findings=findings, dropped=dropped), self._rules)
+        return replace(run, photos=samples.photos)
+
+    def _score(self, poses: Predictions | None) -> tuple[Predictions, list[Finding]]:
+        skeleton, protocol = self.dataset.skeleton, self.dataset.protocol
+        if poses is None:
+            return Predictions.empty(len(skeleton)), []
+        try:
+            poses = self._converter.predictions(poses) if self._converter else poses
+        except InputError as error:
+            return Predictions.empty(len(skeleton)), [
+                Finding('error', 'keypoint-counts', str(error))
+            ]
+        poses = poses.in_one_category(1) if protocol.is_wholebody else poses
+        poses = with_stock_areas(poses) if self._is_stock_nms else poses
+        scored, findings = screen(poses, skeleton, protocol, self._recipe, 'warning')
+        # A pose is named by its place in the saved `predictions.json`.
+        return replace(scored, position=np.arange(len(scored))), findings
+
+
+def _nms_of(stock: StockOptions, config: Any) -> NMSSettings | None:
+    if config is None:
+        mode = _STOCK_NMS_MODES.get(stock.nms_mode)
+        return NMSSettings(stock.nms_thr, mode, preset='mmpose') if mode else None
+    kind = config.get('type', 'OKSNMS') if isinstance(config, Mapping) else 'OKSNMS'
+    if is_oks_nms(kind):
+        return nms_of_config(config)
+    # A user's subclass. Asking the registry to build it would import all of MMPose's models.
+    subclass = TASK_UTILS.module_dict.get(kind) if isinstance(kind, str) else kind
+    if not (isinstance(subclass, type) and issubclass(subclass, NMSSettings)):
+        raise InputError(
+            f"The `type` of `nms` must be 'OKSNMS' or a registered subclass, not {kind!r}."
+        )
+    return subclass(**{key: value for key, value in config.items() if key != 'type'})

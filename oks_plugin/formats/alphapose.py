@@ -1,0 +1,42 @@
+"""`alphapose-results.json`: COCO results whose ids are file names and whose box is `box`."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+from ..model.instances import ANY_CATEGORY
+from ..model.sources import LabelFile, PredictionFile
+from .coco.results import read_records
+from .files import name_of, read_head
+from .metainfo import OUTPUT_NAMES
+from .reading import Reading
+
+
+def recognises(path: Path) -> bool:
+    head = read_head(path)
+    return (
+        head.lstrip().startswith('[')
+        and bool(re.search(r'"(box|idx)"\s*:', head))
+        and '"bbox"' not in head
+    )
+
+
+def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+    file = read_records(
+        source, name_of(source, 'the predictions'), labels, reading, box_field='box'
+    )
+    poses, halpe = file.predictions, OUTPUT_NAMES['halpe26']
+    is_halpe = poses.keypoint_count == len(halpe) and (
+        not labels or len(labels.skeleton) != len(halpe)
+    )
+    return replace(
+        file,
+        # It finds people only, and always calls them 1.
+        predictions=poses.in_one_category(ANY_CATEGORY),
+        description='AlphaPose results' + ' on Halpe-26, mapped by name' * is_halpe,
+        keypoint_names=halpe if is_halpe else (),
+        names_images=isinstance(next(iter(poses.catalogue.image_ids), None), str),
+    )

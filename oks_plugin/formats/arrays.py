@@ -1,0 +1,20 @@
+"""Annotations and predictions that the user made from arrays."""
+
+from __future__ import annotations
+
+from ..model.annotations import Annotations
+from ..model.limits import refuse_too_many_keypoints
+from ..model.predictions import Predictions
+from ..model.skeleton import Skeleton
+from ..model.sources import Conventions, LabelFile, PredictionFile
+
+CONVENTIONS = Conventions('arrays', lists_all_images=False)
+
+
+def read_labels(annotations: Annotations) -> LabelFile:
+    return LabelFile('the annotations', annotations, Skeleton.named(annotations.names), CONVENTIONS)
+
+
+def read_predictions(predictions: Predictions) -> PredictionFile:
+    refuse_too_many_keypoints(predictions.keypoint_count, 'The array')
+    return PredictionFile('the predictions', predictions, 'arrays')

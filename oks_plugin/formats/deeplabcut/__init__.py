@@ -1,0 +1,11 @@
+"""DeepLabCut's tables of labels and predictions, as `.h5` or `.csv`."""
+
+from pathlib import Path
+
+from .project import read_labels, read_predictions
+
+__all__ = ['read_labels', 'read_predictions', 'recognises']
+
+
+def recognises(path: Path) -> bool:
+    return path.suffix.lower() in ('.h5', '.hdf5', '.csv')

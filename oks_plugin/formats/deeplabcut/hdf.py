@@ -1,0 +1,83 @@
+"""pandas' two HDF layouts. pandas itself would unpickle whatever a file's attributes ask for."""
+
+from __future__ import annotations
+
+import io
+from pathlib import Path
+from typing import Any, Tuple
+
+import numpy as np
+
+from ...model.findings import InputError
+from ...model.limits import MAX_BYTES
+from ..files import optional_library, within_limit
+from ..pickles import load_pickle
+
+Key = Tuple[str, ...]
+
+
+def read_hdf(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
+    """The keys of the rows and of the columns, and the numbers."""
+    within_limit(path, 'binary')
+    h5py = optional_library('h5py', 'deeplabcut', f'Reading {path}')
+    with h5py.File(path, 'r') as file:
+        frames = [key for key in file if 'pandas_type' in file[key].attrs]
+        if not frames:
+            raise InputError(
+                f"{path} holds no pandas table, so it is not one of DeepLabCut's files."
+            )
+        group = file['df_with_missing' if 'df_with_missing' in frames else frames[0]]
+        if sum(getattr(each, 'nbytes', 0) for each in group.values()) > (
+            limit := MAX_BYTES['binary']
+        ):
+            raise InputError(
+                f'{path} unpacks to more than the limit of {limit / 1e6:,.0f} MB. Split it.'
+            )
+        rows, blocks = _table(group, path) if 'table' in group else _fixed(group, path)
+    columns = [key for keys, _ in blocks for key in keys]
+    return rows, columns, np.hstack([np.array(values, float) for _, values in blocks])
+
+
+def _fixed(group: Any, path: Path) -> tuple[list[Key], list[tuple[list[Key], Any]]]:
+    def content(name: str) -> np.ndarray:
+        values = group[name][()]
+        is_pickled = values.dtype == object
+        return load_pickle(io.BytesIO(values[0].tobytes()), path) if is_pickled else values
+
+    def keys(axis: str) -> list[Key]:
+        if axis in group:
+            return [(_text(each),) for each in content(axis)]
+        levels = range(group.attrs[f'{axis}_nlevels'])
+        return list(
+            zip(
+                *(
+                    map(_text, content(f'{axis}_level{i}')[content(f'{axis}_label{i}')])
+                    for i in levels
+                )
+            )
+        )
+
+    def block(i: int) -> tuple[list[Key], Any]:
+        values = content(f'block{i}_values')
+        is_by_row = group[f'block{i}_values'].attrs.get('transposed', False)
+        return keys(f'block{i}_items'), values if is_by_row else values.T
+
+    # Columns of one type are stored together, and the first axis has their order.
+    blocks = map(block, range(group.attrs['nblocks']))
+    by_key = {key: column for items, values in blocks for key, column in zip(items, values.T)}
+    return keys('axis1'), [([key], by_key[key][:, None]) for key in keys('axis0')]
+
+
+def _table(group: Any, path: Path) -> tuple[list[Key], list[tuple[list[Key], Any]]]:
+    table = group['table']
+    records = table[()]
+    blocks = [
+        (load_pickle(io.BytesIO(bytes(table.attrs[f'{name}_kind'])), path), records[name])
+        for name in records.dtype.names
+        if name.startswith('values_block')
+    ]
+    return [(_text(each),) for each in records['index']], blocks
+
+
+def _text(value: Any) -> str:
+    return value.decode() if isinstance(value, bytes) else str(value)

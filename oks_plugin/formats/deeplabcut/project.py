@@ -1,0 +1,101 @@
+"""DeepLabCut's tables as labels and predictions."""
+
+from __future__ import annotations
+
+from collections import Counter
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...model import geometry
+from ...model.annotations import Annotations
+from ...model.findings import Finding, InputError, some
+from ...model.instances import Catalogue
+from ...model.predictions import Predictions
+from ...model.skeleton import Skeleton
+from ...model.sources import Conventions, LabelFile, PredictionFile
+from ..files import FilePath
+from ..reading import Reading
+from .sheet import Sheet
+from .split import find_split, read_split
+from .video import on_labelled_frames, video_of
+
+_SIGMA = 0.1
+_AREA = "that of the labelled points' box, or the median for fewer than three points"
+
+
+def read_labels(source: FilePath, reading: Reading) -> LabelFile:
+    path = Path(source)
+    sheet = Sheet.read(path)
+    if sheet.has_likelihood and not path.name.startswith('CollectedData'):
+        raise InputError(f'{path} holds predictions. Give the CollectedData file first, then this.')
+    if repeated := [row for row, uses in Counter(sheet.rows).items() if uses > 1]:
+        raise InputError(f'{path} has several rows for {some(repeated)}. Keep one for each image.')
+    fields = dict(video=np.array([video_of(row) or None for row in sheet.rows], object))
+    if reading.split:
+        fields['split'] = read_split(Path(reading.split), sheet.rows)
+
+    row, individual = sheet.instances()
+    owners = [sheet.individuals[i] for i in individual]
+    ids = [f'{sheet.rows[i]}:{owner}' if owner else sheet.rows[i] for i, owner in zip(row, owners)]
+    truth = Annotations.build(
+        Catalogue.of_images(sheet.rows, sheet.rows, fields=fields),
+        row,
+        sheet.values[row, individual, :, :2],
+        ids=np.array(ids, object),
+        fields=dict(individual=np.array(owners, object)) if any(owners) else {},
+    )
+    area = geometry.area_of_boxes(truth.box)
+    is_sized = (truth.labelled_count >= 3) & (area > 0)
+    # With one or two body parts, the box's longer side is all that tells a size.
+    sizes = area[is_sized] if is_sized.any() else truth.box[:, 2:].max(axis=1, initial=10) ** 2
+    truth = replace(truth, area=np.where(is_sized, area, np.median(sizes) if len(sizes) else 0))
+
+    is_single = len(sheet.individuals) == 1
+    conventions = Conventions(
+        'DeepLabCut',
+        _AREA,
+        max(20, len(sheet.individuals)),
+        measures_pixels=True,
+        pairs_by_image=is_single,
+    )
+    skeleton = Skeleton.named(sheet.parts).with_default_sigmas(_SIGMA, "DeepLabCut's default")
+    project = next(
+        (each for each in path.absolute().parents if (each / 'labeled-data').is_dir()), None
+    )
+    return LabelFile(str(path), truth, skeleton, conventions, photos=project)
+
+
+def read_predictions(
+    source: FilePath, labels: LabelFile | None, reading: Reading
+) -> PredictionFile:
+    path = Path(source)
+    sheet = Sheet.read(path)
+    row, individual = sheet.instances()
+    values, images = sheet.values[row, individual], np.array(sheet.rows, object)[row]
+    # DeepLabCut 3 fills the places of animals that it did not find with -1.
+    is_found = np.isfinite(values[..., :2]).all(axis=2) & (values != -1).any(axis=2)
+    confidence = np.nan_to_num(values[..., 2], nan=1.0) * is_found
+    points = np.where(is_found[..., None], values[..., :2], np.nan)
+    poses = Predictions.of_points(images.tolist(), points, confidence).without(
+        ~is_found.any(axis=1)
+    )
+    file = PredictionFile(
+        str(path), poses, 'DeepLabCut, scored by the mean likelihood', [], sheet.parts, True
+    )
+    if labels is None:
+        return file
+    if sheet.is_video:
+        return on_labelled_frames(file, labels, path)
+    is_project = labels.conventions.format == 'DeepLabCut'
+    if is_project and not reading.split and (found := find_split(Path(labels.name), path)):
+        try:
+            return replace(
+                file,
+                image_fields=dict(split=read_split(found, labels.annotations.catalogue.file_names)),
+            )
+        except InputError as error:
+            message = f'Train and test are not told apart. {error}'
+            return replace(file, findings=[Finding('warning', 'split-unusable', message)])
+    return file

@@ -1,0 +1,113 @@
+"""A table of DeepLabCut's: a row an image, and columns by individual, body part and coordinate."""
+
+from __future__ import annotations
+
+import csv
+import re
+from dataclasses import dataclass
+from itertools import takewhile
+from pathlib import Path
+
+import numpy as np
+
+from ...model.file_names import parts_of
+from ...model.findings import InputError, some
+from ...model.limits import refuse_too_many_keypoints
+from ..files import read_text, reading_as
+from .hdf import Key, read_hdf
+
+_HEADERS = ('scorer', 'individuals', 'bodyparts', 'coords')
+_COORDINATES = ('x', 'y', 'likelihood')
+# The pseudo-animal that holds landmarks such as the corners of an arena.
+_LANDMARKS = 'single'
+
+
+@dataclass(frozen=True, eq=False)
+class Sheet:
+    """Without the landmarks of a multi-animal project.
+
+    Attributes:
+        rows: Paths with `/`, or for a video the numbers of its frames.
+        values: (rows, individuals, body parts, 3): x, y and likelihood, NaN where absent.
+    """
+
+    rows: list[str]
+    individuals: list[str]
+    parts: list[str]
+    values: np.ndarray
+    has_likelihood: bool
+
+    @classmethod
+    def read(cls, path: Path) -> Sheet:
+        with reading_as('DeepLabCut output', path):
+            read = _read_csv if path.suffix.lower() == '.csv' else read_hdf
+            rows, columns, numbers = read(path)
+            keys = [(key[1] if len(key) == 4 else '', key[-2], key[-1]) for key in columns]
+        if not rows:
+            raise InputError(f'{path} has no rows. Label some frames, or export it again.')
+        owners = {key[0] for key in keys}
+        kept = {
+            key: j
+            for j, key in enumerate(keys)
+            if key[2] in _COORDINATES and (key[0] != _LANDMARKS or len(owners) == 1)
+        }
+        individuals, parts = (list(dict.fromkeys(key[level] for key in kept)) for level in (0, 1))
+        halves = [
+            part
+            for owner, part, _ in kept
+            if not {(owner, part, 'x'), (owner, part, 'y')} <= kept.keys()
+        ]
+        if halves or not kept or len(set(keys)) < len(keys):
+            unlike = f', unlike {some(halves)}' if halves else ''
+            raise InputError(
+                f'{path} must have one x and one y column for each body part{unlike}. '
+                'Export it again from DeepLabCut.'
+            )
+        refuse_too_many_keypoints(len(parts), str(path))
+        values = np.full((len(rows), len(individuals), len(parts), 3), np.nan)
+        for (owner, part, coordinate), j in kept.items():
+            values[
+                :, individuals.index(owner), parts.index(part), _COORDINATES.index(coordinate)
+            ] = numbers[:, j]
+        names = ['/'.join(parts_of('/'.join(row))) for row in rows]
+        return cls(names, individuals, parts, values, any(key[2] == 'likelihood' for key in kept))
+
+    @property
+    def is_video(self) -> bool:
+        return all(row.isdecimal() for row in self.rows)
+
+    def instances(self) -> tuple[np.ndarray, np.ndarray]:
+        """The row and the individual of each animal that has a point."""
+        row, individual = np.nonzero(np.isfinite(self.values[..., :2]).all(axis=3).any(axis=2))
+        return row, individual
+
+
+def _read_csv(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
+    text = read_text(path, 'csv')
+    # A spreadsheet may have saved it with its own separator, which follows the first word.
+    start = re.search(r'^[ "]*scorer[ "]*([,;\t|])', text, re.MULTILINE | re.IGNORECASE)
+    if start is None:
+        raise InputError(f"{path} does not start with DeepLabCut's header rows: {some(_HEADERS)}.")
+    reader = csv.reader(
+        text[start.start() :].splitlines(), delimiter=start[1], skipinitialspace=True
+    )
+    lines = [[cell.strip() for cell in line] for line in reader if any(map(str.strip, line))]
+    header = list(takewhile(lambda line: line[0].lower() in _HEADERS, lines))
+    used = [j for j, cell in enumerate(header[-1]) if j and cell]
+    if header[-1][0].lower() != 'coords' or not used or len(header) < 3:
+        raise InputError(f'{path} lacks one of the header rows {some(_HEADERS)}. Export it again.')
+
+    def number(line: list[str], j: int) -> float:
+        try:
+            return float(line[j].replace(',', '.' if start[1] != ',' else ',') or 'nan')
+        except (ValueError, IndexError) as error:
+            fault = f'has {line[j]!r} where a number belongs' if j < len(line) else 'is cut short'
+            row = '/'.join(line[: used[0]])
+            raise InputError(
+                f'The row {row!r} of {path} {fault}. Correct it, or use the .h5 file.'
+            ) from error
+
+    body = lines[len(header) :]
+    columns = [(*(line[j] for line in header[:-1]), header[-1][j].lower()) for j in used]
+    numbers = np.array([[number(line, j) for j in used] for line in body]).reshape(-1, len(used))
+    return [tuple(line[: used[0]]) for line in body], columns, numbers

@@ -1,0 +1,66 @@
+"""Pairs the predictions on a whole video with the frames of it that were labelled."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...model.findings import Finding, InputError, some
+from ...model.instances import tabulate_ids
+from ...model.sources import LabelFile, PredictionFile
+
+
+def video_of(row: str) -> str:
+    return row.rpartition('/')[0].rpartition('/')[2]
+
+
+def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> PredictionFile:
+    """A video's poses on the images that were cut from it: `<video>/img0123.png` is frame 123."""
+    truth, poses = labels.annotations, file.predictions
+    frames: dict[str, dict[int, int]] = {}
+    for image, name in enumerate(truth.catalogue.file_names):
+        if number := re.search(r'(\d+)\.\w+$', name):
+            frames.setdefault(video_of(name), {})[int(number[1])] = image
+    frame = np.array(poses.catalogue.image_ids, int)[poses.image]
+
+    def misfit(video: str) -> float:
+        distances = [
+            abs(
+                _centres(poses.points[frame == n])[:, None]
+                - _centres(truth.points[truth.image == image])
+            )
+            for n, image in frames[video].items()
+        ]
+        return float(np.median([each.min() for each in distances if each.size] or np.inf))
+
+    named = [video for video in frames if path.name.startswith(f'{video}DLC')]
+    video = named[0] if named else min(frames, key=misfit, default=None)
+    if video is None or (not named and misfit(video) > np.sqrt(np.median(truth.area))):
+        raise InputError(
+            f'{path} holds the frames of a video, but its name and its poses fit none of the '
+            f'labelled videos ({some(frames)}). Give the predictions of one of those.'
+        )
+    poses = poses.take(np.isin(frame, list(frames[video])))
+    names = [
+        truth.catalogue.file_names[frames[video][n]]
+        for n in frame[np.isin(frame, list(frames[video]))]
+    ]
+    ids, images = tabulate_ids(names)
+    poses = replace(poses, catalogue=replace(poses.catalogue, image_ids=ids), image=images)
+    message = (
+        f'The predictions are of one video, paired by frame number with the labels of {video!r} '
+        f'({"by its name" if named else "whose animals they lie on"}).'
+    )
+    message += ' The other videos count as undetected: read its own row in the table by video.' * (
+        len(frames) > 1
+    )
+    videos = np.array([video_of(name) or None for name in truth.catalogue.file_names], object)
+    finding = Finding('warning' if len(frames) > 1 else 'note', 'one-video', message, [video])
+    return replace(file, predictions=poses, findings=[finding], image_fields=dict(video=videos))
+
+
+def _centres(points: np.ndarray) -> np.ndarray:
+    return np.nansum(points, axis=1) / (~np.isnan(points)).sum(axis=1).clip(1)

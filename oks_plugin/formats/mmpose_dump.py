@@ -1,0 +1,38 @@
+"""The pickle of MMPose's `tools/test.py --dump`: a data sample for each box or image."""
+
+from __future__ import annotations
+
+from pathlib import Path
+
+from ..model.findings import InputError
+from ..model.predictions import Predictions
+from ..model.sources import LabelFile, PredictionFile
+from .files import FilePath, reading_as, within_limit
+from .pickles import load_pickle
+from .reading import Reading
+from .samples import collect_all, with_stock_areas
+
+
+def recognises(path: Path) -> bool:
+    return path.suffix.lower() in ('.pkl', '.pickle')
+
+
+def read_predictions(path: FilePath, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+    with reading_as('output of `tools/test.py --dump`', path):
+        with within_limit(path, 'binary').open('rb') as file:
+            samples = load_pickle(file, path)
+        if not isinstance(samples, list) or not all(
+            isinstance(s, dict) and 'pred_instances' in s for s in samples
+        ):
+            raise InputError(
+                f'{path} is not a list of data samples with `pred_instances`. Write one with '
+                "MMPose's `tools/test.py CONFIG CHECKPOINT --dump FILE.pkl`."
+            )
+        collected = collect_all(samples)
+        poses = collected.predictions
+        if poses is not None and poses.confidence.shape != poses.x.shape:
+            raise ValueError('`keypoint_scores` does not fit `keypoints`')
+    if poses is None:
+        poses = Predictions.empty(labels.annotations.keypoint_count if labels else 1)
+    description = f'MMPose dump, {collected.kind}'
+    return PredictionFile(str(path), with_stock_areas(poses), description, is_unscored=True)

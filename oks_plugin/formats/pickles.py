@@ -1,0 +1,71 @@
+"""Pickles, through a short allow-list, since a pickle can call anything that it names."""
+
+from __future__ import annotations
+
+import pickle
+from collections import OrderedDict
+from typing import Any, BinaryIO
+
+import numpy as np
+
+from ..model.findings import InputError
+
+
+class _Skipped:
+    """Stands in for what these files hold and nothing here reads, such as heatmaps."""
+
+    def __init__(self, *arguments: Any) -> None:
+        pass
+
+    def __setstate__(self, state: Any) -> None:
+        pass
+
+
+def _latin1(text: str, encoding: str) -> bytes:
+    return text.encode('latin1')
+
+
+def _from_buffer(buffer: bytes, dtype: np.dtype, shape: Any, order: Any, axes: Any = None) -> Any:
+    values = np.frombuffer(buffer, dtype)
+    return (
+        values.reshape(shape, order=order)
+        if axes is None
+        else values.reshape(shape).transpose(axes)
+    )
+
+
+def _scalar(dtype: np.dtype, content: bytes) -> Any:
+    return np.frombuffer(content, dtype)[0]
+
+
+_NUMPY = {
+    'multiarray._reconstruct': lambda *_: np.empty(0),
+    'multiarray.scalar': _scalar,
+    'numeric._frombuffer': _from_buffer,
+}
+_ALLOWED = {
+    # NumPy 2 renamed its core, and a file may come from either.
+    **{f'numpy.{core}.{name}': each for core in ('core', '_core') for name, each in _NUMPY.items()},
+    'numpy.dtype': np.dtype,
+    # Only ever an argument of `_reconstruct`. Called, the real one could point anywhere in memory.
+    'numpy.ndarray': _Skipped,
+    '_codecs.encode': _latin1,
+    'collections.OrderedDict': OrderedDict,
+    **{f'{module}.bytes': lambda: b'' for module in ('builtins', '__builtin__')},
+    'ruamel.yaml.scalarfloat.ScalarFloat': _Skipped,
+    'torch._utils._rebuild_tensor_v2': _Skipped,
+    'torch.storage._load_from_bytes': _Skipped,
+}
+
+
+def load_pickle(file: BinaryIO, name: object) -> Any:
+    class Unpickler(pickle.Unpickler):
+        def find_class(self, module: str, member: str) -> Any:
+            if (wanted := f'{module}.{member}') not in _ALLOWED:
+                raise InputError(
+                    f'{name} asks for {wanted}, and is refused: loading that could run code. Only '
+                    'plain data and NumPy arrays are read from a pickle. Save it with those alone.'
+                )
+            return _ALLOWED[wanted]
+
+    return Unpickler(file, encoding='latin1').load()

@@ -1,0 +1,63 @@
+"""The options that say how labels and predictions are read and measured."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal, Optional, Sequence, Union
+
+from ..model.findings import InputError, some
+from ..model.instances import Id
+from ..model.options import (
+    Count,
+    Flag,
+    Groups,
+    Index,
+    Name,
+    Names,
+    Options,
+    PathName,
+    Sigmas,
+    distinct,
+)
+from ..model.protocol import COCO_MAX_DETS, IouType, Protocol
+
+FormatName = Literal['coco', 'yolo', 'deeplabcut', 'sleap', 'mmpose', 'alphapose', 'openpose']
+
+
+@dataclass(frozen=True)
+class Reading(Options):
+    """`diagnose` describes each option."""
+
+    metainfo: Optional[PathName] = None
+    sigmas: Optional[Sigmas] = None
+    iou_type: IouType = 'keypoints'
+    use_area: Flag = True
+    max_dets: Optional[Count] = None
+    groups: Optional[Groups] = None
+    slice_by: Optional[Names] = None
+    category: Union[Name, Index, None] = None
+    split: Optional[PathName] = None
+    format: Optional[FormatName] = None
+    prediction_format: Optional[FormatName] = None
+    prediction_metainfo: Optional[PathName] = None
+
+    @property
+    def slice_fields(self) -> list[str]:
+        named = [self.slice_by] if isinstance(self.slice_by, str) else self.slice_by
+        return distinct('slice_by', named or [])
+
+    def protocol(self, usual_max_dets: int = COCO_MAX_DETS) -> Protocol:
+        groups = {str(name): members for name, members in (self.groups or {}).items()}
+        return Protocol(self.iou_type, bool(self.use_area), self.max_dets or usual_max_dets, groups)
+
+    def chosen_category(self, ids: Sequence[Id], names: Sequence[str]) -> Id | None:
+        """The id of the category that was asked for, by its name or its id."""
+        if self.category is None:
+            return None
+        known = {**{str(each): each for each in ids}, **dict(zip(names, ids))}
+        if str(self.category) not in known:
+            raise InputError(
+                f'`category` must be one of {some(names, 20)}, or an id ({some(ids, 20)}), not '
+                f'{self.category!r}.'
+            )
+        return known[str(self.category)]

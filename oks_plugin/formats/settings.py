@@ -1,0 +1,35 @@
+"""The JSON of `tune`, read back as settings."""
+
+# msgspec evaluates these annotations, so they are written as Python 3.8 understands them.
+from typing import Any, Dict, List, Literal, Optional
+
+import msgspec
+
+from ..model.findings import InputError
+from ..model.protocol import IouType
+from .files import FORMAT_VERSION, decode, name_of
+
+
+class Config(msgspec.Struct):
+    nms: Dict[str, Any]
+    score_mode: str = 'bbox_keypoint'
+    keypoint_score_thr: float = 0.2
+
+
+class StoredSettings(msgspec.Struct):
+    """The first release stored `config` alone."""
+
+    config: Config
+    sigmas: Optional[List[float]] = None
+    needs: List[Literal['bbox', 'bbox_score']] = []
+    iou_type: IouType = 'keypoints'
+    format_version: int = FORMAT_VERSION
+
+
+def read_settings(source: Any) -> StoredSettings:
+    name = name_of(source, 'the settings')
+    source = source.to_dict() if hasattr(source, 'to_dict') else source
+    stored = decode(source, StoredSettings, name, "`oks-plugin tune`'s")
+    if stored.format_version > FORMAT_VERSION:
+        raise InputError(f'{name} is from a later release of oks_plugin. Upgrade, or tune again.')
+    return stored

@@ -1,0 +1,94 @@
+"""Every format that is read, and which of them a source is in."""
+
+from __future__ import annotations
+
+import os
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Callable
+
+from ..model.annotations import Annotations
+from ..model.findings import InputError
+from ..model.predictions import Predictions
+from ..model.sources import LabelFile, PredictionFile
+from . import alphapose, arrays, deeplabcut, mmpose_dump, openpose, sleap, yolo
+from .coco import annotations as coco_annotations
+from .coco import results as coco_results
+from .files import is_path, reading_as
+from .reading import Reading
+from .yolo.dataset import label_file_of, read_dataset
+
+
+@dataclass(frozen=True)
+class Format:
+    recognises: Callable[[Path], bool]
+    read_labels: Callable[[Any, Reading], LabelFile] | None
+    read_predictions: Callable[[Any, LabelFile | None, Reading], PredictionFile]
+
+
+# The first that recognises a path reads it.
+FORMATS = dict(
+    sleap=Format(sleap.recognises, sleap.read_labels, sleap.read_predictions),
+    deeplabcut=Format(deeplabcut.recognises, deeplabcut.read_labels, deeplabcut.read_predictions),
+    mmpose=Format(mmpose_dump.recognises, None, mmpose_dump.read_predictions),
+    openpose=Format(openpose.recognises, None, openpose.read_predictions),
+    alphapose=Format(alphapose.recognises, None, alphapose.read_predictions),
+    yolo=Format(yolo.recognises, yolo.read_labels, yolo.read_predictions),
+    coco=Format(lambda path: True, coco_annotations.read_labels, coco_results.read_predictions),
+)
+
+
+def read_labels(source: Any, reading: Reading) -> LabelFile:
+    if isinstance(source, Annotations):
+        return arrays.read_labels(source)
+    stated = reading.format if reading.format and FORMATS[reading.format].read_labels else None
+    name = _format_of(source, stated)
+    if (read := FORMATS[name].read_labels) is None:
+        raise InputError(
+            f'{source} holds predictions ({name}), where labels were expected. Check the order of '
+            'the arguments: annotations first, then predictions.'
+        )
+    if reading.split and name not in ('yolo', 'deeplabcut'):
+        raise InputError('`split` is for YOLO and DeepLabCut. For other labels, use `slice_by`.')
+    return read(source, reading)
+
+
+def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+    if isinstance(source, Predictions):
+        return arrays.read_predictions(source)
+    name = _format_of(source, reading.prediction_format or reading.format)
+    # Ultralytics' JSON looks like COCO's, but counts categories in its own way.
+    if (
+        name == 'coco'
+        and labels
+        and labels.conventions is yolo.CONVENTIONS
+        and not reading.prediction_format
+    ):
+        name = 'yolo'
+    return FORMATS[name].read_predictions(source, labels, reading)
+
+
+def files_read_with(source: str, split: str | None) -> list[str]:
+    """The files that a folder of predictions or a YOLO description stands for."""
+    path = Path(source)
+    files = [*path.glob('*.txt'), *path.glob('labels/*.txt'), *path.glob('*_keypoints.json')]
+    for description in [path] if path.suffix.lower() in ('.yaml', '.yml') else path.glob('*.y*ml'):
+        with suppress(InputError):  # Reading it for the work will say what is wrong.
+            photos = read_dataset(description, split)[1]
+            files += [description, *photos, *map(label_file_of, photos)]
+    return list(map(str, files))
+
+
+def _format_of(source: Any, stated: str | None) -> str:
+    if isinstance(source, (Annotations, Predictions)):
+        raise InputError('Check the order of the arguments: annotations first, then predictions.')
+    if not is_path(source):
+        if stated not in (None, 'coco', 'alphapose'):
+            raise InputError(f'The format {stated!r} is read from a path, and not from memory.')
+        return stated or 'coco'
+    with reading_as('input', source):
+        os.stat(source)
+        return stated or next(
+            name for name, each in FORMATS.items() if each.recognises(Path(source))
+        )

@@ -1,0 +1,12 @@
+"""Ultralytics YOLO: a `data.yaml` with its labels, and `predictions.json` or `.txt` files."""
+
+from pathlib import Path
+
+from .labels import CONVENTIONS, read_labels
+from .predictions import read_predictions
+
+__all__ = ['CONVENTIONS', 'read_labels', 'read_predictions', 'recognises']
+
+
+def recognises(path: Path) -> bool:
+    return path.is_dir() or path.suffix.lower() in ('.yaml', '.yml', '.txt')

@@ -1,0 +1,112 @@
+"""What a `data.yaml` says, and where its photos are on this machine."""
+
+# msgspec evaluates these annotations, so they are written as Python 3.8 understands them.
+import os
+from pathlib import Path
+from typing import Any, Dict, Iterator, List, Optional, Tuple, Union
+
+import msgspec
+
+from ...model.file_names import PHOTO_SUFFIXES, parts_of
+from ...model.findings import InputError
+from ..files import read_text, read_yaml, reading_as
+
+_VALIDATION = ('val', 'valid', 'validation')
+_EXIF_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
+
+
+class Description(msgspec.Struct):
+    kpt_shape: Tuple[int, int]
+    names: Union[List[Any], Dict[int, Any], None] = None
+    nc: int = 1
+    flip_idx: Optional[List[int]] = None
+    kpt_names: Union[Dict[Any, List[Any]], List[Any], None] = None
+    kpt_oks_sigmas: Optional[List[float]] = None
+
+    @property
+    def classes(self) -> Dict[int, str]:
+        names = self.names or [f'class_{i}' for i in range(min(self.nc, 10_000))]
+        by_id = names if isinstance(names, dict) else dict(enumerate(names))
+        return {key: str(by_id[key]) for key in sorted(by_id)}
+
+
+def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Path]]:
+    """The description, and the photos of a split: by default those for validation."""
+    content = read_yaml(path)
+    if not isinstance(content, dict) or 'kpt_shape' not in content:
+        raise InputError(
+            f'{path} has no `kpt_shape`, so it is not the data.yaml of a YOLO pose dataset. For '
+            'DeepLabCut, give the CollectedData file.'
+        )
+    with reading_as('YOLO data.yaml', path):
+        description = msgspec.convert(content, Description, strict=False)
+    count, width = description.kpt_shape
+    if count < 1 or width not in (2, 3):
+        raise InputError(
+            f'`kpt_shape` in {path} must be [keypoints, 2 or 3], not {[count, width]}.'
+        )
+
+    keys = _VALIDATION if split in (None, *_VALIDATION) else (str(split),)
+    entries = next((content[key] for key in keys if content.get(key)), None)
+    if entries is None:
+        raise InputError(f'{path} has no `{keys[0]}` entry. Add it, or name another with --split.')
+    with reading_as('YOLO data.yaml', path):
+        root = str(content.get('path') or '.')
+        listed = entries if isinstance(entries, list) else [entries]
+        photos = {photo for entry in listed for photo in _photos(str(entry), root, path)}
+    return description, sorted(photos)
+
+
+def label_file_of(photo: Path) -> Path:
+    """The last folder called `images` becomes `labels`. Without one, labels lie beside photos."""
+    parts = list(photo.with_suffix('.txt').parts)
+    if 'images' in parts:
+        parts[len(parts) - 1 - parts[::-1].index('images')] = 'labels'
+    return Path(*parts)
+
+
+def size_of(photo: Path) -> Tuple[int, int]:
+    """Width and height once the photo is upright, which is how Ultralytics reads it."""
+    from PIL import Image
+
+    with reading_as('image data', photo), Image.open(photo) as image:
+        # A PNG without EXIF at its start would be decoded whole in search of it.
+        may_turn = image.format != 'PNG' or 'exif' in image.info
+        is_turned = may_turn and image.getexif().get(_EXIF_ORIENTATION) in _QUARTER_TURNS
+        return (image.height, image.width) if is_turned else image.size
+
+
+def _photos(entry: str, root: str, description: Path) -> List[Path]:
+    home = description.parent
+    found = _first_existing(_places(entry, home, root))
+    if found is not None and found.is_file():
+        lines = filter(None, map(str.strip, read_text(found, 'image').splitlines()))
+        listed = {line: _first_existing(_places(line, found.parent, str(home))) for line in lines}
+        if absent := [line for line, photo in listed.items() if photo is None]:
+            raise InputError(f'{found} lists {absent[0]}, which is not here. Copy the photos too.')
+        return list(filter(None, listed.values()))
+    files = found.rglob('[!.]*.*') if found else ()
+    if photos := [file for file in files if file.suffix[1:].lower() in PHOTO_SUFFIXES]:
+        return photos
+    raise InputError(
+        f'{description} names {entry!r}, but no photo is there or near it. YOLO labels are '
+        "fractions of the photos' sizes, so the photos are needed. Correct `path`, or copy them."
+    )
+
+
+def _places(entry: str, home: Path, root: str) -> Iterator[Path]:
+    """Where an entry may be, as the file often comes from another machine: there, or in `home`."""
+    parts = [part for part in parts_of(entry) if part not in ('', '.', '..')]
+    yield home / root / entry.replace('\\', '/')
+    yield home / entry.replace('\\', '/')
+    # A lone `images` or `val` at the end of a longer path could be any split's.
+    for start in range(max(1, len(parts) - 1)):
+        for spelling in (None, *_VALIDATION):
+            rest = [spelling if spelling and p in _VALIDATION else p for p in parts[start:]]
+            yield home.joinpath(*rest)
+            yield home.joinpath(parts_of(root.rstrip('/\\'))[-1], *rest)
+    yield Path(root, entry)
+
+
+def _first_existing(places: Iterator[Path]) -> Optional[Path]:
+    return next((Path(os.path.abspath(p)) for p in places if os.path.exists(p)), None)

@@ -1,0 +1,131 @@
+"""A YOLO dataset's labels."""
+
+from __future__ import annotations
+
+import os
+from dataclasses import replace
+from pathlib import Path
+
+import numpy as np
+
+from ...model.annotations import Annotations
+from ...model.findings import Finding, InputError, count_of
+from ...model.geometry import AREA_PER_BOX
+from ...model.instances import Catalogue, positions
+from ...model.limits import refuse_too_many_keypoints
+from ...model.skeleton import COCO_PERSON, Skeleton
+from ...model.sources import Conventions, LabelFile
+from ..files import FilePath
+from ..reading import Reading
+from .dataset import Description, label_file_of, read_dataset, size_of
+from .lines import BOX_COLUMNS, Lines
+
+CONVENTIONS = Conventions('YOLO', area=f'{AREA_PER_BOX} x w x h of the box')
+_OTHER_RULE = "This is COCO's AP. Ultralytics' own mAP follows another rule, and differs a little."
+
+
+def read_labels(source: FilePath, reading: Reading) -> LabelFile:
+    path = _description_at(Path(source))
+    description, photos = read_dataset(path, reading.split)
+    (count, width), classes = description.kpt_shape, description.classes
+    refuse_too_many_keypoints(count, str(path))
+    files = [label_file_of(photo) for photo in photos]
+    if not any(file.exists() for file in files):
+        raise InputError(f'No photo has a label file such as {files[0]}. Copy the labels too.')
+
+    columns = BOX_COLUMNS + count * width
+    lines = Lines.read(files, columns)
+    lines.refuse(
+        (lines.lengths != columns) & (lines.lengths != BOX_COLUMNS),
+        f'has {{}} numbers, but `kpt_shape` {[count, width]} needs {columns}. Correct one of them.',
+    )
+    category = positions(lines.values[:, 0].tolist(), list(classes))
+    lines.refuse(
+        category < 0, f'has a class that is not among the `names` of {path}. Add it there.'
+    )
+
+    folder = Path(os.path.commonpath([photo.parent for photo in photos]))
+    names = [photo.relative_to(folder).as_posix() for photo in photos]
+    catalogue = Catalogue.of_images(
+        _image_ids(photos, names),
+        names,
+        category_ids=list(classes),
+        category_names=list(classes.values()),
+        image_sizes=np.array([size_of(photo) for photo in photos], float),
+        fields=dict(folder=np.array([os.path.dirname(name) or None for name in names])),
+    )
+    box, keypoints = lines.in_pixels(catalogue.image_sizes, count, width)
+    points = keypoints[..., :2]
+    visibility = keypoints[..., 2] if width == 3 else 2.0 * ((points >= 0).all(2) & points.any(2))
+    ids = [
+        f'{catalogue.image_ids[file]}:{number}' for file, number in zip(lines.file, lines.number)
+    ]
+    annotations = Annotations.build(
+        catalogue,
+        lines.file,
+        points,
+        box,
+        category=category,
+        visibility=np.nan_to_num(visibility),
+        ids=np.array(ids, object),
+    )
+
+    findings = [Finding('note', 'convention', _OTHER_RULE), *repeated_lines(lines)]
+    with_keypoints = set(category[~annotations.ignored].tolist())
+    left_out = [key for i, key in enumerate(classes) if i not in with_keypoints]
+    skeleton = _skeleton(description, [key for key in classes if key not in left_out], path)
+    return LabelFile(
+        str(path), annotations, skeleton, CONVENTIONS, findings, left_out=left_out, photos=folder
+    )
+
+
+def repeated_lines(lines: Lines) -> list[Finding]:
+    message = (
+        f'{count_of(lines.repeats, "line")} repeated in the same file, as when a second run '
+        f'appends to it, were left out (in {lines.files[0].parent if lines.files else ""}).'
+    )
+    return [Finding('note', 'lines-repeated', message)] if lines.repeats else []
+
+
+def _description_at(path: Path) -> Path:
+    if path.suffix.lower() == '.txt' or (path.is_dir() and len(list(path.glob('*.y*ml'))) != 1):
+        raise InputError(
+            f"{path} is not a YOLO data.yaml, nor a folder with one. Give the dataset's own."
+        )
+    return next(path.glob('*.y*ml')) if path.is_dir() else path
+
+
+def _image_ids(photos: list[Path], names: list[str]) -> list:
+    """File stems as Ultralytics writes them, unless two are alike."""
+    stems = [int(photo.stem) if photo.stem.isdecimal() else photo.stem for photo in photos]
+    return stems if len(set(stems)) == len(stems) else names
+
+
+def _skeleton(description: Description, in_use: list[int], path: Path) -> Skeleton:
+    (count, _), flips, names = description.kpt_shape, description.flip_idx, description.kpt_names
+    if isinstance(names, dict):
+        keys = [key for each in in_use for key in (each, str(each), description.classes[each])]
+        names = next((names[key] for key in keys if key in names), None)
+    skeleton = (
+        Skeleton.named(list(map(str, names)))
+        if names and len(names) == count
+        else Skeleton.numbered(count)
+    )
+    if description.kpt_shape == (len(COCO_PERSON), 3) and not len(skeleton.sigmas):
+        if not skeleton.has_names and flips in (None, COCO_PERSON.mirror.tolist()):
+            skeleton = COCO_PERSON
+        skeleton = skeleton.with_default_sigmas(
+            COCO_PERSON.sigmas, 'COCO, as Ultralytics takes them for 17 keypoints'
+        )
+
+    if flips:
+        if sorted(flips) != list(range(count)):
+            raise InputError(f'`flip_idx` in {path} must hold each of 0 to {count - 1} once.')
+        skeleton = replace(skeleton, mirror=np.array(flips), mirror_is_inferred=False)
+    if description.kpt_oks_sigmas:
+        return replace(
+            skeleton, sigmas=np.array(description.kpt_oks_sigmas), source='`kpt_oks_sigmas`'
+        )
+    if len(skeleton.sigmas):
+        return skeleton
+    return skeleton.with_default_sigmas(1 / count, f"Ultralytics' default of 1 / {count}")

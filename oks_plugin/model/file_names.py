@@ -1,0 +1,59 @@
+"""Finds images by name, when one tool wrote a path and another a file name or its stem."""
+
+from __future__ import annotations
+
+import re
+from typing import Any, Callable, Sequence
+
+import numpy as np
+
+PHOTO_SUFFIXES = ('avif', 'bmp', 'jp2', 'jpeg', 'jpg', 'mpo', 'png', 'tif', 'tiff', 'webp')
+_SUFFIX = re.compile(rf'\.({"|".join(PHOTO_SUFFIXES)})$', re.IGNORECASE)
+_SEPARATORS, _PADDING = re.compile(r'[\\/]+'), re.compile(r'^0+(?=\d+$)')
+_AMBIGUOUS = -1
+
+
+def find_images(names: Sequence[Any], file_names: Sequence[str]) -> np.ndarray:
+    """The position of each name among `file_names`, or -1 if it fits none or several."""
+    found = np.full(len(names), -1)
+    for spell in (str, stem_of, plain_stem):
+        if (open_rows := np.flatnonzero(found < 0)).size:
+            again = _by_longest_ending([names[row] for row in open_rows], file_names, spell)
+            found[open_rows] = np.where(np.isin(again, found), -1, again)
+    return found
+
+
+def parts_of(path: Any) -> list[str]:
+    """Folders and file name, under either separator."""
+    return _SEPARATORS.split(str(path))
+
+
+def stem_of(file_name: str) -> str:
+    return _SUFFIX.sub('', file_name)
+
+
+def plain_stem(file_name: str) -> str:
+    """`139` for `000139.jpg`, as tools write it that turn stems into numbers."""
+    return _PADDING.sub('', stem_of(file_name))
+
+
+def _by_longest_ending(
+    names: Sequence[Any], file_names: Sequence[str], spell: Callable[[str], str]
+) -> np.ndarray:
+    def endings(path: Any) -> list[tuple[str, ...]]:
+        *folders, file_name = parts_of(path)
+        return [(*folders[start:], spell(file_name)) for start in range(len(folders) + 1)]
+
+    owner: dict[tuple[str, ...], int] = {}
+    for position, file_name in enumerate(file_names):
+        for ending in endings(file_name) if file_name else ():
+            owner[ending] = _AMBIGUOUS if ending in owner else position
+
+    found, depth = np.full((2, len(names)), -1)
+    for row, name in enumerate(names):
+        if longest := next((each for each in endings(name) if each in owner), None):
+            found[row], depth[row] = owner[longest], len(longest)
+    # `b/1.jpg` ends like `a/1.jpg`, but is not that image if `a/1.jpg` is among the names too.
+    deepest = np.zeros(len(file_names) + 1, int)
+    np.maximum.at(deepest, found, depth)
+    return np.where(depth == deepest[found], found, -1)

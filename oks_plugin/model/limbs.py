@@ -1,0 +1,47 @@
+"""Limbs and sides for a skeleton that states none."""
+
+from __future__ import annotations
+
+import numpy as np
+
+from .annotations import Annotations
+from .skeleton import Skeleton
+
+_SAMPLED = 1_000_000
+# Beyond this, keypoints outline a shape, and a tree through them would only mislead.
+_LARGEST_TREE = 40
+
+
+def typical_distances(truth: Annotations) -> np.ndarray:
+    """(K, K), the mean in roots of the area. Infinite for keypoints never labelled together."""
+    rows = np.flatnonzero(~truth.ignored & (truth.area > 0))
+    sample = truth.take(rows[:: len(rows) * truth.keypoint_count**2 // _SAMPLED + 1])
+    points = sample.points / np.sqrt(sample.area)[:, None]
+    distance = abs(points[:, :, None] - points[:, None])
+    count = (~np.isnan(distance)).sum(axis=0)
+    return np.where(count > 0, np.nansum(distance, axis=0) / count.clip(1), np.inf)
+
+
+def limbs_of(skeleton: Skeleton, truth: Annotations) -> list[tuple[int, int]]:
+    """The skeleton's own, or else the shortest tree through the labels."""
+    if skeleton.limbs or len(skeleton) > _LARGEST_TREE:
+        return list(skeleton.limbs)
+    distance, side = typical_distances(truth), sides_of(skeleton)
+    distance[side[:, None] * side < 0] = np.inf
+    joined, limbs = np.arange(len(skeleton)) == np.isfinite(distance).sum(axis=1).argmax(), []
+    while np.isfinite((outward := np.where(joined[:, None] & ~joined, distance, np.inf)).min()):
+        a, b = divmod(int(outward.argmin()), len(skeleton))
+        joined[b] = True
+        limbs.append((a, b))
+    return limbs
+
+
+def sides_of(skeleton: Skeleton) -> np.ndarray:
+    """-1 for left, 1 for right and 0 for the middle. Unless names tell, a pair's first is left."""
+    sides = np.sign(np.arange(len(skeleton)) - skeleton.mirror)
+    for k, (name, other) in enumerate(
+        zip(skeleton.names, np.take(skeleton.names, skeleton.mirror))
+    ):
+        letters = next((a + b for a, b in zip(name.lower(), other.lower()) if a != b), '')
+        sides[k] = dict(lr=-1, rl=1).get(letters, sides[k])
+    return sides

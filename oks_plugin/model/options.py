@@ -1,0 +1,134 @@
+"""Options are declared by their annotations, and msgspec holds every value to its declaration."""
+
+from __future__ import annotations
+
+import inspect
+import os
+import sys
+from dataclasses import fields
+from functools import lru_cache, wraps
+from typing import Any, Dict, Iterable, List, Literal, Mapping, TypeVar, Union
+
+import msgspec
+from msgspec import Meta
+from typing_extensions import Annotated, get_args, get_origin, get_type_hints
+
+from .findings import InputError, some
+
+# Bounds keep out NaN and infinity, and these leave room to square and multiply.
+_TINY, _HUGE = 1e-12, 1e12
+
+Flag = Annotated[Union[bool, Literal[0, 1]], Meta(description='True or False')]
+Count = Annotated[int, Meta(ge=1, le=sys.maxsize, description='a whole number from 1')]
+Index = Annotated[int, Meta(ge=0, le=sys.maxsize, description='an index from 0')]
+Number = Annotated[float, Meta(ge=-_HUGE, le=_HUGE, description='a finite number')]
+Positive = Annotated[float, Meta(ge=_TINY, le=_HUGE, description='a number above 0')]
+Share = Annotated[float, Meta(ge=0, le=1, description='a number from 0 to 1')]
+Text = Annotated[str, Meta(description='text')]
+Name = Annotated[str, Meta(min_length=1, description='a name')]
+PathName = Annotated[str, Meta(min_length=1, pattern='^[^\\x00]*$', description='a path')]
+Names = Annotated[Union[Name, List[Name]], Meta(description='a list of names')]
+Groups = Annotated[
+    Dict[Union[Name, Index], Annotated[List[Union[Name, Index]], Meta(min_length=1)]],
+    Meta(description="a mapping of names to lists of keypoints, such as dict(head=['nose', 1])"),
+]
+Sigmas = Annotated[
+    Union[
+        Positive,
+        Annotated[List[Positive], Meta(min_length=1)],
+        Annotated[Dict[Union[Name, Index], Positive], Meta(min_length=1)],
+    ],
+    Meta(description='numbers above 0, such as 0.05: one, a list, or a mapping by keypoint'),
+]
+
+Door = TypeVar('Door', bound=type)
+Declared = TypeVar('Declared', bound='Options')
+
+
+class Options:
+    """The base of dataclasses whose fields are options. Their annotations must run on 3.8."""
+
+    def __post_init__(self) -> None:
+        own: Any = type(self)
+        for name, kind in declarations(own).items():
+            object.__setattr__(self, name, checked(name, getattr(self, name), kind))
+
+    @classmethod
+    def from_config(cls: type[Declared], config: Any, name: str) -> Declared:
+        """From the mapping that the option `name` holds."""
+        if not isinstance(config, Mapping):
+            raise InputError(f'`{name}` must be a dict of options, not {_short(config)}.')
+        return split_options(config, cls, within=name)[0]
+
+
+@lru_cache(maxsize=None)
+def declarations(options: Any) -> dict[str, Any]:
+    hints = get_type_hints(options, include_extras=True)
+    return {field.name: hints[field.name] for field in fields(options)}
+
+
+def split_options(given: Mapping[str, Any], *kinds: Any, within: str = '') -> list[Any]:
+    """One instance of each of `kinds`, from keywords that must all belong to one of them."""
+    refuse_unknown(given, [name for kind in kinds for name in declarations(kind)], within)
+    return [kind(**{k: v for k, v in given.items() if k in declarations(kind)}) for kind in kinds]
+
+
+def refuse_unknown(given: Iterable[str], known: list[str], within: str = '') -> None:
+    if unknown := [key for key in given if key not in known]:
+        subject = f'A key of `{within}`' if within else 'An option'
+        raise InputError(f'{subject} must be one of {some(known, 30)}, not {some(unknown)}.')
+
+
+def names_its_options(door: Door) -> Door:
+    """Makes a class answer an unknown keyword, as from a config, with those that it knows."""
+    initialise = door.__init__  # type: ignore[misc]
+    known = list(inspect.signature(initialise).parameters)[1:]
+
+    @wraps(initialise)
+    def checking(self: Any, *ordered: Any, **given: Any) -> None:
+        refuse_unknown(given, known)
+        initialise(self, *ordered, **given)
+
+    door.__init__ = checking  # type: ignore[misc]
+    return door
+
+
+def checked(name: str, value: Any, kind: Any) -> Any:
+    """The value in plain Python types, if it is what the annotation `kind` declares."""
+    if kind is Any:
+        return value
+    try:
+        plain = msgspec.convert(_plain(value), kind)
+    except (msgspec.ValidationError, TypeError) as error:
+        raise InputError(f'`{name}` must be {describe(kind)}, not {_short(value)}.') from error
+    return bool(plain) if kind is Flag else plain
+
+
+def describe(kind: Any) -> str:
+    origin, parts = get_origin(kind), get_args(kind)
+    if origin is Annotated:
+        return parts[-1].description
+    if origin is Union:
+        return ' or '.join(describe(part) for part in parts if part is not type(None))
+    return f'one of {some(parts, 20)}' if len(parts) > 1 else repr(parts[0])
+
+
+def distinct(name: str, members: list[Any]) -> list[Any]:
+    if repeated := [member for i, member in enumerate(members) if member in members[:i]]:
+        raise InputError(f'`{name}` has {some(repeated)} more than once. Give each once.')
+    return members
+
+
+def _plain(value: Any) -> Any:
+    if hasattr(value, 'tolist'):
+        return value.tolist()
+    if isinstance(value, Mapping):
+        return {_plain(key): _plain(item) for key, item in value.items()}
+    if isinstance(value, (list, tuple, range, set, frozenset)):
+        return [_plain(item) for item in value]
+    return os.fspath(value) if isinstance(value, os.PathLike) else value
+
+
+def _short(value: Any) -> str:
+    text = ' '.join(repr(value).split())
+    return text if len(text) <= 80 else f'{text[:77]}...'

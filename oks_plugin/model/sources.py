@@ -1,0 +1,113 @@
+"""What a format's reader returns, and the ground truth that is settled from it."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Mapping, Sequence
+
+import numpy as np
+
+from .annotations import Annotations
+from .findings import Finding
+from .instances import Id
+from .predictions import Predictions
+from .protocol import COCO_MAX_DETS, Protocol
+from .skeleton import Skeleton
+
+
+@dataclass(frozen=True, eq=False)
+class Stated:
+    """What a file says of each annotation beside its keypoints, for the checks. NaN is absent.
+
+    Attributes:
+        bare: Whether it has no keypoints at all.
+        boxless: Whether it has no usable box.
+        outline: The (4, N) bounds of its segment.
+    """
+
+    area: np.ndarray
+    labelled_count: np.ndarray
+    bare: np.ndarray
+    boxless: np.ndarray
+    outline: np.ndarray
+
+    @classmethod
+    def consistent_with(cls, truth: Annotations) -> Stated:
+        none = np.zeros(len(truth), bool)
+        return cls(truth.area, truth.labelled_count, none, none, np.full((4, len(truth)), np.nan))
+
+
+@dataclass(frozen=True, eq=False)
+class Conventions:
+    """How the tool that wrote the labels measures a model.
+
+    Attributes:
+        format: Its name, for the header.
+        area: What scales OKS, in words. Empty if the file states each area.
+        measures_pixels: Whether its users go by the error in pixels.
+        pairs_by_image: Whether an image's one pose belongs to its one label, however far apart.
+        lists_all_images: If not, poses on other images are on background, and no fault.
+    """
+
+    format: str
+    area: str = ''
+    max_dets: int = COCO_MAX_DETS
+    measures_pixels: bool = False
+    pairs_by_image: bool = False
+    lists_all_images: bool = True
+
+
+@dataclass(frozen=True, eq=False)
+class LabelFile:
+    """Annotations in the order of their source.
+
+    Attributes:
+        findings: On what could not be put into the arrays.
+        field_names: Those that could be sliced by, beside the ones that the annotations hold.
+        left_out: The categories that are not evaluated. Their predictions are not either.
+        photos: The folder that file names start from, if the format tells.
+    """
+
+    name: str
+    annotations: Annotations
+    skeleton: Skeleton
+    conventions: Conventions
+    findings: list[Finding] = field(default_factory=list)
+    stated: Stated | None = None
+    field_names: Sequence[str] = ()
+    left_out: Sequence[Id] = ()
+    photos: Path | None = None
+
+
+@dataclass(frozen=True, eq=False)
+class PredictionFile:
+    """Predictions in a catalogue of their own.
+
+    Attributes:
+        description: The format, and what was assumed in reading it.
+        keypoint_names: If the format tells them. They are then mapped to the labels' by name.
+        names_images: Whether the image ids are known to be file names.
+        is_unscored: Whether it is a network's raw output, with box scores for its scores.
+        image_fields: Fields of the labels' images that these predictions should be sliced by.
+    """
+
+    name: str
+    predictions: Predictions
+    description: str
+    findings: list[Finding] = field(default_factory=list)
+    keypoint_names: Sequence[str] = ()
+    names_images: bool = False
+    is_unscored: bool = False
+    image_fields: Mapping[str, np.ndarray] = field(default_factory=dict)
+
+
+@dataclass(frozen=True, eq=False)
+class GroundTruth:
+    """Checked annotations, sorted by group, with the skeleton and protocol that apply."""
+
+    file: LabelFile
+    annotations: Annotations
+    skeleton: Skeleton
+    protocol: Protocol
+    findings: list[Finding]

@@ -1,0 +1,115 @@
+"""All that happens between a model's output and its results: scoring, then NMS."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Mapping, Sequence
+
+import numpy as np
+
+from ..formats.settings import read_settings
+from ..model.findings import InputError
+from ..model.options import Number, Sigmas, checked
+from ..model.predictions import Predictions
+from ..model.protocol import IouType
+from ..model.sources import GroundTruth
+from .pipeline import apply_nms
+from .scoring import KEYPOINT_SCORE_THR, ScoreMode, score_poses
+from .settings import NMSSettings
+
+
+@dataclass(frozen=True)
+class Recipe:
+    """The metric, the commands and inference all go through one, and so agree.
+
+    Attributes:
+        score_mode: None keeps the poses' own scores.
+        sigmas: Those that the settings were fitted with, if known.
+        needs: The fields of a result that they were fitted with, beside the keypoints.
+    """
+
+    score_mode: str | None = None
+    keypoint_score_thr: float = KEYPOINT_SCORE_THR
+    nms: NMSSettings | None = None
+    sigmas: np.ndarray | None = None
+    needs: Sequence[str] = ()
+    iou_type: IouType = 'keypoints'
+
+    @classmethod
+    def tuned(cls, source: Any) -> Recipe:
+        """From the JSON of `tune`: a path, the parsed file or the result itself."""
+        stored = read_settings(source)
+        return cls(
+            checked('score_mode', stored.config.score_mode, ScoreMode),
+            checked('keypoint_score_thr', stored.config.keypoint_score_thr, Number),
+            nms_of_config(stored.config.nms),
+            None if stored.sigmas is None else np.array(checked('sigmas', stored.sigmas, Sigmas)),
+            stored.needs,
+            stored.iou_type,
+        )
+
+    def __str__(self) -> str:
+        if self.score_mode is None and self.nms is None:
+            return 'scored as given, no NMS'
+        scores = f'score mode {self.score_mode}' if self.score_mode else 'scored as given'
+        return f'{scores}; NMS: {self.nms or "none"}'
+
+    def score(self, poses: Predictions) -> Predictions:
+        present = dict(bbox=poses.box, bbox_score=poses.box_score)
+        if len(poses) and (lacking := [name for name in self.needs if present[name] is None]):
+            raise InputError(
+                f'The settings were fitted on poses with `{"` and `".join(lacking)}`, which these '
+                'lack. Use the `predictions.json` of `report_dir` or the pickle of --dump, or tune '
+                'again on poses like these.'
+            )
+        if self.score_mode is None:
+            return poses
+        box_score = poses.box_or_own_score
+        score = score_poses(poses.confidence, box_score, self.score_mode, self.keypoint_score_thr)
+        return replace(poses, score=score, box_score=box_score, part_scores={})
+
+    def suppress(
+        self, poses: Predictions, sigmas: np.ndarray, truth: GroundTruth | None = None
+    ) -> Predictions:
+        """`sigmas` are the skeleton's, which give way to those of the settings."""
+        settings = self.nms
+        if settings is None or not len(poses):
+            return poses
+        sigmas = sigmas if self.sigmas is None else self.sigmas
+        if len(sigmas) != poses.keypoint_count:
+            raise InputError(
+                f'The poses have {poses.keypoint_count} keypoints, but there are {len(sigmas)} '
+                "sigmas. Pass the skeleton's own (`sigmas=[...]` or --sigmas), or use settings "
+                'that were tuned on this skeleton.'
+            )
+        if settings.area_ratio == 'dataset':
+            if truth is None:
+                raise InputError(
+                    "`area_ratio='dataset'` needs annotations, which only an evaluation has. Give "
+                    'the number: the median of area / (w x h), which its log states.'
+                )
+            settings = replace(settings, area_ratio=truth.annotations.area_per_box)
+        return apply_nms(poses, (sigmas * 2) ** 2, settings)
+
+    def apply(self, poses: Predictions, sigmas: np.ndarray) -> Predictions:
+        """Both steps, away from any annotations. Each image's best pose comes first."""
+        kept = self.suppress(self.score(poses).with_finite_scores(), sigmas)
+        if self.nms and self.nms.preset:
+            return kept
+        return kept.take(np.lexsort((-kept.score, kept.image)))
+
+
+AS_GIVEN = Recipe()
+
+
+def nms_of_config(config: Any) -> NMSSettings:
+    """From `dict(type='OKSNMS', ...)`, without the registry, which imports MMPose's models."""
+    if isinstance(config, NMSSettings):
+        return config
+    if isinstance(config, Mapping) and is_oks_nms(config.get('type', 'OKSNMS')):
+        config = {key: value for key, value in config.items() if key not in ('type', '_scope_')}
+    return NMSSettings.from_config(config, 'nms')
+
+
+def is_oks_nms(kind: Any) -> bool:
+    return str(getattr(kind, '__name__', kind)).rpartition('.')[2] == 'OKSNMS'

@@ -1,0 +1,60 @@
+"""An audit as text."""
+
+from __future__ import annotations
+
+from ..model.findings import count_of
+from ..results.audit import Audit
+from .layout import Paragraph, Summary, Table, all_findings, listed, shorten, warnings_in
+from .tables import rows_of
+
+_SHOWN = 15
+CAVEAT = (
+    'These are suspects for a person to check. A model tends to agree with the labels that it was '
+    'trained on, so use held-out predictions. Correcting a test set only where one model disagrees '
+    'flatters that model.'
+)
+SCORE_MEANING = 'The score is the log odds of a fault: above 0, it seems likelier than not.'
+
+
+def headline(audit: Audit) -> str:
+    likely = int((audit.suspects.score > 0).sum())
+    labels, models = count_of(len(audit.suspects), 'label'), count_of(len(audit.models), 'model')
+    return f'{labels} ranked with {models}; {likely:,} more likely wrong than not'
+
+
+def summarise_audit(audit: Audit) -> Summary:
+    rows = [
+        [
+            row['file_name'] or str(row['image_id']),
+            shorten(str(row['annotation_id'])),
+            f'{row["score"]:+.1f}',
+            row['kind'],
+            _keypoints(row),
+        ]
+        for row in rows_of({name: cells[:_SHOWN] for name, cells in audit.suspect_table().items()})
+    ]
+    places = audit.unlabelled_table()
+    images = [name or key for name, key in zip(places['file_name'], places['image_id'])]
+    unlabelled = (
+        f'Objects that may lack a label: {len(images):,}'
+        + f', first in {listed(list(map(str, dict.fromkeys(images)))[:3])}' * bool(images)
+    )
+    return [
+        [f'Audit: {headline(audit)}.', *warnings_in(audit.findings)],
+        [
+            Table(['Image', 'Annotation', 'Score', 'Kind', 'Keypoints'], rows, (0, 1, 3, 4)),
+            Paragraph(f'{SCORE_MEANING} --csv and --html list all.'),
+        ],
+        [Paragraph(f'{unlabelled}.')],
+        [
+            *all_findings(each for each in audit.findings if each.code == 'audit-limited'),
+            Paragraph(CAVEAT),
+        ],
+    ]
+
+
+def _keypoints(row: dict) -> str:
+    if row['kind'] in ('mirrored', 'on another object'):
+        return ''
+    first, *rest = row['keypoints']
+    return shorten(first) + f' +{len(rest)}' * bool(rest)

@@ -1,0 +1,163 @@
+"""Pages in one file each. Autoescaping keeps whatever comes from users' files as text."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from pathlib import Path
+from typing import Any, Mapping
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from matplotlib import style
+from matplotlib.figure import Figure
+
+from ...diagnosis.causes import CAUSES
+from ...diagnosis.oks import OKSDiagnosis
+from ...formats.files import FilePath
+from ...metrics.matching import AT_75, THRESHOLDS
+from ...results import tables as numbers
+from ...results.audit import Audit
+from ...results.comparison import Comparison, History
+from ...results.run import Photos, Run
+from .. import audit as audited
+from .. import comparison as compared
+from .. import history as trained
+from .. import plots, sentences, tables
+from ..advice import advice_for
+from ..layout import gain, points
+from ..log import LONG_SKELETON
+from ..palette import COLOURS
+from . import cases, histograms, links
+from .links import LinkedTable
+from .packing import pack
+
+
+@style.context('default')
+def run_page(run: Run, photos: Photos, page: FilePath) -> str:
+    diagnosis = run.diagnosis
+    is_long = len(diagnosis.skeleton) > LONG_SKELETON
+    has_pies = not is_long and diagnosis.classes.counts.any()
+    return _render(
+        'diagnosis.html',
+        title=sentences.title(diagnosis),
+        headline=sentences.headline(diagnosis),
+        findings=run.findings,
+        facts=sentences.facts(run),
+        data=pack(cases.of_diagnosis(diagnosis), photos, page),
+        measure=diagnosis.measure,
+        verdict=sentences.verdict(diagnosis),
+        advice={cause: advice_for(run, cause) for cause in diagnosis.verdict},
+        offset=sentences.offset(diagnosis),
+        lost_at=sentences.lost_at(diagnosis),
+        budget=[
+            dict(
+                row,
+                meaning=tables.meaning_of(row['cause'], diagnosis),
+                unit=CAUSES[row['cause']].counted_in,
+            )
+            for row in tables.rows_of(numbers.budget_table(diagnosis))
+        ],
+        official=LinkedTable(tables.official_table(run)),
+        groups=links.groups(diagnosis),
+        keypoints=links.keypoints(diagnosis),
+        is_long=is_long,
+        pies=has_pies and plots.as_svg(plots.skeleton_errors(diagnosis)),
+        slices=links.slices(run),
+        oks=_of_oks(diagnosis) if isinstance(diagnosis, OKSDiagnosis) else None,
+    )
+
+
+def comparison_page(comparison: Comparison, photos: Photos, page: FilePath) -> str:
+    names, details = [model.name for model in comparison.models], comparison.details
+    saved = [
+        {cause: -each[f'loss_{cause}'].delta for cause in CAUSES} for each in comparison.differences
+    ]
+    return _render(
+        'comparison.html',
+        title='Comparison',
+        headline=f'{", ".join(names[1:])} against {names[0]}',
+        findings=comparison.findings,
+        facts={},
+        data=pack(cases.of_comparison(comparison), photos, page),
+        names=names,
+        verdicts=compared.verdicts(comparison, names),
+        models=LinkedTable(compared.model_table(comparison, range(len(names)), names)),
+        note=compared.note(comparison),
+        saved=saved,
+        largest=max(abs(change) for each in saved for change in each.values()),
+        keypoints=LinkedTable(compared.keypoint_table(comparison)),
+        details=details
+        and LinkedTable(compared.difference_table('Figure', details.overall.items())),
+    )
+
+
+def audit_page(audit: Audit, photos: Photos, page: FilePath) -> str:
+    return _render(
+        'audit.html',
+        title='Audit of the labels',
+        headline=audited.headline(audit),
+        findings=audit.findings,
+        facts=dict(
+            Data=sentences.contents(audit.truth.annotations, audit.truth.file.conventions),
+            Models=', '.join(audit.models),
+        ),
+        data=pack(cases.of_audit(audit), photos, page),
+        caveat=audited.CAVEAT,
+        score_meaning=audited.SCORE_MEANING,
+        unlabelled=len(audit.unlabelled),
+    )
+
+
+@style.context('default')
+def history_page(history: History) -> str:
+    return _render(
+        'history.html',
+        title='Training',
+        headline=f'{history.measure} lost to each cause, by {history.unit}',
+        findings=(),
+        facts={},
+        data=None,
+        trend=trained.trend(history),
+        chart=history.causes and plots.as_svg(plots.losses_over_training(history)),
+        losses=LinkedTable(trained.history_table(history)),
+    )
+
+
+def _of_oks(diagnosis: OKSDiagnosis) -> dict[str, Any]:
+    curves = {
+        f'{t:.2f}': plots.precision_recall(diagnosis, i)
+        for i, t in enumerate(THRESHOLDS)
+        if len(diagnosis.predictions)
+    }
+    return dict(
+        limits=diagnosis.rules.ks_limits,
+        gains=links.gains(diagnosis),
+        curves=_svgs(curves),
+        first_curve=f'{THRESHOLDS[AT_75]:.2f}',
+        scores=_svgs(histograms.score_figures(diagnosis)),
+        false_positives=_svgs(histograms.false_positive_figures(diagnosis)),
+        false_negatives=_svgs(histograms.false_negative_figures(diagnosis)),
+    )
+
+
+def _svgs(figures: Mapping[str, Figure]) -> dict[str, str]:
+    return {caption: plots.as_svg(figure) for caption, figure in figures.items()}
+
+
+def _render(template: str, **content: Any) -> str:
+    environment = Environment(
+        loader=PackageLoader(__name__),
+        autoescape=True,
+        undefined=StrictUndefined,
+        trim_blocks=True,
+        lstrip_blocks=True,
+    )
+    environment.policies['json.dumps_kwargs'] = dict(separators=(',', ':'))
+    # An import map lets the scripts be modules in files of their own, with no build step.
+    modules = {
+        path.stem: f'data:text/javascript;base64,{b64encode(path.read_bytes()).decode()}'
+        for path in sorted(Path(__file__).with_name('scripts').glob('*.js'))
+    }
+    environment.globals.update(
+        colours=COLOURS, link=links.link, points=points, gain=gain, modules=modules
+    )
+    return environment.get_template(template).render(content)

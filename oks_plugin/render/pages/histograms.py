@@ -1,0 +1,127 @@
+"""Figures of how scores, false positives and false negatives are distributed, at OKS 0.5.
+
+A figure that would be empty is left out.
+"""
+
+from __future__ import annotations
+
+from typing import Mapping, Sequence
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from ...diagnosis.oks import OKSDiagnosis
+from ...diagnosis.scores import highest_oks
+from ...diagnosis.slices import (
+    CROWDING_EDGES,
+    CROWDING_NAMES,
+    SIZE_EDGES,
+    count_overlaps,
+    keypoint_bands,
+)
+from ...metrics.matching import AT_50, holds_at
+from ...model.geometry import area_of_bounds
+from ...results.instances import prediction_outcomes
+from ..palette import COLOURS, INK
+from ..plots import canvas
+
+_SMALL = 3.6, 2.8
+_SIZES = ('<32', '32-64', '64-96', '96-128', '>128')
+_SCORE_BINS = 5
+
+
+def score_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
+    figures, misranked = {}, len(diagnosis.misranked[0])
+    if len(np.unique(diagnosis.predictions.score)) > 1:
+        figures['Score against OKS: a good score rises with it'] = _calibration(diagnosis)
+    if misranked:
+        caption = f'Objects whose best pose ranks below a worse one ({misranked:,})'
+        figures[caption] = _scoring(diagnosis)
+    return figures
+
+
+def false_positive_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
+    poses, truth = diagnosis.evaluation.predictions, diagnosis.evaluation.annotations
+    outcomes = prediction_outcomes(diagnosis)
+    kinds = {kind: outcomes == kind for kind in ('background', 'duplicate', 'imprecise')}
+    if not np.any(list(kinds.values())):
+        return {}
+    edges = np.histogram_bin_edges(poses.score, _SCORE_BINS)
+    scores = [f'{edge:.2g}' for edge in (edges[:-1] + edges[1:]) / 2]
+    size = np.digitize(area_of_bounds(poses.bounds), SIZE_EDGES)
+    crowding = np.digitize(count_overlaps(poses, poses.bounds, truth), CROWDING_EDGES)
+    return {
+        'By score': _stacked(kinds, np.digitize(poses.score, edges[1:-1]), scores, 'Score'),
+        'By size': _stacked(kinds, size, _SIZES, 'Root of keypoint extent, px'),
+        'By crowding': _stacked(kinds, crowding, CROWDING_NAMES, 'With annotated boxes'),
+    }
+
+
+def false_negative_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
+    truth, baseline = diagnosis.evaluation.annotations, diagnosis.evaluation.baseline
+    missed = baseline.owed & ~holds_at(baseline.found, AT_50)
+    if not missed.any():
+        return {}
+    undetected = diagnosis.gains.errors.undetected
+    kinds = dict(undetected=undetected, imprecise=missed & ~undetected)
+    bands = keypoint_bands(truth)
+    band = np.argmax(list(bands.values()), axis=0)
+
+    # Without an image's size, the furthest box edge of all stands in for it.
+    size = truth.catalogue.image_sizes[truth.image]
+    size = np.where(np.isnan(size), (truth.box[:, :2] + truth.box[:, 2:]).max(axis=0).clip(1), size)
+    centre = ((truth.box[:, :2] + truth.box[:, 2:] / 2) / size)[missed].clip(0, 1)
+    position, axes = canvas(*_SMALL, xlabel='x / width', ylabel='y / height')
+    counts = np.histogram2d(centre[:, 0], centre[:, 1], bins=8, range=[(0, 1)] * 2)[0]
+    image = axes.imshow(
+        counts.T, cmap='Greys', vmin=0, extent=(0, 1, 1, 0), aspect='auto', interpolation='none'
+    )
+    position.colorbar(image, label='Instances')
+    return {
+        'By size': _stacked(kinds, np.digitize(truth.area, SIZE_EDGES), _SIZES, 'Root of area, px'),
+        'By keypoint count': _stacked(kinds, band, list(bands), 'Labelled keypoints'),
+        'By position': position,
+    }
+
+
+def _calibration(diagnosis: OKSDiagnosis) -> Figure:
+    evaluation = diagnosis.evaluation
+    judged = prediction_outcomes(diagnosis) != 'ignored'
+    score = evaluation.predictions.score[judged]
+    oks = highest_oks(evaluation, evaluation.predictions)[judged]
+    figure, axes = canvas(xlabel='Score', ylabel='Highest OKS', ylim=(0, 1))
+    shown = slice(None, None, len(score) // 3000 + 1)
+    axes.plot(
+        score[shown], oks[shown], '.', ms=3, alpha=0.3, color=COLOURS['score'], rasterized=True
+    )
+    tenths = [rows for rows in np.array_split(np.argsort(score), 10) if len(rows)]
+    means = [[values[rows].mean() for rows in tenths] for values in (score, oks)]
+    axes.plot(*means, 'o-', color=INK, label='mean of each tenth')
+    axes.legend(loc='lower right', fontsize=8)
+    return figure
+
+
+def _scoring(diagnosis: OKSDiagnosis) -> Figure:
+    best_scored, best_located = diagnosis.misranked
+    figure, axes = canvas(
+        xlabel='OKS of the best pose less that of the best-scored', ylabel='Instances'
+    )
+    axes.hist(best_located.oks - best_scored.oks, 25, (0, 0.5), color=COLOURS['score'])
+    return figure
+
+
+def _stacked(
+    kinds: Mapping[str, np.ndarray], bins: np.ndarray, names: Sequence[str], xlabel: str
+) -> Figure:
+    figure, axes = canvas(*_SMALL, xlabel=xlabel, ylabel='Instances')
+    bottom = np.zeros(len(names))
+    for kind, members in kinds.items():
+        counts = np.bincount(bins[members], minlength=len(names))
+        axes.bar(range(len(names)), counts, bottom=bottom, color=COLOURS[kind], label=kind)
+        bottom += counts
+    axes.set_xticks(range(len(names)), names, fontsize=8)
+    axes.set_ylim(0, 1.2 * max(1, bottom.max()))
+    axes.legend(
+        fontsize=7, ncol=3, loc='upper center', frameon=False, columnspacing=1, handlelength=1
+    )
+    return figure

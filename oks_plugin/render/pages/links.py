@@ -1,0 +1,79 @@
+"""Tables whose cells lead to their cases."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from itertools import groupby
+from typing import Any, Mapping, Sequence
+from urllib.parse import quote, urlencode
+
+from ...diagnosis.base import Diagnosis
+from ...diagnosis.causes import POINT_CAUSES
+from ...diagnosis.classes import CLASSES
+from ...diagnosis.gains import STEPS, ap_by_step
+from ...diagnosis.oks import OKSDiagnosis
+from ...results.run import Run
+from .. import tables
+from ..layout import Table, gain, points
+
+_CAUSE_OF_CLASS = {name: cause for cause, name in POINT_CAUSES.items()}
+
+
+@dataclass(frozen=True)
+class LinkedTable:
+    """`links` and `counts` go by row and column."""
+
+    table: Table
+    links: Mapping[tuple[int, int], str] = field(default_factory=dict)
+    counts: Mapping[tuple[int, int], int] = field(default_factory=dict)
+
+
+def link(**selection: Any) -> str:
+    return f'#{urlencode(selection, quote_via=quote)}'
+
+
+def keypoints(diagnosis: Diagnosis) -> LinkedTable:
+    every = range(len(diagnosis.skeleton))
+    selections = [dict(keypoint=k) for k in every]
+    return _by_class(
+        tables.keypoint_table(diagnosis, every), selections, diagnosis.classes.counts_by_keypoint
+    )
+
+
+def groups(diagnosis: Diagnosis) -> LinkedTable:
+    counts = [
+        diagnosis.classes.counts_by_keypoint[k].sum(axis=0) for k in diagnosis.groups.values()
+    ]
+    return _by_class(
+        tables.group_table(diagnosis), [dict(group=name) for name in diagnosis.groups], counts
+    )
+
+
+def slices(run: Run) -> dict[str, LinkedTable]:
+    """Those with something in them, by kind, unless it is the only one."""
+    found = {}
+    for kind, of_kind in groupby(run.diagnosis.slices, lambda part: part.kind):
+        parts = [part for part in of_kind if part.count]
+        if len(parts) > 1:
+            selections = [dict(by=kind, slice=part.name) for part in parts]
+            found[kind] = _by_class(
+                tables.slice_table(run, parts), selections, [p.class_counts for p in parts]
+            )
+    return found
+
+
+def gains(diagnosis: OKSDiagnosis) -> LinkedTable:
+    alone, after = diagnosis.gains.gain_alone, ap_by_step(diagnosis.gains.cumulative)
+    rows = [[step, gain(alone[step]), points(after[step].mean())] for step in STEPS]
+    return LinkedTable(Table(['Correction', 'AP gain alone', 'AP after it and those above'], rows))
+
+
+def _by_class(table: Table, selections: Sequence[dict[str, Any]], counts: Any) -> LinkedTable:
+    first = list(table.headers).index(tables.SHARE_HEADERS[0], 1)
+    links, cells = {(row, 0): link(**each) for row, each in enumerate(selections)}, {}
+    for row, selection in enumerate(selections):
+        for column, (name, count) in enumerate(zip(CLASSES, counts[row]), first):
+            if count:
+                links[row, column] = link(cause=_CAUSE_OF_CLASS[name], **selection)
+                cells[row, column] = int(count)
+    return LinkedTable(table, links, cells)

@@ -1,0 +1,137 @@
+"""Cases as the compact data that `scripts/data.js` unpacks."""
+
+from __future__ import annotations
+
+from base64 import b64encode
+from typing import Any
+
+import numpy as np
+
+from ...diagnosis.slices import parts_of
+from ...formats.files import FilePath, to_json
+from ...model.geometry import bounds_of_points
+from ...model.limbs import limbs_of, sides_of
+from ...results.run import Photos
+from ..palette import COLOURS
+from .cases import Cases
+from .photos import photo_data
+
+_PAGE_BYTES, _PHOTO_BYTES = 13_500_000, 5_000_000
+# Beyond this many, keypoints of poses that are not judged get one byte an axis and not two.
+_FINE_POINTS = 200_000
+_FARTHEST = 30_000
+_WORST_OF_EACH = 48
+
+
+def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
+    truth, skeleton, catalogue = cases.truth, cases.skeleton, cases.truth.catalogue
+    drawn = dict.fromkeys(np.r_[cases.pose, cases.other].tolist())
+    used = np.array([row for row in drawn if row >= 0], np.intp)
+    place = np.full(len(cases.poses) + 1, -1)
+    place[used] = np.arange(len(used))
+    poses, fine = cases.poses.take(used), max(len(cases.marks), _FINE_POINTS // len(skeleton))
+    points = np.where(poses.placeholders | (poses.points == 0), np.nan, poses.points)
+
+    data = dict(
+        skeleton=dict(
+            names=skeleton.names,
+            limbs=limbs_of(skeleton, truth),
+            sides=sides_of(skeleton).tolist(),
+            groups={name: members.tolist() for name, members in cases.groups.items()},
+        ),
+        images=dict(ids=list(map(str, catalogue.image_ids)), names=list(catalogue.file_names)),
+        truth=dict(
+            ids=list(map(str, truth.ids)),
+            image=_indices(truth.image),
+            box=_array(truth.box.clip(-_FARTHEST, _FARTHEST).round(), 'Int16'),
+            occluded=_array(np.packbits(truth.visibility < 2), 'Uint8'),
+            points=[_points(truth.points, 'Uint16')],
+        ),
+        poses=dict(
+            index=_indices(poses.position),
+            score=_array(poses.score, 'Float32'),
+            points=[_points(points[:fine], 'Uint16'), _points(points[fine:], 'Uint8')],
+        ),
+        cases=dict(
+            annotation=_indices(cases.annotation),
+            pose=_indices(place[cases.pose]),
+            other=_indices(place[cases.other]),
+            image=_indices(cases.image),
+            kind=_array(cases.kind, 'Uint16' if len(cases.kinds) > 255 else 'Uint8'),
+            marks=_array(cases.marks, 'Uint8'),
+            severity=_array(np.ceil(255 * cases.severity), 'Uint8'),
+            weight=_array(cases.weight, 'Float32'),
+            value=_array(_up_to_last_number(cases.value), 'Float32'),
+            before=_array(cases.before, 'Float32'),
+            rank=_array(np.trim_zeros(cases.rank, 'b'), 'Float32'),
+        ),
+        slices=_slices(cases),
+        kinds=cases.kinds,
+        filters=cases.filters,
+        marks=[
+            dict(name=name, colour=COLOURS.get(name, COLOURS['miss'])) for name in cases.mark_names
+        ],
+        valueName=cases.value_name,
+    )
+    budget = min(_PHOTO_BYTES, _PAGE_BYTES - len(to_json(data)))
+    images = cases.image[_worst_first(cases)].tolist()
+    return dict(
+        data, photos=photo_data(photos, catalogue, images, max(budget, _PHOTO_BYTES // 5), page)
+    )
+
+
+def _array(values: Any, kind: str) -> dict[str, str]:
+    """As the JavaScript array of that name."""
+    with np.errstate(over='ignore'):
+        content = np.asarray(values).astype(np.dtype(kind.lower()).newbyteorder('<')).tobytes()
+    return dict(type=f'{kind}Array', base64=b64encode(content).decode())
+
+
+def _indices(values: np.ndarray) -> dict[str, str]:
+    return _array(values, 'Int16' if values.max(initial=0) < 1 << 15 else 'Int32')
+
+
+def _up_to_last_number(values: np.ndarray) -> np.ndarray:
+    return values[: np.flatnonzero(~np.isnan(values)).max(initial=-1) + 1]
+
+
+def _points(points: np.ndarray, kind: str) -> dict[str, Any]:
+    """Each as a share of its pose's bounds. The largest number stands for no position."""
+    absent = np.iinfo(kind.lower()).max
+    xy = np.stack([points.real, points.imag], axis=2).astype(float).clip(-_FARTHEST, _FARTHEST)
+    xy[np.isnan(points)] = np.nan
+    bounds = np.nan_to_num(bounds_of_points(xy[..., 0], xy[..., 1])).T
+    low, high = np.floor(bounds[:, None, :2]), np.floor(bounds[:, None, 2:]) + 1
+    steps = np.nan_to_num(np.rint((xy - low) / (high - low) * (absent - 1)), nan=absent)
+    return dict(
+        bounds=_array(np.dstack([low, high]), 'Int16'), steps=_array(steps, kind), absent=absent
+    )
+
+
+def _slices(cases: Cases) -> dict[str, Any]:
+    """For each kind, the names of its slices and which each annotation is in."""
+    names: dict[str, list[str]] = {}
+    codes: dict[str, np.ndarray] = {}
+    for part in parts_of(cases.truth):
+        own = names.setdefault(part.kind, [])
+        codes.setdefault(part.kind, np.full(len(cases.truth), -1))[part.members] = len(own)
+        own.append(part.name)
+    return {kind: dict(names=names[kind], codes=_array(codes[kind], 'Int16')) for kind in names}
+
+
+def _worst_first(cases: Cases) -> np.ndarray:
+    """All cases, led in turns by the worst under each filter, as the browser would order them."""
+    leaders = [np.argsort(-cases.weight, kind='stable')]
+    for each in cases.filters:
+        if 'mark' in each:
+            labelled = (cases.marks < len(cases.mark_names)).sum(axis=1).clip(1)
+            weight = (cases.severity * (cases.marks == each['mark'])).sum(axis=1) / labelled
+        else:
+            weight = (
+                cases.rank
+                if 'rank' in each
+                else np.where(np.isin(cases.kind, each['kinds']), cases.weight, -np.inf)
+            )
+        leaders.append(np.argsort(-weight, kind='stable')[:_WORST_OF_EACH])
+    turn = np.concatenate([np.arange(len(each)) for each in leaders])
+    return np.concatenate(leaders)[np.argsort(turn, kind='stable')]

@@ -1,0 +1,60 @@
+// Unpacks what packing.py wrote.
+
+function unpack(key, value) {
+  if (typeof value?.base64 !== 'string' || !String(value.type).endsWith('Array')) return value;
+  const text = atob(value.base64);
+  const bytes = new Uint8Array(text.length);
+  for (let i = 0; i < text.length; i++) bytes[i] = text.charCodeAt(i);
+  return new globalThis[value.type](bytes.buffer);
+}
+
+export const data = JSON.parse(document.getElementById('data').textContent, unpack);
+export const { cases, images, poses, skeleton, truth } = data;
+export const keypointCount = skeleton.names.length;
+
+/** The keypoints of a row of `truth` or `poses`, as [x, y], or null where there is none. */
+export function pointsOf(instances, row) {
+  for (const { bounds, steps, absent } of instances.points) {
+    if (row >= bounds.length / 4) {
+      row -= bounds.length / 4;
+      continue;
+    }
+    const [left, top, right, bottom] = bounds.subarray(4 * row, 4 * row + 4);
+    return skeleton.names.map((_, k) => {
+      const [x, y] = steps.subarray(2 * (row * keypointCount + k));
+      if (x === absent) return null;
+      return [left + (x / (absent - 1)) * (right - left), top + (y / (absent - 1)) * (bottom - top)];
+    });
+  }
+  return [];
+}
+
+/** The index into `data.marks` of a case's keypoint, or -1 if it was not judged. */
+export function markOf(id, keypoint) {
+  const mark = cases.marks[id * keypointCount + keypoint];
+  return mark < data.marks.length ? mark : -1;
+}
+
+/** The keypoints of a case that are marked as anything but good. */
+export function faultsOf(id) {
+  const marks = skeleton.names.map((name, keypoint) => ({ keypoint, name, mark: markOf(id, keypoint) }));
+  return marks.filter(({ mark }) => mark > 0);
+}
+
+export function isOccluded(annotation, keypoint) {
+  const bit = annotation * keypointCount + keypoint;
+  return ((truth.occluded[bit >> 3] >> (7 - (bit & 7))) & 1) === 1;
+}
+
+export function neighboursOf(id) {
+  const rows = [];
+  truth.image.forEach((image, row) => {
+    if (image === cases.image[id] && row !== cases.annotation[id]) rows.push(row);
+  });
+  return rows;
+}
+
+export function photoOf(image) {
+  const { embedded, folder, paths } = data.photos;
+  return embedded[image] ?? (paths[image] ? { url: folder + paths[image] } : null);
+}

@@ -1,0 +1,68 @@
+// Which cases a state selects, and in what order.
+import { cases, data, images, isOccluded, keypointCount, markOf, poses, skeleton, truth } from 'data';
+
+const byName = new Intl.Collator(undefined, { numeric: true }).compare;
+const imageName = (id) => images.names[cases.image[id]] || images.ids[cases.image[id]];
+const scoreOf = (id) => poses.score[cases.pose[id]] ?? -Infinity;
+
+export const ORDERS = {
+  '': { label: 'worst first', by: (weights) => (a, b) => weights[b] - weights[a] },
+  mildest: { label: 'mildest first', by: (weights) => (a, b) => weights[a] - weights[b] },
+  score: { label: 'highest model score', by: () => (a, b) => scoreOf(b) - scoreOf(a) || 0 },
+  name: { label: 'file name', by: () => (a, b) => byName(imageName(a), imageName(b)) },
+};
+
+/** A test of each keypoint that the state asks about, or null if it asks about none. */
+export function keypointTest({ cause, keypoint, group, by, slice }) {
+  const mark = data.filters.find(({ key }) => key === cause)?.mark;
+  const members = Object.hasOwn(skeleton.groups, group) ? new Set(skeleton.groups[group]) : null;
+  const isByVisibility = by === 'visibility' && !Object.hasOwn(data.slices, by);
+  if (mark === undefined && !keypoint && !members && !isByVisibility) return null;
+  return (id, k) =>
+    (mark === undefined ? markOf(id, k) >= 0 : markOf(id, k) === mark) &&
+    (!keypoint || k === Number(keypoint)) &&
+    (!members || members.has(k)) &&
+    (!isByVisibility || isOccluded(cases.annotation[id], k) === (slice === 'occluded'));
+}
+
+function caseTest({ cause, by, slice, q }) {
+  const filter = data.filters.find(({ key }) => key === cause) ?? {};
+  const slices = Object.hasOwn(data.slices, by) ? data.slices[by] : null;
+  const code = slices?.names.indexOf(slice);
+  const query = q?.trim().toLowerCase();
+  const inImage = query && images.ids.map((id, i) => id.toLowerCase() === query || images.names[i].toLowerCase().includes(query));
+  // A slice's own row counts each instance once, so there its duplicates are left out.
+  const isExtra = (id) => !cause && data.kinds[cases.kind[id]].label === 'duplicate';
+  return (id) =>
+    (!filter.kinds || filter.kinds.includes(cases.kind[id])) &&
+    (!filter.rank || cases.rank[id] > 0) &&
+    (!slices || (slices.codes[cases.annotation[id]] === code && !isExtra(id))) &&
+    (!query || inImage[cases.image[id]] || truth.ids[cases.annotation[id]]?.toLowerCase() === query);
+}
+
+/** The selected cases in order, and how many of their keypoints were asked about. */
+export function select(state) {
+  const [hasCase, hasKeypoint] = [caseTest(state), keypointTest(state)];
+  const isByRank = data.filters.some(({ key, rank }) => rank && key === state.cause);
+  const weights = Float32Array.from(cases.weight, (weight, id) => (isByRank ? cases.rank[id] : weight));
+  const ids = [];
+  let keypoints = 0;
+  for (let id = 0; id < (hasKeypoint ? cases.marks.length / keypointCount : weights.length); id++) {
+    if (!hasCase(id)) continue;
+    if (hasKeypoint) {
+      let [found, severity, judged] = [0, 0, 0];
+      for (let k = 0; k < keypointCount; k++) {
+        judged += markOf(id, k) >= 0;
+        if (!hasKeypoint(id, k)) continue;
+        found += 1;
+        severity += cases.severity[id * keypointCount + k];
+      }
+      if (!found) continue;
+      keypoints += found;
+      if (data.marks[0].name) weights[id] = severity / (state.keypoint ? 1 : judged);
+    }
+    ids.push(id);
+  }
+  const order = Object.hasOwn(ORDERS, state.sort) ? ORDERS[state.sort] : ORDERS[''];
+  return { ids: ids.sort(order.by(weights)), keypoints };
+}

@@ -1,0 +1,64 @@
+"""What an audit of the labels found."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..diagnosis.audit.ranking import KINDS, Suspects
+from ..model.findings import Finding
+from ..model.geometry import boxes_of_bounds
+from ..model.predictions import Predictions
+from ..model.sources import GroundTruth
+from .instances import names_at
+
+
+@dataclass(frozen=True, eq=False)
+class Audit:
+    """The suspects among the labels, and the objects that may lack one.
+
+    Attributes:
+        models: The poses of each, by its name.
+        unlabelled: A pose on each such object, scored by the share of true poses that it outranks.
+        found_by: The name of the model that gave each of them.
+    """
+
+    truth: GroundTruth
+    models: dict[str, Predictions]
+    suspects: Suspects
+    unlabelled: Predictions
+    found_by: Sequence[str]
+    findings: Sequence[Finding]
+
+    def suspect_table(self) -> dict[str, Any]:
+        labels, suspects, names = (
+            self.truth.annotations,
+            self.suspects,
+            np.array(self.truth.skeleton.names),
+        )
+        return dict(
+            **self._places(labels.image[suspects.row]),
+            annotation_id=labels.ids[suspects.row],
+            kind=names_at(KINDS, suspects.kind),
+            keypoints=[names[mask].tolist() for mask in suspects.keypoints],
+            score=suspects.score,
+        )
+
+    def unlabelled_table(self) -> dict[str, Any]:
+        poses = self.unlabelled
+        return dict(
+            **self._places(poses.image),
+            model=self.found_by,
+            prediction_index=poses.position,
+            bbox=boxes_of_bounds(poses.box_or_own_bounds).round(1).tolist(),
+            confidence=poses.score,
+        )
+
+    def _places(self, image: np.ndarray) -> dict[str, Any]:
+        catalogue = self.truth.annotations.catalogue
+        return dict(
+            file_name=names_at(catalogue.file_names, image),
+            image_id=names_at(catalogue.image_ids, image),
+        )

@@ -1,0 +1,77 @@
+"""A row for each scored prediction, and for each annotation that is left without one."""
+
+from __future__ import annotations
+
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..diagnosis.base import Diagnosis
+from ..diagnosis.classes import CLASSES
+from ..diagnosis.lost_at import STAGES
+from ..diagnosis.oks import OKSDiagnosis
+from ..metrics.matching import AT_50, holds_at
+
+_LETTERS = np.array([name[0] for name in CLASSES] + ['.'])
+
+
+def instance_table(diagnosis: Diagnosis) -> dict[str, Any]:
+    """A cell that does not apply is None."""
+    truth, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
+    pairs, catalogue = classes.pairs, truth.catalogue
+    lone = np.setdiff1d(np.flatnonzero(~truth.ignored), pairs.annotation)
+    image, category = (
+        np.r_[poses.image, truth.image[lone]],
+        np.r_[poses.category, truth.category[lone]],
+    )
+    of_poses, of_lone = np.arange(len(poses)), len(poses) + np.arange(len(lone))
+
+    def column(*parts: tuple[np.ndarray, Any]) -> np.ndarray:
+        cells = np.full(len(image), None, object)
+        for rows, values in parts:
+            cells[rows] = values
+        return cells
+
+    paired = pairs.prediction
+    columns = dict(
+        image_id=names_at(catalogue.image_ids, image),
+        file_name=names_at(catalogue.file_names, image),
+        category_id=names_at(catalogue.category_ids, category),
+        annotation_id=column((paired, truth.ids[pairs.annotation]), (of_lone, truth.ids[lone])),
+        prediction_index=column((of_poses, poses.position)),
+        score=column((of_poses, poses.score)),
+    )
+    counts = {name: column((paired, n)) for name, n in zip(CLASSES, classes.counts_by_pair.T)}
+    counts['classes'] = column((paired, list(map(''.join, _LETTERS[classes.label].tolist()))))
+    if not isinstance(diagnosis, OKSDiagnosis):
+        return dict(**columns, pck=column((paired, pairs.oks)), **counts)
+
+    left_out = np.where(diagnosis.gains.errors.undetected[lone], 'undetected', 'unassociated')
+    roles = diagnosis.roles
+    role = np.select([roles.duplicate, roles.background], ['duplicate', 'background'], 'associated')
+    return dict(
+        **columns,
+        oks=column((paired, pairs.oks)),
+        outcome=column((of_poses, prediction_outcomes(diagnosis)), (of_lone, left_out)),
+        **counts,
+        role=column((of_poses, role), (of_lone, 'undetected')),
+        lost_at=column((of_lone, names_at([*STAGES, None], diagnosis.stage_lost_at[lone]))),
+    )
+
+
+def prediction_outcomes(diagnosis: OKSDiagnosis) -> np.ndarray:
+    """What became of each prediction at OKS 0.5, in a word."""
+    baseline, errors = diagnosis.evaluation.baseline, diagnosis.gains.errors
+    outcomes = dict(
+        matched=baseline.true_positive,
+        duplicate=errors.duplicate,
+        background=errors.background,
+        imprecise=baseline.false_positive,
+    )
+    return np.select(
+        [holds_at(bits, AT_50) for bits in outcomes.values()], list(outcomes), 'ignored'
+    )
+
+
+def names_at(names: Sequence[Any], positions: np.ndarray) -> np.ndarray:
+    return np.array(names, object)[positions]

@@ -1,0 +1,95 @@
+"""A diagnosis as tables of numbers, each a mapping of column names to equally long columns."""
+
+from __future__ import annotations
+
+from typing import Any, Callable, Dict
+
+import numpy as np
+
+from ..diagnosis.base import Diagnosis
+from ..diagnosis.causes import largest_first
+from ..diagnosis.classes import CLASSES, UNLABELLED
+from ..diagnosis.oks import OKSDiagnosis
+from .instances import instance_table, names_at
+
+Columns = Dict[str, Any]
+
+
+def budget_table(diagnosis: Diagnosis) -> Columns:
+    causes, counts = largest_first(diagnosis.budget), diagnosis.cause_counts
+    return dict(
+        cause=causes,
+        loss=[diagnosis.budget[cause] for cause in causes],
+        count=[counts.get(cause, np.nan) for cause in causes],
+        in_verdict=[cause in diagnosis.verdict for cause in causes],
+    )
+
+
+def keypoint_table(diagnosis: Diagnosis) -> Columns:
+    counts = diagnosis.classes.counts_by_keypoint
+    columns = dict(name=diagnosis.skeleton.names, loss=diagnosis.keypoint_losses)
+    columns.update(_class_counts(counts), median_error=diagnosis.median_error)
+    if isinstance(diagnosis, OKSDiagnosis):
+        columns.update(sigma=diagnosis.skeleton.sigmas, mean_ks=diagnosis.mean_ks)
+    return columns
+
+
+def group_table(diagnosis: Diagnosis) -> Columns:
+    groups, counts = diagnosis.groups, diagnosis.classes.counts_by_keypoint
+    return dict(
+        name=list(groups),
+        keypoints=[len(members) for members in groups.values()],
+        score=[diagnosis.score_of_group(name) for name in groups],
+        loss=[diagnosis.keypoint_losses[members].sum() for members in groups.values()],
+        **_class_counts([counts[members].sum(axis=0) for members in groups.values()]),
+    )
+
+
+def slice_table(diagnosis: Diagnosis, slices: list[Any] | None = None) -> Columns:
+    slices = diagnosis.slices if slices is None else slices
+    fields = ('kind', 'name', 'count', 'score', 'recall', 'pixel_error')
+    return dict(
+        **{field: [getattr(part, field) for part in slices] for field in fields},
+        loss=[sum(part.losses.values()) for part in slices],
+        **{
+            f'loss_{cause}': [part.losses.get(cause, np.nan) for part in slices]
+            for cause in diagnosis.instance_losses
+        },
+        **_class_counts([part.class_counts for part in slices]),
+    )
+
+
+def point_table(diagnosis: Diagnosis) -> Columns:
+    """A row for each keypoint that was judged."""
+    truth, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
+    pair, keypoint = np.nonzero(classes.label != UNLABELLED)
+    annotation, pose = classes.pairs.annotation[pair], classes.pairs.prediction[pair]
+    offset = classes.offset[pair, keypoint]
+    columns = {
+        'image_id': names_at(truth.catalogue.image_ids, truth.image[annotation]),
+        'annotation_id': truth.ids[annotation],
+        'prediction_index': poses.position[pose],
+        'keypoint': names_at(diagnosis.skeleton.names, keypoint),
+        'class': names_at(CLASSES, classes.label[pair, keypoint]),
+        'dx': offset.real,
+        'dy': offset.imag,
+        'distance': abs(offset),
+        'keypoint_score': poses.confidence[pose, keypoint],
+    }
+    if isinstance(diagnosis, OKSDiagnosis):
+        columns['ks'] = classes.ks[pair, keypoint]
+    return columns
+
+
+def _class_counts(counts: Any) -> Columns:
+    return dict(zip(CLASSES, np.reshape(counts, (-1, len(CLASSES))).T))
+
+
+TABLES: dict[str, Callable[[Diagnosis], Columns]] = dict(
+    instances=instance_table,
+    points=point_table,
+    keypoints=keypoint_table,
+    groups=group_table,
+    slices=slice_table,
+    budget=budget_table,
+)

@@ -1,0 +1,111 @@
+"""`audit`: the labels that a person should check."""
+
+from __future__ import annotations
+
+from typing import Any, Iterator, Mapping
+
+import numpy as np
+
+from ..diagnosis.audit.ranking import FEWEST_TO_LEARN, rank_suspects
+from ..diagnosis.audit.unclaimed import Unclaimed
+from ..formats.files import FilePath
+from ..formats.reading import Reading
+from ..formats.writing import write_file
+from ..model.findings import Finding, InputError, count_of, refuse_errors
+from ..model.options import split_options
+from ..model.predictions import Predictions
+from ..model.sources import GroundTruth
+from ..render.audit import summarise_audit
+from ..render.documents import document
+from ..render.exports import as_csv
+from ..render.layout import Summary
+from ..render.tables import rows_of
+from ..results.audit import Audit
+from .compare import named_sources
+from .inputs import read_inputs
+from .result import Result, photos_in
+
+
+class AuditResult(Result):
+    """`suspects` and `unlabelled` are lists of dicts, the most suspect first, as in the JSON."""
+
+    def __init__(self, found: Audit) -> None:
+        self._audit, self.findings = found, found.findings
+        lists = document(
+            suspects=rows_of(found.suspect_table()), unlabelled=rows_of(found.unlabelled_table())
+        )
+        self.suspects, self.unlabelled = lists['suspects'], lists['unlabelled']
+
+    def to_dict(self) -> dict[str, Any]:
+        return document(suspects=self.suspects, unlabelled=self.unlabelled, findings=self.findings)
+
+    def write_csv(self, path: FilePath) -> None:
+        """Write a row for each suspect, to work through in a labelling tool."""
+        table = self._audit.suspect_table()
+        write_file(path, as_csv({**table, 'keypoints': list(map(', '.join, table['keypoints']))}))
+
+    def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
+        from ..render.pages import audit_page  # Jinja and Pillow are slow to import.
+
+        write_file(
+            path, audit_page(self._audit, photos_in(images, self._audit.truth.file.photos), path)
+        )
+
+    def _summary(self) -> Summary:
+        return summarise_audit(self._audit)
+
+
+def audit(annotations: Any, predictions: Any, **options: Any) -> AuditResult:
+    """Rank the labels by how likely they are to be wrong. They are never changed.
+
+    Args:
+        annotations: As in `diagnose`.
+        predictions: A list with those of each model. None should have been trained on these labels.
+        options: How to read them, as in `diagnose`.
+    """
+    (reading,), named = split_options(options, Reading), named_sources(predictions)
+    if not named or len(dict(named)) < len(named):
+        raise InputError(
+            'An audit needs the predictions of one or more models, each under its own name.'
+        )
+    inputs = read_inputs(
+        annotations, [source for _, source in named], reading, if_no_sigmas='accept'
+    )
+    findings = inputs.findings_by([name * (len(named) > 1) for name, _ in named])
+    refuse_errors(findings)
+
+    truth, models = (
+        inputs.truth,
+        {name: each.poses for (name, _), each in zip(named, inputs.submissions)},
+    )
+    unclaimed = Unclaimed.find(truth.annotations, list(models.values()), truth.skeleton)
+    suspects = rank_suspects(truth.annotations, list(models.values()), truth.skeleton, unclaimed)
+    rows = unclaimed.objects(truth.skeleton)
+    found_by = [named[i][0] for i in unclaimed.model[rows]]
+    # What only changes AP is beside the point here.
+    findings = [
+        f
+        for f in findings
+        if f.code not in ('before-nms', 'max-dets-low', 'sigmas-uniform', 'convention')
+    ]
+    findings += [
+        Finding('note', 'audit-limited', text) for text in _left_out(truth, models, len(suspects))
+    ]
+    return AuditResult(
+        Audit(truth, models, suspects, unclaimed.poses.take(rows), found_by, findings)
+    )
+
+
+def _left_out(truth: GroundTruth, models: Mapping[str, Predictions], judged: int) -> Iterator[str]:
+    if not truth.skeleton.mirror_pairs:
+        yield 'There are no mirror pairs, so mirrored labels and exchanged limbs were left out.'
+    for name, poses in models.items():
+        if len(poses) and np.all(np.isin(poses.confidence, (0, poses.confidence.max()))):
+            yield f'{name} has no keypoint scores, so all its keypoints were trusted alike.'
+    if judged < FEWEST_TO_LEARN:
+        yield (
+            f'With too few labels (under {FEWEST_TO_LEARN}) to learn their usual shape, evidence '
+            'from the labels alone was left out, and the scores are rough.'
+        )
+    if sizeless := int((~truth.annotations.ignored).sum()) - judged:
+        yield f'Left out for having no area: {count_of(sizeless, "label")}.'

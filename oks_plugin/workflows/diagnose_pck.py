@@ -1,0 +1,115 @@
+"""`diagnose_pck`: why predictions with one instance a sample lose PCK."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Mapping, Optional, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..checks.predictions import repair_numbers
+from ..diagnosis.pck import PCKDiagnosis
+from ..metrics.pck import PCK
+from ..model.annotations import Annotations
+from ..model.arrays import KeypointNames, as_ids, as_numbers
+from ..model.findings import Finding, InputError, count_of
+from ..model.instances import Catalogue, tabulate_ids
+from ..model.limits import refuse_too_many_keypoints
+from ..model.options import Groups, Options, Positive, distinct
+from ..model.parts import usual_groups
+from ..model.predictions import Predictions
+from ..model.protocol import Protocol
+from ..model.skeleton import Skeleton
+from ..model.sources import Conventions
+from ..results.run import Run
+from .report import Report
+
+
+@dataclass(frozen=True)
+class PCKOptions(Options):
+    threshold: Positive
+    names: Optional[KeypointNames] = None
+    groups: Optional[Groups] = None
+
+
+def diagnose_pck(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    scale: ArrayLike,
+    threshold: float,
+    names: Sequence[str] | None = None,
+    *,
+    image_ids: ArrayLike | None = None,
+    groups: Mapping[str, Sequence[str | int]] | None = None,
+) -> Report:
+    """Find why predictions lose PCK, taken over all labelled keypoints.
+
+    Args:
+        labels: (N, K, 2) in pixels. NaN is unlabelled.
+        predictions: (N, K, 2), one for each label.
+        scale: (N,), such as the size of each head or box.
+        threshold: A keypoint is correct within this share of the scale.
+        names: Of the keypoints. Inversions are found between those that differ in their side.
+        image_ids: (N,). Swaps are found between the instances of one image.
+        groups: Name to keypoint names or indices.
+    """
+    given: Any = threshold, names, groups
+    options = PCKOptions(*given)
+    true = as_numbers('labels', labels, ('N', len(options.names or ()) or 'K', 2))
+    count, keypoint_count = true.shape[:2]
+    refuse_too_many_keypoints(keypoint_count, '`labels`')
+    labelled, sizes = np.isfinite(true).all(axis=2), as_numbers('scale', scale, (count,))
+    if (odd := labelled.any(axis=1) & ~(np.isfinite(sizes) & (sizes >= 0))).any():
+        raise InputError(
+            f'`scale` must be sizes in pixels, but row {odd.argmax()} has {sizes[odd][0]}.'
+        )
+    predicted = as_numbers('predictions', predictions, true.shape)
+    pck = PCK(
+        true, predicted, labelled & (sizes != 0)[:, None], sizes, options.threshold, pooled=True
+    )
+
+    skeleton = (
+        Skeleton.named(distinct('names', options.names))
+        if options.names
+        else Skeleton.numbered(keypoint_count)
+    )
+    parts = Protocol(groups={str(k): v for k, v in (options.groups or {}).items()}).keypoint_groups(
+        skeleton
+    )
+    ids = range(count) if image_ids is None else as_ids('image_ids', image_ids, count)
+    diagnosis, findings = pck_diagnosis(
+        'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids
+    )
+    return Report(
+        Run(diagnosis, {'PCK': pck.value}, findings, Conventions('arrays', 'the scale'), 'arrays')
+    )
+
+
+def pck_diagnosis(
+    measure: str,
+    pck: PCK,
+    skeleton: Skeleton,
+    groups: dict[str, np.ndarray],
+    image_ids: Sequence[Any],
+    file_names: Mapping[Any, str] | None = None,
+    confidence: np.ndarray | None = None,
+    **columns: Any,
+) -> tuple[PCKDiagnosis, list[Finding]]:
+    """`columns` are what else is known of the annotations, as `Annotations.build` takes it."""
+    if not pck.judged.any():
+        raise InputError(
+            'No keypoint is labelled in a sample with a scale above 0, so PCK is undefined.'
+        )
+    ids, image = tabulate_ids(image_ids)
+    catalogue = Catalogue.of_images(ids, [(file_names or {}).get(each, '') for each in ids])
+    columns['visibility'] = columns.get('visibility', 2.0) * pck.judged
+    truth = Annotations.build(catalogue, image, pck.labels, **columns)
+    poses = Predictions.of_points(
+        image_ids, pck.predictions, np.ones(pck.judged.shape) if confidence is None else confidence
+    )
+    poses, findings = repair_numbers(replace(poses, catalogue=catalogue))
+    if (unsized := pck.scale == 0).any():
+        message = f'The scale is 0 in {count_of(unsized.sum(), "sample")}, which PCK leaves out.'
+        findings.append(Finding('warning', 'scale-zero', message, truth.ids[unsized].tolist()))
+    return PCKDiagnosis(measure, pck, truth, poses, skeleton, groups), findings

@@ -1,0 +1,52 @@
+"""`compare` on a `report_dir`: how each loss moved over training."""
+
+from __future__ import annotations
+
+from pathlib import Path
+from typing import Any
+
+from ..formats.files import FilePath
+from ..formats.reports import read_validations
+from ..formats.writing import write_file
+from ..model.findings import InputError
+from ..render.documents import document
+from ..render.exports import exporter_for
+from ..render.history import history_export, summarise_history
+from ..render.layout import Summary
+from ..results.comparison import History
+from .result import Result
+
+
+class HistoryResult(Result):
+    """`metrics` has those of each validation, by its epoch or iteration."""
+
+    def __init__(self, history: History) -> None:
+        self._history, self.metrics = history, dict(zip(history.steps, history.metrics))
+
+    def to_dict(self) -> dict[str, Any]:
+        unit = self._history.unit
+        models = [
+            dict(name=f'{unit}_{n}', step=n, metrics=each) for n, each in self.metrics.items()
+        ]
+        return document(unit=unit, models=models)
+
+    def write_table(self, path: FilePath) -> None:
+        write_file(path, exporter_for(path)(history_export(self._history)))
+
+    def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
+        """The chart and the table. `images` is taken as in any comparison, and not used."""
+        from ..render.pages import history_page  # Jinja is slow to import.
+
+        write_file(path, history_page(self._history))
+
+    def _summary(self) -> Summary:
+        return summarise_history(self._history)
+
+
+def history(report_dir: FilePath) -> HistoryResult:
+    unit, by_step = read_validations(Path(report_dir))
+    if len(measures := {next(iter(metrics), '') for metrics in by_step.values()}) > 1:
+        raise InputError(
+            f'The reports in {report_dir} are of different metrics. Keep one run in a folder.'
+        )
+    return HistoryResult(History(unit, measures.pop(), list(by_step), list(by_step.values())))

@@ -1,0 +1,101 @@
+"""What `diagnose` and `diagnose_pck` return."""
+
+from __future__ import annotations
+
+from functools import cached_property
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..diagnosis.gains import ap_by_step
+from ..diagnosis.oks import OKSDiagnosis
+from ..formats.files import FilePath, optional_library
+from ..formats.writing import write_file
+from ..metrics.matching import THRESHOLDS
+from ..model.findings import Finding, require_choice
+from ..render.documents import run_document
+from ..render.exports import as_csv
+from ..render.layout import Summary
+from ..render.log import summarise_run
+from ..results.run import Run
+from ..results.tables import TABLES
+from .result import Result, photos_in
+
+
+class Report(Result):
+    """Why a model loses AP or PCK. `print()` shows its tables.
+
+    Attributes:
+        budget: Each cause's loss.
+        verdict: The largest causes.
+        counts: Keypoints by class.
+        findings: Warnings and notes about the inputs, each with `level`, `code` and `message`.
+    """
+
+    def __init__(self, run: Run) -> None:
+        self._run = run
+        self.budget, self.verdict = run.diagnosis.budget, run.diagnosis.verdict
+        self.counts = run.diagnosis.counts
+        self.findings: Sequence[Finding] = run.findings
+        self.thresholds = THRESHOLDS.round(2)
+
+    @cached_property
+    def metrics(self) -> dict[str, float]:
+        """The metric's keys, without a prefix."""
+        return self._run.metrics
+
+    @cached_property
+    def baseline(self) -> np.ndarray:
+        """AP at each of `thresholds`."""
+        return self._of_ap.evaluation.baseline.curves.ap_by_threshold
+
+    @cached_property
+    def alone(self) -> dict[str, np.ndarray]:
+        """For each of the paper's steps, AP by threshold after that correction."""
+        return ap_by_step(self._of_ap.gains.alone)
+
+    @cached_property
+    def cumulative(self) -> dict[str, np.ndarray]:
+        """Likewise, after that correction and those before it."""
+        return ap_by_step(self._of_ap.gains.cumulative)
+
+    def to_dict(self) -> dict[str, Any]:
+        return run_document(self._run)
+
+    def to_pandas(self, table: str = 'instances') -> Any:
+        """A `DataFrame`: 'instances', 'points', 'keypoints', 'groups', 'slices' or 'budget'."""
+        require_choice('table', table, TABLES)
+        pandas = optional_library('pandas', 'pandas', '`to_pandas`')
+        columns = TABLES[table](self._run.diagnosis)
+        frame = pandas.DataFrame(
+            {
+                name: list(cells) if np.asarray(cells).dtype == object else cells
+                for name, cells in columns.items()
+            }
+        )
+        # Ids beside empty cells would turn into floats, which cannot hold every id.
+        ids = {
+            name: pandas.array(list(columns[name]))
+            for name in ('annotation_id', 'prediction_index')
+            if name in columns
+        }
+        return frame.assign(**ids)
+
+    def write_csv(self, path: FilePath) -> None:
+        """Write one row for each instance."""
+        write_file(path, as_csv(TABLES['instances'](self._run.diagnosis)))
+
+    def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
+        """Write a page that opens offline, with photos from the folder `images` if there is one."""
+        from ..render.pages import run_page  # Jinja and Pillow are slow to import.
+
+        write_file(path, run_page(self._run, photos_in(images, self._run.photos), path))
+
+    def _summary(self) -> Summary:
+        return summarise_run(self._run)
+
+    @property
+    def _of_ap(self) -> OKSDiagnosis:
+        if not isinstance(self._run.diagnosis, OKSDiagnosis):
+            raise AttributeError('Only a report on AP has values by OKS threshold.')
+        return self._run.diagnosis

@@ -1,0 +1,42 @@
+"""What the results of all workflows can do."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from pathlib import Path
+from typing import Any
+
+from ..formats.files import FilePath
+from ..formats.writing import write_json
+from ..model.findings import InputError
+from ..model.options import PathName, checked
+from ..render.layout import Summary, as_html, as_text
+from ..results.run import Photos
+
+
+class Result(ABC):
+    """It prints as the command does, and shows as tables in a notebook."""
+
+    @abstractmethod
+    def _summary(self) -> Summary: ...
+
+    @abstractmethod
+    def to_dict(self) -> dict[str, Any]:
+        """The command's JSON."""
+
+    def write_json(self, path: FilePath) -> None:
+        write_json(path, self.to_dict())
+
+    def __repr__(self) -> str:
+        return as_text(self._summary())
+
+    def _repr_html_(self) -> str:
+        return as_html(self._summary())
+
+
+def photos_in(folder: FilePath | None, otherwise: Photos = None) -> Photos:
+    if folder is None:
+        return otherwise
+    if not Path(checked('images', folder, PathName)).is_dir():
+        raise InputError(f'{folder} is not a folder. Give the one that holds the photos.')
+    return Path(folder)

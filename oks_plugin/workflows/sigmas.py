@@ -1,0 +1,108 @@
+"""`estimate_sigmas`: sigmas from two labellings, or what those in use ask of a model."""
+
+from __future__ import annotations
+
+from dataclasses import asdict, replace
+from typing import Any, Sequence
+
+import numpy as np
+
+from ..diagnosis import sigma_estimate
+from ..diagnosis.sigma_meaning import SigmaMeaning, explain_sigmas
+from ..formats import table
+from ..formats.files import FilePath
+from ..formats.metainfo import write_metainfo
+from ..formats.reading import Reading
+from ..model.annotations import Annotations
+from ..model.findings import Finding, InputError, refuse_errors, some
+from ..model.instances import positions
+from ..model.options import split_options
+from ..model.skeleton import Skeleton
+from ..model.sources import LabelFile
+from ..render.documents import document
+from ..render.layout import Summary, warnings_in
+from ..render.sigmas import summarise_estimate, summarise_meaning
+from .inputs import read_inputs
+from .labels import check_labels
+from .result import Result
+
+
+class SigmaResult(Result):
+    """`sigmas` has one for each of `names`, and NaN where there is no estimate."""
+
+    def __init__(
+        self,
+        found: sigma_estimate.SigmaEstimate | SigmaMeaning,
+        skeleton: Skeleton,
+        findings: Sequence[Finding],
+    ) -> None:
+        self._found, self._skeleton, self.findings = found, skeleton, findings
+        self.names = skeleton.names
+        self.sigmas = skeleton.sigmas if isinstance(found, SigmaMeaning) else found.sigmas
+
+    def to_dict(self) -> dict[str, Any]:
+        content = dict(names=self.names, sigmas=self.sigmas, findings=self.findings)
+        return document(**{**content, **asdict(self._found)})
+
+    def write_metainfo(self, path: FilePath) -> None:
+        """Write an MMPose metainfo file. A keypoint without an estimate gets the median."""
+        origin = 'written by `oks-plugin sigmas`'
+        if not isinstance(self._found, SigmaMeaning):
+            origin = f'with sigmas from {self._found.pairs:,} instances labelled twice'
+        values = np.nan_to_num(self.sigmas, nan=np.nanmedian(self.sigmas))
+        write_metainfo(
+            path, self._skeleton.with_sigmas(values.tolist()), f'MMPose metainfo, {origin}.'
+        )
+
+    def _summary(self) -> Summary:
+        if isinstance(self._found, SigmaMeaning):
+            return [warnings_in(self.findings), *summarise_meaning(self._found, self._skeleton)]
+        return [warnings_in(self.findings), *summarise_estimate(self._found, self._skeleton)]
+
+
+def estimate_sigmas(
+    a: Any, b: Any = None, *, predictions: Any = None, **options: Any
+) -> SigmaResult:
+    """Estimate sigmas from two labellings of the same images. With one, explain those in use.
+
+    Args:
+        a: Annotations, as in `diagnose`.
+        b: A second person's.
+        predictions: Without `b`, a model to set against the sigmas.
+        options: How to read them, as in `diagnose`.
+    """
+    (reading,) = split_options(options, Reading)
+    if b is None:
+        inputs = read_inputs(a, [] if predictions is None else [predictions], reading).usable()
+        poses = next((each.poses for each in inputs.submissions), None)
+        return SigmaResult(
+            explain_sigmas(inputs.truth, poses), inputs.truth.skeleton, inputs.findings
+        )
+    if predictions is not None:
+        raise InputError(
+            'Estimate first with --out FILE, then give --predictions and --metainfo FILE.'
+        )
+
+    first = read_inputs(a, [], reading, if_no_sigmas='accept').truth
+    as_named = replace(
+        reading, metainfo=None, sigmas=None, groups=None, iou_type=first.protocol.iou_type
+    )
+    second = check_labels(table.read_labels(b, as_named), as_named)
+    findings = first.findings + [finding.about('B') for finding in second.findings]
+    refuse_errors(findings)
+    other = _in_order_of(first.file.skeleton.names, second)
+    estimate = sigma_estimate.estimate_sigmas(first.annotations, other, first.skeleton.mirror)
+    return SigmaResult(estimate, first.skeleton, findings)
+
+
+def _in_order_of(names: Sequence[str], file: LabelFile) -> Annotations:
+    truth, own = file.annotations, file.skeleton.names
+    if tuple(names) == own:
+        return truth
+    if sorted(names) != sorted(own):
+        raise InputError(
+            f'{file.name} has {len(own)} keypoints ({some(own, 20)}), and the other file '
+            f'{len(names)} ({some(names, 20)}). Give both the same keypoint names.'
+        )
+    order = positions(names, own)
+    return truth.with_keypoints(truth.x[:, order], truth.y[:, order], truth.visibility[:, order])

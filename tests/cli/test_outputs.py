@@ -1,0 +1,113 @@
+"""No output is lost, and none destroys another file."""
+
+import json
+import os
+import signal
+import subprocess
+import sys
+
+import pytest
+import writers
+from helpers import ROOT, load, people
+
+from oks_plugin.cli import commands, main
+
+TRUTH, RESULTS = people(3)
+
+
+@pytest.fixture
+def files(save):
+    return save(TRUTH, 'a.json'), save(RESULTS, 'p.json')
+
+
+def start(*arguments, **streams):
+    command = [sys.executable, '-m', 'oks_plugin', *map(str, arguments)]
+    return subprocess.Popen(command, cwd=ROOT, stderr=subprocess.PIPE, text=True, **streams)
+
+
+@pytest.mark.parametrize('name', ['/dev/stdout', '/dev/fd/1', 'link'])
+def test_a_log_that_is_appended_to_keeps_its_start(files, tmp_path, name):
+    (tmp_path / 'log').write_text('earlier\n')
+    (tmp_path / 'link').symlink_to('/dev/stdout')
+    with (tmp_path / 'log').open('a') as log:
+        assert start('check', *files, '--json', tmp_path / name, stdout=log).wait() == 0
+    text, _, document = (tmp_path / 'log').read_text().partition('{')
+    assert text.startswith('earlier\nData:') and json.loads('{' + document)['format_version'] == 1
+
+
+def test_links_are_written_through_and_modes_kept(files, tmp_path):
+    for name in ('real', 'twin'):
+        (tmp_path / name).touch(0o640)
+    (tmp_path / 'soft').symlink_to('real')
+    os.link(tmp_path / 'twin', tmp_path / 'hard')
+    assert (
+        main(['diagnose', *files, '--json', f'{tmp_path}/soft', '--csv', f'{tmp_path}/hard']) == 0
+    )
+    assert (tmp_path / 'soft').is_symlink() and load(tmp_path / 'real')['verdict'] is not None
+    assert (tmp_path / 'real').stat().st_mode & 0o777 == 0o640 and b'image_id' in (
+        tmp_path / 'twin'
+    ).read_bytes()
+
+
+@pytest.mark.parametrize(
+    'flags, message',
+    [
+        ('--html x --csv ./x', 'also the output of --csv'),
+        ('--json alias', 'is an input'),
+        ('--csv second_name', 'is an input'),
+        ('--nms settings.json --json settings.json', 'is an input'),
+        ('--json a.json/x', 'Cannot write in'),
+        ('--json .', 'is a folder'),
+        ('--html x --images nowhere', 'not a folder'),
+    ],
+)
+def test_unsafe_outputs_are_refused_before_any_work(
+    files, tmp_path, monkeypatch, capsys, flags, message
+):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setitem(commands._WORKFLOWS, 'diagnose', None)
+    (tmp_path / 'alias').symlink_to('p.json')
+    os.link('a.json', 'second_name')
+    before = sorted(tmp_path.iterdir())
+    assert main(['diagnose', *files, *flags.split()]) == 2
+    assert message in capsys.readouterr().err and sorted(tmp_path.iterdir()) == before
+
+
+def test_the_files_of_a_folder_that_is_read_are_inputs_too(tmp_path, capsys):
+    description, poses = writers.yolo(tmp_path)
+    for victim in (poses / '0001.txt', tmp_path / 'labels/val/0001.txt'):
+        content = victim.read_bytes()
+        assert main(['diagnose', str(description), str(poses), '--csv', str(victim)]) == 2
+        assert 'is an input' in capsys.readouterr().err and victim.read_bytes() == content
+
+
+def test_a_closed_pipe_is_quiet_and_the_files_are_written(files, tmp_path):
+    reader, writer = os.pipe()
+    os.close(reader)
+    program = start('diagnose', *files, '--json', tmp_path / 'out.json', stdout=writer)
+    assert (
+        program.communicate()[1] == '' and program.returncode == 141 and load(tmp_path / 'out.json')
+    )
+
+
+@pytest.mark.skipif(
+    not os.path.exists('/dev/full'), reason='There is no device that is always full.'
+)
+def test_a_full_disk_gets_one_line(files):
+    with open('/dev/full', 'w') as full:
+        for program in (
+            start('check', *files, stdout=full),
+            start('check', *files, '--json', '/dev/full', stdout=subprocess.DEVNULL),
+        ):
+            (line,) = program.communicate()[1].splitlines()
+            assert program.returncode == 2 and 'No space left' in line
+
+
+def test_ctrl_c_gets_one_line_and_leaves_the_old_file(files, tmp_path):
+    os.mkfifo(tmp_path / 'slow.json')
+    (tmp_path / 'out.json').write_text('old')
+    program = start('diagnose', files[0], tmp_path / 'slow.json', '--json', tmp_path / 'out.json')
+    with (tmp_path / 'slow.json').open('w'):  # This returns once the program is reading.
+        program.send_signal(signal.SIGINT)
+        assert program.communicate()[1] == 'oks-plugin: interrupted\n' and program.returncode == 130
+    assert (tmp_path / 'out.json').read_text() == 'old'
