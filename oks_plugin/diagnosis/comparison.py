@@ -37,7 +37,7 @@ class Difference:
 
     @property
     def is_clear(self) -> bool:
-        return self.low > _ROUNDING or self.high < -_ROUNDING
+        return bool(self.low > _ROUNDING or self.high < -_ROUNDING)
 
 
 @dataclass(frozen=True, eq=False)
