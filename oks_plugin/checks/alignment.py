@@ -38,7 +38,8 @@ def images_of(
         placed = moved.without((moved.image < 0) | (moved.category < 0))
         return mean_fit(placed, truth.annotations, truth.skeleton) * float(np.mean(images >= 0))
 
-    if fit(by_name) <= 1.5 * fit(by_id):
+    # An untrained model fits either reading by chance, and that must not overrule the ids.
+    if np.sum(by_name >= 0) < np.sum(by_id >= 0) or fit(by_name) <= 1.5 * fit(by_id) + 0.05:
         return by_id, []
     misleading = [ids[i] for i in np.flatnonzero((by_id >= 0) & (by_id != by_name))]
     message = (

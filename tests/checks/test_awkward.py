@@ -98,6 +98,16 @@ def test_stems_that_are_other_images_ids(shift):
     assert honest.metrics == CLEAN.metrics and codes(honest, 'warning') == []
 
 
+def test_ids_stand_where_names_would_lose_an_image():
+    first = min(each['id'] for each in TRUTH['images'])
+    images = [{**each, 'file_name': f'{each["id"] - 1:06}.jpg'} for each in TRUTH['images']]
+    last = max(each['id'] for each in images)
+    shifted = poses(
+        image_id=lambda each: each['image_id'] - 1 if each['image_id'] > first else last
+    )
+    assert 'ids-are-file-names' not in codes(diagnose({**TRUTH, 'images': images}, shifted))
+
+
 def test_a_name_finds_one_image_or_none():
     files = ['a/1.jpg', 'b/1.jpg', 'b/2.jpg', 'c.jpg', 'c.png']
     assert find_images(['x\\b\\1.jpg', '1.jpg', 2, 'c.png', 'c', 'a/1'], files).tolist() == [
