@@ -27,7 +27,7 @@ STOCK_DEMO = f"_base_ = ['{DEMO}.py']\nval_evaluator = test_evaluator = dict(typ
 def runner_of(config, work_dir, **options):
     config.merge_from_dict({'work_dir': str(work_dir), **options})
     # MMEngine keeps one visualizer for each name, and it writes where it first did.
-    config.visualizer.name = str(work_dir)
+    config.visualizer = {**config.get('visualizer', {'type': 'Visualizer'}), 'name': str(work_dir)}
     return Runner.from_cfg(config)
 
 
