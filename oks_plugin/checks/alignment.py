@@ -116,10 +116,11 @@ def map_keypoints(
 
 
 def _may_be_stems(ids: Sequence[Any], catalogue: Catalogue) -> bool:
-    """Whether one of these ids is the file stem of an image with another id."""
-    stems = (plain_stem(parts_of(name)[-1]) for name in catalogue.file_names)
+    """Whether all these ids are file stems, and one is that of an image with another id."""
+    stems = [plain_stem(parts_of(name)[-1]) for name in catalogue.file_names]
     of_others = {stem for stem, own in zip(stems, catalogue.image_ids) if stem != str(own)}
-    return any(plain_stem(str(each)) in of_others for each in ids)
+    as_stems = {plain_stem(parts_of(each)[-1]) for each in ids}
+    return as_stems.issubset(stems) and not as_stems.isdisjoint(of_others)
 
 
 def _in_catalogue(poses: Predictions, truth: GroundTruth, images: np.ndarray | None) -> Predictions:

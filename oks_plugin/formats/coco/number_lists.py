@@ -2,22 +2,20 @@
 
 from __future__ import annotations
 
+import io
 import struct
-from contextlib import suppress
 from dataclasses import dataclass
-from itertools import chain, islice, starmap
+from itertools import chain, product, starmap
 from operator import attrgetter
-from typing import Any, List, Optional, Sequence, Tuple
+from typing import Any, Iterator, List, Optional, Sequence
 
 import msgspec
 import numpy as np
 
 from ...model.findings import Finding, InputError, count_of, some
-from ...model.ragged import expand
 
-# Holding all of a file's numbers as Python floats would take longer than parsing them.
-_BATCH = 128
-_DECODER = msgspec.json.Decoder(Optional[Tuple[Optional[float], ...]], strict=False)
+_PLAIN_DECODER = msgspec.json.Decoder(List[float])
+_DECODER = msgspec.json.Decoder(Optional[List[Optional[float]]], strict=False)
 _NESTED_DECODER = msgspec.json.Decoder(List[List[Optional[float]]], strict=False)
 
 
@@ -31,26 +29,34 @@ class NumberLists:
     @classmethod
     def read(cls, records: Sequence[Any], fields: Sequence[str], source: str) -> NumberLists:
         """The lists in `fields`, joined for each record. A missing one is empty."""
-        texts = chain.from_iterable(zip(*(map(attrgetter(field), records) for field in fields)))
-        packed = bytearray()
-        lengths: list[int] = []
-        while batch := list(islice(texts, _BATCH)):
-            lists: list[tuple[float | None, ...]] = []
-            try:
-                with suppress(msgspec.ValidationError):
-                    lists.extend(numbers or () for numbers in map(_DECODER.decode, batch))
-                lists.extend(map(_numbers, batch[len(lists) :]))
-            except msgspec.ValidationError as error:
-                row, field = divmod(len(lengths) + len(lists), len(fields))
-                raise InputError(
-                    f'`{fields[field]}` must be a list of numbers, but is not in the record '
-                    f'at position {row} of {source}: {error}.'
-                ) from error
-            lengths += map(len, lists)
-            packed += _as_doubles(lists)
-        return cls(
-            np.frombuffer(packed), np.array(lengths, int).reshape(-1, len(fields)).sum(axis=1)
-        )
+        try:
+            tables = [_as_table(list(map(attrgetter(field), records))) for field in fields]
+        except (msgspec.ValidationError, struct.error, IndexError):
+            return cls._read_uneven(records, fields, source)
+        table = tables[0] if len(tables) == 1 else np.hstack(tables)
+        return cls(table.ravel(), np.full(len(records), table.shape[1]))
+
+    @classmethod
+    def _read_uneven(
+        cls, records: Sequence[Any], fields: Sequence[str], source: str
+    ) -> NumberLists:
+        """Takes lists of any length, nulls and numbers in quotes, at a third of the speed."""
+        lengths = [0] * len(records)
+
+        def lists() -> Iterator[list[float | None]]:
+            for (row, record), field in product(enumerate(records), fields):
+                try:
+                    numbers = _numbers(getattr(record, field))
+                except msgspec.ValidationError as error:
+                    raise InputError(
+                        f'`{field}` must be a list of numbers, but is not in the record at '
+                        f'position {row} of {source}: {error}.'
+                    ) from error
+                lengths[row] += len(numbers)
+                yield numbers
+
+        values = np.fromiter(chain.from_iterable(lists()), float)
+        return cls(values, np.array(lengths, int))
 
     def rows(self, width: int) -> np.ndarray:
         """A row for each list, all NaN if it has another length."""
@@ -59,9 +65,7 @@ class NumberLists:
             return self.values.reshape(len(fitting), width)
         starts = np.cumsum(self.lengths) - self.lengths
         rows = np.full((len(fitting), width), np.nan)
-        rows[fitting] = self.values[expand(starts[fitting], self.lengths[fitting])].reshape(
-            -1, width
-        )
+        rows[fitting] = self.values[starts[fitting, None] + np.arange(width)]
         return rows
 
     def triples(self, count: int) -> np.ndarray:
@@ -86,18 +90,21 @@ class NumberLists:
         return int(np.bincount(triples, minlength=1).argmax())
 
 
-def _numbers(text: bytes) -> tuple[float | None, ...]:
+def _as_table(texts: list[msgspec.Raw]) -> np.ndarray:
+    """A row for each list, if all are plain numbers and as long as the first."""
+    width = len(_PLAIN_DECODER.decode(texts[0]))
+    # Packed one by one: holding a file's numbers as Python floats takes longer than parsing them.
+    rows = starmap(struct.Struct(f'{width}d').pack, map(_PLAIN_DECODER.decode, texts))
+    packed = io.BytesIO()
+    packed.writelines(rows)
+    return np.frombuffer(packed.getbuffer()).reshape(len(texts), width)
+
+
+def _numbers(text: bytes) -> list[float | None]:
     try:
-        return _DECODER.decode(text) or ()
+        return _DECODER.decode(text) or []
     except msgspec.ValidationError:  # `array.tolist()` gives a list for each keypoint.
-        return tuple(chain.from_iterable(_NESTED_DECODER.decode(text)))
-
-
-def _as_doubles(lists: list[tuple[float | None, ...]]) -> bytes:
-    try:
-        return b''.join(starmap(struct.Struct(f'{len(lists[0])}d').pack, lists))
-    except struct.error:  # Unequal lengths or None, which NumPy takes at a third of the speed.
-        return np.fromiter(chain.from_iterable(lists), float).tobytes()
+        return list(chain.from_iterable(_NESTED_DECODER.decode(text)))
 
 
 def check_lengths(
