@@ -18,6 +18,7 @@ def simulate(
     poses_per_object: tuple[int, int] = (0, 6),
     score_decimals: int = 12,
     zoom: float = 1,
+    swaps_nearby: bool = False,
 ) -> tuple[dict[str, Any], list[dict[str, Any]]]:
     """Scenes with crowds and unlabelled objects, and a model that errs in every way.
 
@@ -30,6 +31,7 @@ def simulate(
         poses_per_object: The fewest and the most predictions near an object.
         score_decimals: Few decimals give tied scores.
         zoom: How much wider and taller than usual the images are, with objects of the usual size.
+        swaps_nearby: Whether a swap lands on the nearest object, and not on any in the image.
     """
     rng = np.random.default_rng(seed)
     names = ['head', *(f'{("right", "left")[k % 2]}_{(k + 1) // 2}' for k in range(1, keypoints))]
@@ -60,7 +62,10 @@ def simulate(
             number = len(dataset['annotations']) + 1
             dataset['annotations'].append(dict(id=number, **place, **_annotation(points, box, rng)))
             for _ in range(rng.integers(poses_per_object[0], poses_per_object[1] + 1)):
-                result = _result(points, truth[rng.integers(count)], box, rng)
+                other = rng.integers(count)
+                if swaps_nearby:
+                    other = np.argsort(abs(corners - box[:2]).sum(axis=1))[:2][-1]
+                result = _result(points, truth[other], box, rng)
                 results.append({**place, **result, 'score': round(result['score'], score_decimals)})
     return dataset, results
 

@@ -8,8 +8,9 @@ from ..metrics.matching import accept_in_order
 from ..metrics.similarity import keypoint_similarity
 from ..model.annotations import Annotations
 from ..model.findings import Finding, some
+from ..model.pairing import map_pairs
 from ..model.predictions import Predictions
-from ..model.ragged import first_best, map_pairs, run_starts
+from ..model.ragged import first_best, run_starts
 from ..model.skeleton import Skeleton
 
 # Every label is compared with every predicted keypoint, so the sample shrinks with their square.

@@ -5,8 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..model.annotations import Annotations
+from ..model.pairing import map_pairs
 from ..model.predictions import Predictions
-from ..model.ragged import first_best, map_pairs, run_starts
+from ..model.ragged import first_best, run_starts
 
 _GUESSES = 60
 _TINY = 1e-30

@@ -6,8 +6,9 @@ from typing import Iterator
 
 import numpy as np
 
+from ..metrics.pose_similarity import PoseSimilarity
 from ..metrics.similarity import find_pairs
-from ..metrics.suppression import PoseSimilarity, suppress
+from ..metrics.suppression import suppress
 from ..model.annotations import Annotations
 from ..model.findings import Finding, Level, count_of, some
 from ..model.geometry import area_of_bounds

@@ -16,7 +16,8 @@ from ..metrics.similarity import (
     within_reach,
 )
 from ..model import geometry
-from ..model.ragged import first_best, map_overlapping, row_chunks, run_starts
+from ..model.pairing import Places, map_overlapping
+from ..model.ragged import first_best, row_chunks, run_starts
 from .causes import POINT_CAUSES
 from .classes import CLASSES, UNLABELLED, Classification
 from .options import RELATED
@@ -100,7 +101,8 @@ def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray
         np.where(judged, true[own.annotation], predicted)
         for true, predicted in ((truth.x, poses.x), (truth.y, poses.y))
     )
-    bounds = geometry.bounds_of_points(np.c_[x, poses.x], np.c_[y, poses.y])
+    either = np.c_[x, poses.x], np.c_[y, poses.y]
+    bounds = geometry.bounds_of_points(*either)
 
     def sums(row: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
         before, after = (
@@ -125,9 +127,8 @@ def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray
         parts = [sums(row[part], annotation[part]) for part in row_chunks(len(row), len(variances))]
         return [np.concatenate(column) for column in zip(*parts)]
 
-    return map_overlapping(
-        measure, (poses.group, bounds), within_reach(truth, THRESHOLDS[0], variances)
-    )
+    reach = within_reach(truth, THRESHOLDS[0], variances)
+    return map_overlapping(measure, Places(poses.group, bounds, either), reach)
 
 
 def _fixed(evaluation: Evaluation, roles: Roles) -> list[np.ndarray]:

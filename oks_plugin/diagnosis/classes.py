@@ -11,8 +11,9 @@ from ..metrics.evaluation import Evaluation
 from ..metrics.matching import match
 from ..metrics.similarity import Pairs, keypoint_similarity, widened
 from ..model.annotations import Annotations
+from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
-from ..model.ragged import first_best, map_overlapping, run_starts
+from ..model.ragged import first_best, run_starts
 from ..model.skeleton import Skeleton
 from .options import RELATED, Rules
 
@@ -151,8 +152,9 @@ def _nearest_of_others(
         bounds = widened(bounds, near, variances, annotations.area[objects])
     else:
         spots = widened(spots, near, variances, annotations.area[owner[row]])
+    group = annotations.group
     item, *found = map_overlapping(
-        search, (annotations.group[owner[row]], spots), (annotations.group[objects], bounds)
+        search, Places(group[owner[row]], spots), Places(group[objects], bounds)
     )
     ks, offset = np.zeros((2, *points.shape)), np.zeros((2, *points.shape), complex)
     ks[:, row[item], keypoint[item]] = found[0::2]

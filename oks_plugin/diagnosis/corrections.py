@@ -17,8 +17,9 @@ from ..metrics.similarity import (
     within_reach,
 )
 from ..model.geometry import bounds_of_points
+from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
-from ..model.ragged import CHUNK, map_overlapping
+from ..model.ragged import CHUNK
 from .classes import GOOD, JITTER, MISS, UNLABELLED, Classification
 from .options import RELATED, Rules
 
@@ -43,10 +44,11 @@ class Corrections:
         self._y = np.where(faulty, moved.imag, poses.y[classes.pairs.prediction])
 
         x, y = (values[classes.pairs.prediction] for values in (poses.x, poses.y))
-        self._bounds = bounds_of_points(np.c_[x, self._x], np.c_[y, self._y])
+        either = np.c_[x, self._x], np.c_[y, self._y]
+        self._bounds = bounds_of_points(*either)
         row, annotation, self._total, self._change = map_overlapping(
             self._measure,
-            (truth.group[rows], self._bounds),
+            Places(truth.group[rows], self._bounds, either),
             within_reach(truth, RELATED, evaluation.skeleton.variances),
             CHUNK // len(evaluation.skeleton) + 1,
         )

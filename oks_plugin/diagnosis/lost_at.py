@@ -6,13 +6,13 @@ import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
-from ..metrics.similarity import find_pairs
-from ..model import geometry
+from ..metrics.similarity import find_pairs, pair_similarity
+from ..model.annotations import Annotations
+from ..model.geometry import pairs_by_iou
 from ..model.predictions import Predictions
-from ..model.ragged import map_overlapping
 
 STAGES = ('limit', 'nms', 'pose', 'box')
-_BOX_IOU = 0.5
+_BOX_IOU, _SAME_BOX_IOU = 0.5, 0.7
 
 
 def stage_lost_at(
@@ -20,27 +20,29 @@ def stage_lost_at(
 ) -> np.ndarray:
     """An index into `STAGES` for each annotation, and -1 for those that are not undetected."""
     lost, submitted = evaluation.annotations.take(undetected), evaluation.submitted
-
-    def reached_by(poses: Predictions, rows: np.ndarray) -> np.ndarray:
-        nearby = poses.take(rows[np.isin(poses.group[rows], lost.group)])
-        pairs = find_pairs(nearby, lost, evaluation.skeleton.variances, THRESHOLDS[0])
-        return np.isin(np.arange(len(lost)), pairs.annotation)
-
     nearby = before_nms.take(np.isin(before_nms.group, lost.group))
-    boxes, true_boxes = nearby.box_or_own_bounds.astype(float), geometry.bounds_of_boxes(lost.box)
+    over_limit = evaluation.over_limit[np.isin(submitted.group[evaluation.over_limit], lost.group)]
+    suppressed = ~np.isin(nearby.position, submitted.position)
+    _, boxed = pairs_by_iou(nearby.box_places, lost.box_places, _BOX_IOU)
 
-    def overlapping(pose: np.ndarray, row: np.ndarray) -> list[np.ndarray]:
-        return [row[geometry.iou(boxes[:, pose], true_boxes[:, row]) >= _BOX_IOU]]
-
+    variances = evaluation.skeleton.variances
     holds = [
-        reached_by(submitted, evaluation.over_limit),
-        reached_by(nearby, np.flatnonzero(~np.isin(nearby.position, submitted.position))),
-        np.isin(
-            np.arange(len(lost)),
-            map_overlapping(overlapping, (nearby.group, boxes), (lost.group, true_boxes))[0],
-        ),
+        _is_reached(lost, submitted.take(over_limit), variances),
+        _is_reached(lost, nearby.take(suppressed), variances),
+        np.isin(np.arange(len(lost)), boxed),
         np.ones(len(lost), bool),
     ]
     stage = np.full(len(undetected), -1)
     stage[undetected] = np.argmax(holds, axis=0)
     return stage
+
+
+def _is_reached(truth: Annotations, poses: Predictions, variances: np.ndarray) -> np.ndarray:
+    """Whether some pose could match each annotation."""
+    # In a crowd, the few poses in nearly the same box settle most, and spare the full search.
+    pose, row = pairs_by_iou(poses.box_places, truth.box_places, _SAME_BOX_IOU)
+    reached = np.zeros(len(truth), bool)
+    reached[row[pair_similarity(poses, truth, pose, row, variances) >= THRESHOLDS[0]]] = True
+    rest = np.flatnonzero(~reached)
+    reached[rest[find_pairs(poses, truth.take(rest), variances, THRESHOLDS[0]).annotation]] = True
+    return reached

@@ -12,8 +12,9 @@ from ..metrics.pck import PCK
 from ..metrics.similarity import Pairs
 from ..model.annotations import Annotations
 from ..model.geometry import bounds_of_points
+from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
-from ..model.ragged import CHUNK, map_overlapping
+from ..model.ragged import CHUNK
 from ..model.skeleton import Skeleton
 from .base import Diagnosis, Offset, median_of
 from .classes import CLASSES, GOOD, INVERSION, JITTER, MISS, SWAP, UNLABELLED, Classification
@@ -137,7 +138,7 @@ class PCKDiagnosis(Diagnosis):
         x, y = self.pck.labels.transpose(2, 0, 1)
         labels = bounds_of_points(x, y, self.pck.labelled)[:, by_image]
         found = map_overlapping(
-            search, (image, near), (image[by_image], labels), CHUNK // count + 1
+            search, Places(image, near), Places(image[by_image], labels), CHUNK // count + 1
         )
         lands[tuple(found)] = True
         return lands

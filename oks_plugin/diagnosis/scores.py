@@ -6,24 +6,27 @@ import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
-from ..metrics.similarity import Pairs, pair_similarity, within_reach
-from ..metrics.suppression import PoseSimilarity, decay_scores, gaussian
+from ..metrics.pose_similarity import PoseSimilarity
+from ..metrics.similarity import FAINTEST, Pairs, pair_similarity, within_reach
+from ..metrics.suppression import decay_scores, gaussian
 from ..model.geometry import area_of_bounds
+from ..model.pairing import has_crowd, map_overlapping
 from ..model.predictions import Predictions
-from ..model.ragged import first_best, map_overlapping, run_starts
+from ..model.ragged import first_best, run_starts
 
 _ORACLE_DECAY = 0.5
-# In a crowd, an OKS below this may be taken as 0.
-_FAINTEST = 1e-12
-_PLAIN = 1e-3
+# In a crowd, the search for each pose's best annotation widens only until it has found one.
+_FLOORS = (1e-3, 1e-24, FAINTEST)
 
 
 def highest_oks(evaluation: Evaluation, poses: Predictions) -> np.ndarray:
     """Each pose's highest OKS with an annotation that is not ignored, however low."""
-    highest = _highest_within_reach(evaluation, poses, _PLAIN)
-    # In a crowd, the reach of the faintest OKS takes in most of the image.
-    rest = np.flatnonzero(highest < _PLAIN)
-    highest[rest] = _highest_within_reach(evaluation, poses.take(rest), _FAINTEST)
+    if not has_crowd(evaluation.annotations.group):
+        return _highest_within_reach(evaluation, poses, FAINTEST)
+    highest, rest = np.zeros(len(poses)), np.arange(len(poses))
+    for floor in _FLOORS:
+        highest[rest] = _highest_within_reach(evaluation, poses.take(rest), floor)
+        rest = rest[highest[rest] < floor]
     return highest
 
 
@@ -36,10 +39,8 @@ def _highest_within_reach(evaluation: Evaluation, poses: Predictions, floor: flo
         starts = run_starts(pose)
         return [pose[starts], np.maximum.reduceat(oks, starts)]
 
-    group, bounds = within_reach(truth, floor, evaluation.skeleton.variances)
-    rows, values = map_overlapping(
-        measure, (poses.group, poses.bounds), (group[owed], bounds[:, owed])
-    )
+    reach = within_reach(truth, floor, evaluation.skeleton.variances).take(owed)
+    rows, values = map_overlapping(measure, poses.places, reach)
     highest = np.zeros(len(poses))
     highest[rows] = values
     return highest

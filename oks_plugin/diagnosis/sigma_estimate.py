@@ -13,7 +13,8 @@ from ..metrics.similarity import keypoint_similarity, widened
 from ..model.annotations import Annotations
 from ..model.findings import InputError, some
 from ..model.instances import positions
-from ..model.ragged import CHUNK, map_overlapping
+from ..model.pairing import Places, map_overlapping
+from ..model.ragged import CHUNK
 
 FEW_PAIRS = 30
 # Instances are paired under a sigma so wide that only a different object fails it.
@@ -121,7 +122,7 @@ def _pair_instances(
 
     reach = widened(a.bounds, _PAIRING_OKS, _PAIRING_VARIANCE, a.area)
     row_a, row_b, oks = map_overlapping(
-        measure, (image_of_b, b.bounds), (a.image, reach), CHUNK // len(mirror) + 1
+        measure, Places(image_of_b, b.bounds), Places(a.image, reach), CHUNK // len(mirror) + 1
     )
     order = np.argsort(-oks, kind='stable')
     chosen = order[accept_in_order(row_a[order], row_b[order], oks[order] >= _PAIRING_OKS)]

@@ -11,7 +11,8 @@ import numpy as np
 from ..model import geometry
 from ..model.annotations import Annotations
 from ..model.instances import Instances, tabulate_ids
-from ..model.ragged import in_parallel, map_overlapping
+from ..model.pairing import Places, map_overlapping
+from ..model.ragged import in_parallel
 from .causes import POINT_CAUSES
 from .classes import UNLABELLED, count_classes
 
@@ -158,5 +159,7 @@ def count_overlaps(instances: Instances, bounds: np.ndarray, truth: Annotations)
     def overlapping(row: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
         return [row[geometry.iou(bounds[:, row], boxes[:, other]) > _OVERLAP_IOU]]
 
-    (rows,) = map_overlapping(overlapping, (instances.image, bounds), (truth.image[objects], boxes))
+    (rows,) = map_overlapping(
+        overlapping, Places(instances.image, bounds), Places(truth.image[objects], boxes)
+    )
     return np.bincount(rows, minlength=len(instances))

@@ -20,8 +20,8 @@ FilePath = Union[str, 'os.PathLike[str]']
 FORMAT_VERSION = 1
 
 # MMPose writes a diverged model's output in Python's dialect of JSON, which has these words.
-_NON_FINITE = (b'NaN', b'Infinity')
-_STRING_OR_NON_FINITE = re.compile(rb'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
+_NON_FINITE = ('NaN', 'Infinity')
+_STRING_OR_NON_FINITE = re.compile(r'("(?:[^"\\]|\\.)*")|NaN|-?Infinity')
 
 
 def is_path(source: object) -> bool:
@@ -79,7 +79,7 @@ def read_head(path: Path) -> str:
 def decode(source: Any, shape: Any, name: str, layout: str = 'COCO', kind: str = 'json') -> Any:
     """A file or parsed JSON as the typed `shape`, with None for numbers that are not finite."""
     with reading_as('JSON', name):
-        document = _standard_json(_read_utf8(source, kind)) if is_path(source) else to_json(source)
+        document = _standard_json(read_text(source, kind)) if is_path(source) else to_json(source)
         try:
             return msgspec.json.decode(document, type=shape, strict=False)
         except msgspec.ValidationError as error:
@@ -108,16 +108,10 @@ def optional_library(module: str, extra: str, purpose: str) -> Any:
         ) from error
 
 
-def _read_utf8(path: FilePath, kind: str) -> bytes:
-    content = within_limit(path, kind).read_bytes()
-    encoding = json.detect_encoding(content)
-    return content if encoding == 'utf-8' else content.decode(encoding).encode()
-
-
-def _standard_json(text: bytes) -> bytes:
+def _standard_json(text: str) -> str:
     # A search for one letter is ten times quicker than one for the word.
     if any(word[0] in text and word in text for word in _NON_FINITE):
-        return _STRING_OR_NON_FINITE.sub(lambda found: found[1] or b'null', text)
+        return _STRING_OR_NON_FINITE.sub(lambda found: found[1] or 'null', text)
     return text
 
 

@@ -9,12 +9,14 @@ import numpy as np
 
 from ..model.annotations import Annotations
 from ..model.geometry import squared_gap
+from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
-from ..model.ragged import map_overlapping, row_chunks
+from ..model.ragged import row_chunks
 
 EPSILON = float(np.spacing(1))
 # Results that underflow make `exp` several times slower, so it is cut off just before them.
 _LOWEST_EXPONENT = -700
+FAINTEST = float(np.exp(_LOWEST_EXPONENT))
 
 
 def keypoint_similarity(
@@ -46,11 +48,11 @@ def widened(
         return np.concatenate([bounds[:2] - reach, bounds[2:] + reach])
 
 
-def within_reach(
-    annotations: Annotations, floor: float, variances: np.ndarray
-) -> tuple[np.ndarray, np.ndarray]:
-    """The annotations as the right side of `map_overlapping`."""
-    return annotations.group, widened(annotations.bounds, floor, variances, annotations.area)
+def within_reach(annotations: Annotations, floor: float, variances: np.ndarray) -> Places:
+    """Where a pose must have a keypoint to reach the OKS `floor` with each annotation."""
+    return Places(
+        annotations.group, widened(annotations.bounds, floor, variances, annotations.area)
+    )
 
 
 def may_reach(
@@ -136,5 +138,5 @@ def find_pairs(
         close = np.flatnonzero(oks >= floor)
         return [prediction[close], annotation[close], oks[close]]
 
-    poses = predictions.group, predicted_bounds
-    return Pairs(*map_overlapping(measure, poses, within_reach(annotations, floor, variances)))
+    reach = within_reach(annotations, floor, variances)
+    return Pairs(*map_overlapping(measure, predictions.places, reach))

@@ -1,93 +1,21 @@
-"""Similarity between predictions, and greedy suppression, in all images at once."""
+"""Greedy suppression. Most images go all at once, a pick a round. A crowd goes on its own."""
 
 from __future__ import annotations
 
-from dataclasses import dataclass
-from typing import Callable
+from typing import Callable, Iterator
 
 import numpy as np
 
-from ..model.predictions import Predictions
-from ..model.ragged import (
-    chunks,
-    first_best,
-    in_parallel,
-    map_overlapping,
-    row_chunks,
-    run_sizes,
-    run_starts,
-)
-from .similarity import EPSILON, keypoint_similarity, may_reach, widened
+from ..model.ragged import chunks, first_best, in_parallel, run_sizes, run_starts
+from .pose_similarity import PoseSimilarity
 
 # Below this OKS a Gaussian decay rounds to exactly 1.
 NEGLIGIBLE = 1e-9
 _POSES_PER_CHUNK = 1 << 15
-
-
-@dataclass(frozen=True, eq=False)
-class PoseSimilarity:
-    """The OKS of a candidate pose with a kept one.
-
-    Attributes:
-        area: The scale of each pose.
-        mean_area: Whether to use the mean of both areas, and not the kept pose's.
-        kept_mask: Which keypoints count, or how much, when a pose is the kept one. None is all.
-        candidate_mask: Likewise when it is the candidate.
-        stored_as: The precision that results are rounded to.
-    """
-
-    poses: Predictions
-    variances: np.ndarray
-    area: np.ndarray
-    mean_area: bool = False
-    kept_mask: np.ndarray | None = None
-    candidate_mask: np.ndarray | None = None
-    stored_as: type = np.float64
-
-    def __call__(self, kept: np.ndarray, candidate: np.ndarray, floor: float = 0) -> np.ndarray:
-        """The OKS of each pair of rows. One below `floor` may be given as 0."""
-        area = self.area[kept]
-        if self.mean_area:
-            area = area / 2 + self.area[candidate] / 2
-        a, b = self.poses.bounds.take(kept, axis=1), self.poses.bounds.take(candidate, axis=1)
-        near = np.flatnonzero(may_reach(floor, a, b, self.variances, area))
-        oks: np.ndarray = np.zeros(len(kept), self.stored_as)
-        for part in row_chunks(len(near), len(self.variances)):
-            pairs = near[part]
-            oks[pairs] = self._measure(kept[pairs], candidate[pairs], area[pairs])
-        return oks
-
-    def _measure(self, kept: np.ndarray, candidate: np.ndarray, area: np.ndarray) -> np.ndarray:
-        dx, dy = self.poses.x.take(candidate, axis=0), self.poses.y.take(candidate, axis=0)
-        dx -= self.poses.x.take(kept, axis=0)
-        dy -= self.poses.y.take(kept, axis=0)
-        ks = keypoint_similarity(dx, dy, self.variances, area[:, None])
-        masks = [
-            mask.take(rows, axis=0)
-            for mask, rows in ((self.kept_mask, kept), (self.candidate_mask, candidate))
-            if mask is not None
-        ]
-        if not masks:
-            return ks.sum(axis=1) / ks.shape[1]
-        weight = masks[0] if len(masks) == 1 else masks[0] * masks[1]
-        return (ks * weight).sum(axis=1) / np.maximum(weight.sum(axis=1), EPSILON)
-
-    def neighbours(self, group: np.ndarray, kept: np.ndarray, above: float) -> list[np.ndarray]:
-        """Position in `kept`, row and OKS of the other poses that are more similar than `above`."""
-        by_group = np.argsort(group, kind='stable')
-
-        def measure(left: np.ndarray, right: np.ndarray) -> list[np.ndarray]:
-            pose, other = kept[left], by_group[right]
-            oks = self(pose, other, above)
-            close = np.flatnonzero((oks > above) & (pose != other))
-            return [left[close], other[close], oks[close]]
-
-        # The mean of two areas reaches no further than both of them together.
-        bounds = widened(self.poses.bounds, above, self.variances, self.area)
-        others = bounds if self.mean_area else self.poses.bounds
-        return map_overlapping(
-            measure, (group[kept], bounds[:, kept]), (group[by_group], others[:, by_group])
-        )
+# A round compares its pick with every pose that is left. From this many poses on, it is quicker to
+# list each one's neighbours first, unless more than this share of all pairs are neighbours.
+_CROWD, _DENSE = 300, 0.15
+_PAIRS_SAMPLED = 2_000
 
 
 def suppress(
@@ -95,7 +23,7 @@ def suppress(
 ) -> np.ndarray:
     """Hard NMS: the rows that are kept. `order` lists all rows by group and then by priority."""
 
-    def run(alive: np.ndarray) -> list[np.ndarray]:
+    def in_rounds(alive: np.ndarray) -> list[np.ndarray]:
         picks = []
         while len(alive):
             starts = run_starts(group[alive])
@@ -105,7 +33,15 @@ def suppress(
             alive = alive[similarity(leaders, alive, threshold) <= threshold]
         return picks
 
-    return _pick_in_chunks(run, order, group)
+    def in_crowd(rows: np.ndarray) -> np.ndarray:
+        kept = np.ones(len(rows), bool)
+        for pose, (neighbours, _) in enumerate(_neighbour_lists(similarity, rows, threshold)):
+            if kept[pose]:
+                kept[neighbours[neighbours > pose]] = False
+        return rows[kept]
+
+    crowds, others = _split_off_crowds(similarity, order, group, threshold)
+    return _by_group([*map(in_crowd, crowds), *_in_chunks(in_rounds, others, group)], group)
 
 
 def decay_scores(
@@ -123,7 +59,7 @@ def decay_scores(
     """
     scores = scores.copy()
 
-    def run(alive: np.ndarray) -> list[np.ndarray]:
+    def in_rounds(alive: np.ndarray) -> list[np.ndarray]:
         picks: list[np.ndarray] = []
         while len(alive) and len(picks) < limit:
             starts = run_starts(group[alive])
@@ -134,22 +70,68 @@ def decay_scores(
             scores[alive] *= factor(similarity(leaders, alive, floor))
         return picks
 
-    return _pick_in_chunks(run, order, group), scores
+    def in_crowd(rows: np.ndarray) -> np.ndarray:
+        lists, waiting = _neighbour_lists(similarity, rows, floor), scores[rows]
+        picks = np.empty_like(rows)
+        for turn in range(len(rows)):
+            best = int(waiting.argmax())
+            picks[turn], scores[rows[best]], waiting[best] = rows[best], waiting[best], -np.inf
+            neighbours, oks = lists[best]
+            unpicked = waiting[neighbours] > -np.inf
+            waiting[neighbours[unpicked]] *= factor(oks[unpicked])
+        return picks
+
+    # With a limit there are few rounds, however large the crowd.
+    crowds, others = (
+        _split_off_crowds(similarity, order, group, floor) if limit == np.inf else ([], order)
+    )
+    picks = [*map(in_crowd, crowds), *_in_chunks(in_rounds, others, group)]
+    return _by_group(picks, group), scores
 
 
 def gaussian(decay: float) -> Callable[[np.ndarray], np.ndarray]:
     return lambda oks: np.exp(-(oks**2) / decay)
 
 
-def _pick_in_chunks(
+def _split_off_crowds(
+    similarity: PoseSimilarity, order: np.ndarray, group: np.ndarray, floor: float
+) -> tuple[list[np.ndarray], np.ndarray]:
+    """The rows of each large group whose poses are mostly far apart, and all other rows."""
+    starts = run_starts(group[order])
+    sizes = run_sizes(starts, len(order))
+    crowds, is_other, rng = [], np.ones(len(order), bool), np.random.default_rng(0)
+    for start, size in zip(starts[sizes >= _CROWD], sizes[sizes >= _CROWD]):
+        rows = order[start : start + size]
+        kept, candidate = rng.choice(rows, (2, _PAIRS_SAMPLED))
+        if similarity.may_reach(kept, candidate, floor).mean() <= _DENSE:
+            crowds.append(rows)
+            is_other[start : start + size] = False
+    return crowds, order[is_other]
+
+
+def _neighbour_lists(
+    similarity: PoseSimilarity, rows: np.ndarray, floor: float
+) -> list[tuple[np.ndarray, np.ndarray]]:
+    """For each of `rows`, the positions of those that are more similar than `floor`, and OKS."""
+    all_rows = np.arange(len(rows))
+    pose, neighbour, oks = similarity.take(rows).neighbours(0 * all_rows, all_rows, floor)
+    edges = np.searchsorted(pose, all_rows[1:])
+    return list(zip(np.split(neighbour, edges), np.split(oks, edges)))
+
+
+def _in_chunks(
     run: Callable[[np.ndarray], list[np.ndarray]], order: np.ndarray, group: np.ndarray
-) -> np.ndarray:
-    """Call `run` on chunks of whole groups, and sort what it picks in each step by group."""
+) -> Iterator[np.ndarray]:
+    """What `run` picks in each round, on chunks of whole groups."""
     edges = np.append(run_starts(group[order]), len(order))
     parts = [
         order[edges[part.start] : edges[part.stop]]
         for part in chunks(np.diff(edges), _POSES_PER_CHUNK)
     ]
-    steps = [step for picks in in_parallel(run, parts) for step in picks]
-    picked = np.concatenate([order[:0], *steps])
+    for picks in in_parallel(run, parts):
+        yield from picks
+
+
+def _by_group(picks: list[np.ndarray], group: np.ndarray) -> np.ndarray:
+    picked = np.concatenate([np.empty(0, np.intp), *picks])
     return picked[np.argsort(group[picked], kind='stable')]

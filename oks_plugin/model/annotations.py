@@ -19,6 +19,7 @@ from .instances import (
     positions,
 )
 from .options import checked, distinct
+from .pairing import Places
 
 
 @dataclass(frozen=True, eq=False)
@@ -128,6 +129,10 @@ class Annotations(Instances):
         """Those of the labelled keypoints. Without any, COCO accepts a widened box."""
         points = geometry.bounds_of_points(self.x, self.y, self.labelled)
         return np.where(self.labelled_count > 0, points, geometry.bounds_of_boxes(self.box, 1))
+
+    @property
+    def box_places(self) -> Places:
+        return Places(self.group, geometry.bounds_of_boxes(self.box))
 
     @cached_property
     def area_per_box(self) -> float:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from .pairing import Places, map_overlapping
 from .ragged import in_parallel, row_chunks
 
 # The share of its box that a COCO person covers: the official area where there is no segment.
@@ -60,3 +61,13 @@ def iou(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     with np.errstate(over='ignore', invalid='ignore'):
         overlap = (np.minimum(a[2:], b[2:]) - np.maximum(a[:2], b[:2])).clip(0).prod(axis=0)
         return overlap / np.maximum(area_of_bounds(a) + area_of_bounds(b) - overlap, 1e-12)
+
+
+def pairs_by_iou(left: Places, right: Places, least: float) -> list[np.ndarray]:
+    """The left and right rows of the pairs whose IoU is at least `least`."""
+
+    def overlapping(i: np.ndarray, j: np.ndarray) -> list[np.ndarray]:
+        enough = iou(left.bounds.take(i, axis=1), right.bounds.take(j, axis=1)) >= least
+        return [i[enough], j[enough]]
+
+    return map_overlapping(overlapping, left, right)

@@ -20,6 +20,7 @@ from .instances import (
     positions,
     tabulate_ids,
 )
+from .pairing import Places
 
 
 @dataclass(frozen=True, eq=False)
@@ -118,6 +119,10 @@ class Predictions(Instances):
     def bounds(self) -> np.ndarray:
         return geometry.bounds_of_points(self.x, self.y)
 
+    @property
+    def places(self) -> Places:
+        return Places(self.group, self.bounds, (self.x, self.y))
+
     @cached_property
     def unconfident(self) -> np.ndarray:
         """The poses with no keypoint score above 0, which the official evaluation drops."""
@@ -139,6 +144,10 @@ class Predictions(Instances):
             return self.bounds
         bounds = geometry.bounds_of_boxes(self.box)
         return np.where(np.isfinite(bounds).all(axis=0), bounds, self.bounds)
+
+    @property
+    def box_places(self) -> Places:
+        return Places(self.group, self.box_or_own_bounds.astype(float))
 
     def with_keypoints(self, x: np.ndarray, y: np.ndarray, confidence: np.ndarray) -> Predictions:
         return replace(self, x=x, y=y, confidence=confidence)

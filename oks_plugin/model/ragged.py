@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import os
-import sys
 from concurrent.futures import ThreadPoolExecutor
-from typing import Callable, Iterable, Sequence, TypeVar
+from typing import Callable, Iterable, TypeVar
 
 import numpy as np
 
@@ -16,7 +15,6 @@ Result = TypeVar('Result')
 CHUNK = 1 << 17
 # More threads would mostly wait for the interpreter lock.
 THREADS = min(4, os.cpu_count() or 1)
-_LARGE_GROUP = 64
 
 
 def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[Result]:
@@ -66,58 +64,3 @@ def row_chunks(rows: int, width: int) -> list[slice]:
     """`chunks` for rows of one width."""
     step = max(1, CHUNK // max(1, width))
     return [slice(start, start + step) for start in range(0, max(1, rows), step)]
-
-
-def map_pairs(
-    work: Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]],
-    left_keys: np.ndarray,
-    right_keys: np.ndarray,
-    budget: int = CHUNK // 2,
-) -> list[np.ndarray]:
-    """Call `work(left, right)` on all index pairs with equal keys, and join the arrays it returns.
-
-    `right_keys` is sorted. Pairs come by left index and then from the last right index to the
-    first, and all pairs of one left index are in the same call.
-    """
-    stops = np.searchsorted(right_keys, left_keys, 'right')
-    sizes = stops - np.searchsorted(right_keys, left_keys, 'left')
-
-    def on_chunk(rows: slice) -> Sequence[np.ndarray]:
-        left = np.repeat(np.arange(rows.start, rows.stop), sizes[rows])
-        return work(left, -expand(1 - stops[rows], sizes[rows]))
-
-    parts = in_parallel(on_chunk, chunks(sizes, budget))
-    return [np.concatenate(columns) for columns in zip(*parts)]
-
-
-def map_overlapping(
-    work: Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]],
-    left: tuple[np.ndarray, np.ndarray],
-    right: tuple[np.ndarray, np.ndarray],
-    budget: int = CHUNK // 2,
-) -> list[np.ndarray]:
-    """`map_pairs` on keys with (4, N) bounds. It may skip the pairs whose bounds do not overlap.
-
-    In a large group it does, by a sweep from left to right, so crowds do not cost their square.
-    """
-    (left_keys, a), (right_keys, b) = left, right
-    if run_sizes(run_starts(right_keys), len(right_keys)).max(initial=0) <= _LARGE_GROUP:
-        return map_pairs(work, left_keys, right_keys, budget)
-
-    def along_x(keys: np.ndarray, x: np.ndarray) -> np.ndarray:
-        return keys + 1j * np.nan_to_num(x.astype(float), nan=-sys.float_info.max)
-
-    order = np.argsort(along_x(right_keys, b[0]), kind='stable')
-    furthest = np.maximum.accumulate(along_x(right_keys, b[2])[order])
-    starts = np.searchsorted(furthest, along_x(left_keys, a[0]))
-    stops = np.searchsorted(along_x(right_keys, b[0])[order], along_x(left_keys, a[2]), 'right')
-    sizes = (stops - starts).clip(0)
-
-    def on_chunk(rows: slice) -> Sequence[np.ndarray]:
-        i = np.repeat(np.arange(rows.start, rows.stop), sizes[rows])
-        j = order[expand(starts[rows], sizes[rows])]
-        touch = (a[1, i] <= b[3, j]) & (b[1, j] <= a[3, i]) & (a[0, i] <= b[2, j])
-        i, j = np.divmod(np.sort((i * len(order) + len(order) - 1 - j)[touch]), len(order))
-        return work(i, len(order) - 1 - j)
-
-    return [np.concatenate(each) for each in zip(*in_parallel(on_chunk, chunks(sizes, budget)))]

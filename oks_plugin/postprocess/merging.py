@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..metrics.suppression import PoseSimilarity
+from ..metrics.pose_similarity import PoseSimilarity
 from ..model.ragged import chunks, run_sizes, run_starts
 from .settings import NMSSettings
 

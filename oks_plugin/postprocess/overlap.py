@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..metrics.suppression import PoseSimilarity
+from ..metrics.pose_similarity import PoseSimilarity
 from ..model import geometry
 from ..model.predictions import Predictions
 from .settings import NMSSettings

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 
-from ..metrics.suppression import PoseSimilarity, decay_scores, gaussian, suppress
+from ..metrics.pose_similarity import PoseSimilarity
+from ..metrics.suppression import decay_scores, gaussian, suppress
 from ..model.predictions import Predictions
 from .merging import merge_duplicates
 from .nudging import nudge

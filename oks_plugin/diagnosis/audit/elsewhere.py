@@ -6,9 +6,10 @@ import numpy as np
 
 from ...metrics.similarity import keypoint_similarity
 from ...model.annotations import Annotations
-from ...model.geometry import bounds_of_boxes, iou
+from ...model.geometry import bounds_of_boxes, iou, pairs_by_iou
+from ...model.pairing import Places, map_overlapping
 from ...model.predictions import Predictions
-from ...model.ragged import CHUNK, map_overlapping
+from ...model.ragged import CHUNK
 from .strays import outside_box
 
 _FEWEST_POINTS = 3
@@ -33,7 +34,7 @@ def elsewhere_odds(truth: Annotations, labels: np.ndarray, unclaimed: Prediction
         ks = keypoint_similarity(offset.real, offset.imag, _VARIANCE, area[:, None])
         return [row, ks.sum(axis=1) / truth.labelled_count[row].clip(_FEWEST_POINTS + 1)]
 
-    places = truth.group, truth.bounds
+    places = Places(truth.group, truth.bounds)
     repeated = np.zeros(len(truth))
     rows, likeness = map_overlapping(measure, places, places, CHUNK // labels.shape[1] + 1)
     np.maximum.at(repeated, rows, likeness)
@@ -41,13 +42,8 @@ def elsewhere_odds(truth: Annotations, labels: np.ndarray, unclaimed: Prediction
         _FEWEST_POINTS
     )
     excess = np.maximum(repeated - _SAME_POINTS, outside - _MOSTLY_OUTSIDE)
-    boxes, others = bounds_of_boxes(truth.box), unclaimed.box_or_own_bounds
-
-    def filled(pose: np.ndarray, row: np.ndarray) -> list[np.ndarray]:
-        return [row[iou(others[:, pose], boxes[:, row]) >= _FILLS]]
-
-    surest = np.full(len(truth), RULE_ALONE)
-    surest[map_overlapping(filled, (unclaimed.group, others), (truth.group, boxes))[0]] = (
-        _WITH_MODEL
+    is_filled = np.isin(
+        np.arange(len(truth)), pairs_by_iou(unclaimed.box_places, truth.box_places, _FILLS)[1]
     )
+    surest = np.where(is_filled, _WITH_MODEL, RULE_ALONE)
     return surest - np.logaddexp(0, surest - _STEEPNESS * excess)

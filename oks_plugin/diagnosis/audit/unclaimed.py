@@ -7,8 +7,9 @@ from typing import Sequence
 
 import numpy as np
 
+from ...metrics.pose_similarity import PoseSimilarity
 from ...metrics.similarity import find_pairs
-from ...metrics.suppression import PoseSimilarity, suppress
+from ...metrics.suppression import suppress
 from ...model.annotations import Annotations
 from ...model.geometry import area_of_bounds
 from ...model.predictions import Predictions

@@ -8,8 +8,9 @@ import numpy as np
 
 from ...metrics.similarity import keypoint_similarity, may_reach, within_reach
 from ...model.annotations import Annotations
+from ...model.pairing import map_overlapping
 from ...model.predictions import Predictions
-from ...model.ragged import CHUNK, map_overlapping, rank_in_run
+from ...model.ragged import CHUNK, rank_in_run
 from ...model.skeleton import Skeleton
 
 _POSES_HEARD = 4
@@ -109,7 +110,7 @@ def _side_blind_pairs(
         return [each[likeness >= _LIKENESS] for each in (row, pose, likeness)]
 
     reach = within_reach(truth, _LIKENESS, _PAIRING_VARIANCE)
-    return map_overlapping(measure, (poses.group, poses.bounds), reach, CHUNK // len(mirror) + 1)
+    return map_overlapping(measure, poses.places, reach, CHUNK // len(mirror) + 1)
 
 
 def _expected_error(
