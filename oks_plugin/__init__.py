@@ -50,9 +50,8 @@ def __getattr__(name: str) -> Any:
     """Import on first use: MMPose takes seconds, and the command line needs none of it."""
     if name not in __all__:
         raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
-    return getattr(
-        importlib.import_module('.engine' if name in _NEED_MMPOSE else '.api', __name__), name
-    )
+    module = importlib.import_module('.engine' if name in _NEED_MMPOSE else '.api', __name__)
+    return getattr(module, name)
 
 
 def __dir__() -> list[str]:

@@ -54,7 +54,9 @@ def colour(rng: np.random.Generator, low: int = 0, high: int = 256) -> list[int]
 def draw_figure(points: np.ndarray, height: float, rng: np.random.Generator) -> np.ndarray:
     """A BGRA layer with one figure. Its left limbs are a little warmer than its right ones."""
     layer = np.zeros((HEIGHT, WIDTH, 4), np.uint8)
-    shirt, trousers, skin = colour(rng, 40, 216), colour(rng, 40, 216), colour(rng, 160, 240)
+    shirt = colour(rng, 40, 216)
+    trousers = colour(rng, 40, 216)
+    skin = colour(rng, 160, 240)
     thickness, warmth = round(0.055 * height), rng.uniform(0, 40)
     dark = (20, 20, 20, 255)
     torso = points[[5, 6, 12, 11]].round().astype(np.int32)
@@ -99,7 +101,8 @@ def draw_scene(rng: np.random.Generator) -> tuple[np.ndarray, list[dict[str, Any
         centre = np.array([40 + (centre[0] + step - 40) % (WIDTH - 80), rng.uniform(120, 200)])
     for _ in range(rng.integers(0, 3)):
         x, y, w, h = rng.integers((0, 0, 15, 15), (WIDTH, HEIGHT, 60, 60))
-        image[y : y + h, x : x + w], owner[y : y + h, x : x + w] = colour(rng), -1
+        image[y : y + h, x : x + w] = colour(rng)
+        owner[y : y + h, x : x + w] = -1
     people = [annotate(pose, owner == index) for index, pose in enumerate(poses)]
     return image, [person for person in people if person]
 

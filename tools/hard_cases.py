@@ -56,7 +56,8 @@ def slices(folder: Path) -> list[Any]:
 
 def pile(folder: Path) -> list[Any]:
     truth, results = simulate(1, 1, objects=(1, 1), poses_per_object=(1, 1))
-    count, label = int(np.sqrt(limits.MAX_RIVAL_PAIRS)), truth['annotations'][0]
+    count = int(np.sqrt(limits.MAX_RIVAL_PAIRS))
+    label = truth['annotations'][0]
     truth['annotations'] = [{**label, 'id': i} for i in range(count)]
     return as_coco(
         folder,
@@ -117,7 +118,8 @@ def long_video(suffix: str, folder: Path) -> list[Any]:
         ]
         return pandas.DataFrame(values.reshape(frames, -1), columns=columns)
 
-    labels, poses = folder / 'CollectedData_me.csv', folder / f'walkDLC{suffix}'
+    labels = folder / 'CollectedData_me.csv'
+    poses = folder / f'walkDLC{suffix}'
     table(200, ['x', 'y']).rename(lambda n: f'labeled-data/walk/img{n}.png').to_csv(labels)
     limit, per_number = (
         (limits.MAX_BYTES['csv'], 18.3) if suffix == '.csv' else (limits.MAX_BYTES['binary'], 8.2)
@@ -132,10 +134,8 @@ def long_video(suffix: str, folder: Path) -> list[Any]:
 def large_sleap(folder: Path) -> list[Any]:
     import sleap_io as sio
 
-    skeleton, video = (
-        sio.Skeleton([f'part{k}' for k in range(17)]),
-        sio.Video('a.mp4', open_backend=False),
-    )
+    skeleton = sio.Skeleton([f'part{k}' for k in range(17)])
+    video = sio.Video('a.mp4', open_backend=False)
     points = (
         np.random.default_rng(0).uniform(0, 99, (10, 17, 2)) + 100 * np.arange(10)[:, None, None]
     )
@@ -154,7 +154,8 @@ def large_sleap(folder: Path) -> list[Any]:
 
 def large_yolo(folder: Path) -> list[Any]:
     """One image whose text files are as large as they may be, and likewise the description."""
-    rng, count = np.random.default_rng(0), limits.MAX_INSTANCES_PER_IMAGE
+    rng = np.random.default_rng(0)
+    count = limits.MAX_INSTANCES_PER_IMAGE
     size = int(_NEARLY * limits.MAX_BYTES['image'] / count / 27) - 2
     centres = rng.random((count, 1, 2))
     points = np.dstack([centres + rng.random((count, size, 2)) / 100, np.ones((count, size))])

@@ -43,7 +43,9 @@ def spoil(truth: Annotations, skeleton: Skeleton, seed: int) -> tuple[Annotation
     chosen = rng.choice(
         eligible, min(round(SHARE * (~truth.ignored).sum()), len(eligible)), replace=False
     )
-    x, y, visibility = truth.x.copy(), truth.y.copy(), truth.visibility.copy()
+    x = truth.x.copy()
+    y = truth.y.copy()
+    visibility = truth.visibility.copy()
     kinds = {int(row): i % 3 for i, row in enumerate(chosen)}
     for row, kind in kinds.items():
         limbs = [mask for mask in limb_pairs(skeleton) if truth.labelled[row, mask].any()]
@@ -75,7 +77,8 @@ def main() -> None:
     parser.add_argument('--first-seed', type=int, default=0)
     args = parser.parse_args()
     inputs = read_inputs(args.annotations, args.predictions, Reading(args.metainfo)).usable()
-    truth, models = inputs.truth, [each.poses for each in inputs.submissions]
+    truth = inputs.truth
+    models = [each.poses for each in inputs.submissions]
 
     rows = []
     for seed in range(args.first_seed, args.first_seed + args.seeds):

@@ -52,9 +52,8 @@ def simulate(
         )
         dataset['images'].append({**image, 'crowdIndex': rng.random()})
         count = rng.integers(objects[0], objects[1] + 1)
-        sizes = np.exp(rng.uniform(np.log(20), np.log(260), (count, 1))) * rng.uniform(
-            0.6, 1, (count, 2)
-        )
+        scales = np.exp(rng.uniform(np.log(20), np.log(260), (count, 1)))
+        sizes = scales * rng.uniform(0.6, 1, (count, 2))
         corners = rng.random((count, 2)) * (canvas - sizes)
         truth = corners[:, None] + rng.random((count, keypoints, 2)) * sizes[:, None]
         for points, box in zip(truth, np.c_[corners, sizes]):
@@ -85,7 +84,9 @@ def _annotation(points: np.ndarray, box: np.ndarray, rng: np.random.Generator) -
 def _result(
     points: np.ndarray, neighbour: np.ndarray, box: np.ndarray, rng: np.random.Generator
 ) -> dict[str, Any]:
-    count, size, sloppiness = len(points), np.sqrt(box[2] * box[3]), rng.random()
+    count = len(points)
+    size = np.sqrt(box[2] * box[3])
+    sloppiness = rng.random()
     mirror = np.minimum((np.arange(count) - 1 ^ 1) + 1, count - 1).clip(0)
     sources = np.stack(
         [points, points[mirror], neighbour, points + rng.normal(0, size, (count, 2))]

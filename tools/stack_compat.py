@@ -53,7 +53,8 @@ def _allow_mmengine_checkpoints() -> None:
             raise RuntimeError(f'Refused to load a checkpoint that asks for {owner!r}.{name}.')
         return getattr(HistoryBuffer, name)
 
-    rebuild_array, rebuild_scalar = np.zeros(1).__reduce__()[0], np.float64().__reduce__()[0]
+    rebuild_array = np.zeros(1).__reduce__()[0]
+    rebuild_scalar = np.float64().__reduce__()[0]
     dtypes = [type(np.dtype(name)) for name in ('float64', 'float32', 'int64', 'uint8')]
     allowed: list[Any] = [HistoryBuffer, np.ndarray, np.dtype, rebuild_array, rebuild_scalar]
     # An empty array's data is pickled as a call to `bytes`.

@@ -49,7 +49,8 @@ def evaluate_with_hook(
     evaluator: Any, samples: list[dict[str, Any]], hook: Any = None
 ) -> dict[str, float]:
     """What MMEngine's test loop does with an evaluator and a hook, without a model."""
-    hook, outputs = hook or DiagnosisHook(), list(map(as_data_sample, samples))
+    hook = hook or DiagnosisHook()
+    outputs = list(map(as_data_sample, samples))
     runner = SimpleNamespace(
         test_evaluator=evaluator, test_dataloader=SimpleNamespace(dataset=samples)
     )
@@ -111,10 +112,8 @@ def made_up(
 
 def survey(config: Config, mode: str, folder: Path) -> tuple[str, str | None]:
     """The stock metrics of one loop, and why it is not served, if it is not."""
-    settings, meta = (
-        copy.deepcopy(config[f'{mode}_evaluator']),
-        meta_of(config[f'{mode}_dataloader'].dataset),
-    )
+    settings = copy.deepcopy(config[f'{mode}_evaluator'])
+    meta = meta_of(config[f'{mode}_dataloader'].dataset)
     datasets = settings['datasets'] if isinstance(settings, dict) and 'datasets' in settings else []
     if datasets:
         metrics = settings['metrics']
@@ -158,7 +157,8 @@ def survey(config: Config, mode: str, folder: Path) -> tuple[str, str | None]:
 @contextlib.contextmanager
 def _warnings() -> Iterator[list[str]]:
     messages: list[str] = []
-    logger, handler = MMLogger.get_current_instance(), logging.Handler(logging.WARNING)
+    logger = MMLogger.get_current_instance()
+    handler = logging.Handler(logging.WARNING)
     handler.emit = lambda record: messages.append(record.getMessage())  # type: ignore[method-assign]
     handlers, logger.handlers = logger.handlers, [handler]
     try:

@@ -19,7 +19,8 @@ def corresponding_points(poses: Predictions, truth: Annotations) -> tuple[np.nda
     Each pair of like shape suggests a scale and an offset. The suggestion that brings most
     annotations close to a pose decides which poses belong together.
     """
-    predicted, true = np.stack([poses.x, poses.y]).astype(float), np.stack([truth.x, truth.y])
+    predicted = np.stack([poses.x, poses.y]).astype(float)
+    true = np.stack([truth.x, truth.y])
     usable = (poses.confidence > 0) & (abs(predicted) < 1e9).all(axis=0)
 
     def describe(annotation: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:

@@ -38,7 +38,8 @@ _INPUTS = (
 
 
 def run(arguments: dict[str, Any]) -> int:
-    command, images = arguments.pop('command'), arguments.pop('images', None)
+    command = arguments.pop('command')
+    images = arguments.pop('images', None)
     outputs = {kind: arguments.pop(kind) for kind in _OUTPUTS if kind in arguments}
     given = [arguments.get(name) or [] for name in _INPUTS]
     inputs = [path for each in given for path in ([each] if isinstance(each, str) else each)]
@@ -59,7 +60,10 @@ def run(arguments: dict[str, Any]) -> int:
         unshown = error  # The files are owed even if nobody reads the text.
     for kind, path in outputs.items():
         write = getattr(result, f'write_{_WRITTEN_BY_OUT[command] if kind == "out" else kind}')
-        write(path, *[images] * (kind == 'html'))
+        if kind == 'html':
+            write(path, images)
+        else:
+            write(path)
     if unshown:
         raise unshown
     return int(command == 'check' and not result.ok)

@@ -138,7 +138,8 @@ class Diagnosis(ABC):
     @cached_property
     def instance_losses(self) -> dict[str, np.ndarray]:
         """For each cause that concerns annotations, each one's part of its loss."""
-        rows, count = self.budget_classes.pairs.annotation, len(self.annotations)
+        rows = self.budget_classes.pairs.annotation
+        count = len(self.annotations)
         return {
             cause: np.bincount(rows, self.losses_of(cause).sum(axis=1), count)
             for cause in POINT_CAUSES

@@ -96,7 +96,8 @@ class Candidates:
 def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray]:
     """The associated poses, with every annotation that some set of moves lets them match."""
     truth, variances, own = evaluation.annotations, evaluation.skeleton.variances, classes.pairs
-    poses, judged = evaluation.predictions.take(own.prediction), classes.label != UNLABELLED
+    poses = evaluation.predictions.take(own.prediction)
+    judged = classes.label != UNLABELLED
     x, y = (
         np.where(judged, true[own.annotation], predicted)
         for true, predicted in ((truth.x, poses.x), (truth.y, poses.y))
@@ -109,7 +110,8 @@ def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray
             similarity_to_annotations(xs[row], ys[row], truth, annotation, variances)
             for xs, ys in ((poses.x, poses.y), (x, y))
         )
-        counted, is_own = keypoints_counted(truth, annotation), annotation == own.annotation[row]
+        counted = keypoints_counted(truth, annotation)
+        is_own = annotation == own.annotation[row]
         kept = is_own | (np.maximum(before, after).sum(axis=1) >= (THRESHOLDS[0] - 1e-9) * counted)
         label = classes.label[row[kept]]
         by_class = [

@@ -90,7 +90,8 @@ def classify(
     labelled = annotations.labelled[pairs.annotation]
     area = annotations.area[pairs.annotation, None]
 
-    offset, mirror_offset = points - truth, points - truth[:, skeleton.mirror]
+    offset = points - truth
+    mirror_offset = points - truth[:, skeleton.mirror]
     ks, mirror_ks = (
         keypoint_similarity(each.real, each.imag, skeleton.variances, area)
         for each in (offset, mirror_offset)
@@ -147,7 +148,8 @@ def _nearest_of_others(
 
     # A keypoint that is not near enough to be a swap plays no part.
     near, variances, at = rules.ks_limits[0], skeleton.variances, points[row, keypoint]
-    spots, bounds = np.stack([at.real, at.imag] * 2), annotations.bounds[:, objects]
+    spots = np.stack([at.real, at.imag] * 2)
+    bounds = annotations.bounds[:, objects]
     if rules.swap_scale == 'target':
         bounds = widened(bounds, near, variances, annotations.area[objects])
     else:
@@ -156,7 +158,8 @@ def _nearest_of_others(
     item, *found = map_overlapping(
         search, Places(group[owner[row]], spots), Places(group[objects], bounds)
     )
-    ks, offset = np.zeros((2, *points.shape)), np.zeros((2, *points.shape), complex)
+    ks = np.zeros((2, *points.shape))
+    offset = np.zeros((2, *points.shape), complex)
     ks[:, row[item], keypoint[item]] = found[0::2]
     offset[:, row[item], keypoint[item]] = found[1::2]
     return ks, offset

@@ -75,7 +75,8 @@ class Corrections:
         poses, rows = self._evaluation.predictions, self._classes.pairs.prediction
         chosen = _is_one_of(self._classes.label, labels)
         x, y = poses.x.astype(float), poses.y.astype(float)
-        x[rows], y[rows] = np.where(chosen, self._x, x[rows]), np.where(chosen, self._y, y[rows])
+        x[rows] = np.where(chosen, self._x, x[rows])
+        y[rows] = np.where(chosen, self._y, y[rows])
         return replace(poses, x=x, y=y)
 
     def _pairs(self, change: np.ndarray) -> Pairs:

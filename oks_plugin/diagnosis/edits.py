@@ -19,6 +19,7 @@ from ..model.ragged import rank_in_run, run_starts
 from .candidates import Candidates, Roles
 
 _EITHER = (False, True)
+_SETTLED, _NEAR_BACKGROUND, _NEAR_UNDETECTED = range(3)
 
 
 class Edits:
@@ -57,19 +58,15 @@ class Edits:
             np.bincount(truth.category[left], minlength=len(truth.catalogue.category_ids))
             for left in (owed, owed & ~roles.undetected)
         ]
-        self.counts, self.seat = (
-            baseline.owed[pairs.annotation],
-            seats_of(pairs.annotation, truth.crowd),
-        )
+        self.counts = baseline.owed[pairs.annotation]
+        self.seat = seats_of(pairs.annotation, truth.crowd)
         self.duplicate, self.background = roles.duplicate[pairs.pose], roles.background[pairs.pose]
         self.undetected = roles.undetected[pairs.annotation]
         self.own = np.flatnonzero(pairs.is_own)
-        # 0 if neither of the last two edits can change a pair's match, 1 if background can, else 2.
-        self.tier = np.where(
-            _linked_to(self.undetected, self.slot, self.seat),
-            2,
-            _linked_to(self.background, self.slot, self.seat),
-        ).astype(np.int8)
+        # Which of the last two edits can change each pair's match, so that the rest is shared.
+        self.tier = np.full(len(pairs), _SETTLED, np.int8)
+        self.tier[_linked_to(self.background, self.slot, self.seat)] = _NEAR_BACKGROUND
+        self.tier[_linked_to(self.undetected, self.slot, self.seat)] = _NEAR_UNDETECTED
 
     def after(self, moved: np.ndarray) -> Iterator[float]:
         """AP after these moves and each choice of the other edits, in the order of `CAUSES`."""
@@ -88,7 +85,8 @@ class Edits:
     ) -> Iterator[float]:
         def match(chosen: np.ndarray) -> np.ndarray:
             """For each slot, the thresholds of its hits and of all its matches."""
-            bits, chooser = np.zeros((2, len(self.category)), BITS), slot[chosen]
+            bits = np.zeros((2, len(self.category)), BITS)
+            chooser = slot[chosen]
             if len(chosen):
                 accepted = accept_in_order(chooser, self.seat[chosen], reached[chosen])
                 starts = run_starts(chooser)
@@ -98,22 +96,23 @@ class Edits:
 
         def peaks_of(bits: np.ndarray, deleted: tuple[bool, bool]) -> Peaks:
             present = self.present[deleted]
-            hit, ignored = (
-                bits[0].take(present),
-                ((bits[1] | self.never_false) ^ bits[0]).take(present),
-            )
+            hit = bits[0].take(present)
+            ignored = ((bits[1] | self.never_false) ^ bits[0]).take(present)
             return Peaks.of_matches(
                 hit, ignored, self.rank[deleted], self.category.take(present), len(self.owed[0])
             )
 
         tier = self.tier[rows]
-        plain, *tiers = match(rows[tier == 0]), rows[tier == 1], rows[tier == 2]
+        in_every_set = match(rows[tier == _SETTLED])
+        open_tiers = rows[tier == _NEAR_BACKGROUND], rows[tier == _NEAR_UNDETECTED]
         for no_background in _EITHER:
-            second, third = (
-                each[~self.background[each]] if no_background else each for each in tiers
+            near_background, near_undetected = (
+                each[~self.background[each]] if no_background else each for each in open_tiers
             )
-            settled, deleted = plain | match(second), (no_duplicates, no_background)
-            with_all, with_detected = match(third), match(third[~self.undetected[third]])
+            deleted = no_duplicates, no_background
+            settled = in_every_set | match(near_background)
+            with_all = match(near_undetected)
+            with_detected = match(near_undetected[~self.undetected[near_undetected]])
             peaks = peaks_of(settled | with_all, deleted)
             yield peaks.ap(self.owed[False])
             if not np.array_equal(with_all, with_detected):
@@ -140,7 +139,8 @@ def _without_settled(
         pairs.pose,
         seats_of(pairs.annotation, evaluation.annotations.crowd),
     )
-    never_false, settled = EVERY_THRESHOLD * evaluation.oversized, pairs.pose[~is_open]
+    never_false = EVERY_THRESHOLD * evaluation.oversized
+    settled = pairs.pose[~is_open]
     never_false[settled] = EVERY_THRESHOLD ^ evaluation.baseline.false_positive[settled]
     return pairs.take(is_open), never_false
 

@@ -24,7 +24,8 @@ class Gains:
     """The outcome of each step, measured on first use."""
 
     def __init__(self, evaluation: Evaluation, classes: Classification, rules: Rules) -> None:
-        self._evaluation, self._with_nms = evaluation, bool(rules.oracle_nms)
+        self._evaluation = evaluation
+        self._with_nms = bool(rules.oracle_nms)
         self._corrections = Corrections(evaluation, classes, rules)
         self.errors = find_detection_errors(evaluation.baseline, evaluation.pairs)
 

@@ -19,7 +19,8 @@ def stage_lost_at(
     evaluation: Evaluation, undetected: np.ndarray, before_nms: Predictions
 ) -> np.ndarray:
     """An index into `STAGES` for each annotation, and -1 for those that are not undetected."""
-    lost, submitted = evaluation.annotations.take(undetected), evaluation.submitted
+    lost = evaluation.annotations.take(undetected)
+    submitted = evaluation.submitted
     nearby = before_nms.take(np.isin(before_nms.group, lost.group))
     over_limit = evaluation.over_limit[np.isin(submitted.group[evaluation.over_limit], lost.group)]
     suppressed = ~np.isin(nearby.position, submitted.position)

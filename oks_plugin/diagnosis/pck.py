@@ -77,7 +77,8 @@ class PCKDiagnosis(Diagnosis):
         return self.pck.weights * (self.classes.label != GOOD)
 
     def offsets_tried(self, median: complex) -> Iterator[Offset]:
-        pck, scale = self.pck, np.where(self.pck.scale > 0, self.pck.scale, np.nan)[:, None]
+        pck = self.pck
+        scale = np.where(self.pck.scale > 0, self.pck.scale, np.nan)[:, None]
         errors, share = self.classes.offset / scale, 0j
         # A tight radius cuts off the far side of a shifted cloud, so follow it to its centre.
         for _ in range(_RECENTRINGS):

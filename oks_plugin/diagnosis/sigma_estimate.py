@@ -68,7 +68,8 @@ def estimate_sigmas(a: Annotations, b: Annotations, mirror: np.ndarray) -> Sigma
 
     first, second = a.points[rows_a], b.points[rows_b]
     area = (a.area[rows_a] + b.area[rows_b])[:, None] / 2
-    error, exchanged = abs(first - second) ** 2 / area, abs(first - second[:, mirror]) ** 2 / area
+    error = abs(first - second) ** 2 / area
+    exchanged = abs(first - second[:, mirror]) ** 2 / area
     variance, used, confused = _robust_variance(error, exchanged, mirror)
 
     if np.isnan(variance).all():

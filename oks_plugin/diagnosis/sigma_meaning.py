@@ -74,7 +74,8 @@ def _labeller_ap(truth: GroundTruth) -> float:
 
     def simulate() -> float:
         x, y = (rng.normal(values, spread) for values in (first.x, first.y))
-        place, score = (first.catalogue, first.image, first.category), rng.random(len(first))
+        place = first.catalogue, first.image, first.category
+        score = rng.random(len(first))
         second = Predictions(*place, x, y, first.visibility, score, np.arange(len(first)))
         return _evaluate(truth, second).baseline.curves.ap
 
@@ -85,10 +86,8 @@ def _labeller_ap(truth: GroundTruth) -> float:
 def _spread(evaluation: Evaluation) -> np.ndarray:
     """From medians, as a few gross misses would swamp a mean."""
     pairs = associate(evaluation, 'greedy')
-    poses, truth = (
-        evaluation.predictions.take(pairs.prediction),
-        evaluation.annotations.take(pairs.annotation),
-    )
+    poses = evaluation.predictions.take(pairs.prediction)
+    truth = evaluation.annotations.take(pairs.annotation)
     error = (
         np.hypot(poses.x - truth.x, poses.y - truth.y) / np.sqrt(truth.area.clip(1e-12))[:, None]
     )

@@ -101,7 +101,8 @@ def crowding_of(truth: Annotations) -> np.ndarray:
 
 
 def _built_in_parts(truth: Annotations) -> Iterator[Part]:
-    size, crowding = np.digitize(truth.area, SIZE_EDGES), crowding_of(truth)
+    size = np.digitize(truth.area, SIZE_EDGES)
+    crowding = crowding_of(truth)
     for i, name in enumerate(SIZE_NAMES):
         yield Part('size', name, size == i)
     for i, name in enumerate(CROWDING_NAMES):

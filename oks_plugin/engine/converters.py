@@ -53,9 +53,11 @@ class Converter:
     def skeleton(self, source: Skeleton) -> Skeleton:
         self._require_within(self.sources, len(source), 'source')
         target_of = dict(zip(self.sources.tolist(), self.targets.tolist()))
-        names, mirror = [f'unmapped_{i}' for i in range(self.count)], np.arange(self.count)
+        names = [f'unmapped_{i}' for i in range(self.count)]
+        mirror = np.arange(self.count)
         for i, target in target_of.items():
-            names[target], mirror[target] = source.names[i], target_of.get(source.mirror[i], target)
+            names[target] = source.names[i]
+            mirror[target] = target_of.get(source.mirror[i], target)
         # MMPose gives unmapped keypoints a sigma of 1. They are never labelled, but NMS sees them.
         sigmas = (
             self._convert(source.sigmas[None], fill=1)[0] if len(source.sigmas) else source.sigmas

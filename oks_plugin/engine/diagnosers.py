@@ -60,10 +60,10 @@ class Diagnoser:
         return {f'{self._prefix}/{key}': value for key, value in found.items()}
 
     def _diagnose(self, samples: Sequence[Sample]) -> dict[str, float]:
-        if fault := next(
-            (s['fault'] for s in samples if 'fault' in s), None if samples else 'no samples'
-        ):
-            raise ValueError(fault)
+        if not samples:
+            raise ValueError('no samples')
+        if faults := [sample['fault'] for sample in samples if 'fault' in sample]:
+            raise ValueError(faults[0])
         folder, keys = self._folders.next(), {}
         if self.target.kind in ON_OKS:
             job = self._oks_job

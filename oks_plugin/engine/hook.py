@@ -75,9 +75,8 @@ class DiagnosisHook(Hook):
         """It depends on the config alone, so all processes agree on whether to collect samples."""
         diagnosers = []
         for dataset, metrics in metrics_by_dataset(evaluator).items():
-            root = self._options.report_dir and os.path.join(
-                self._options.report_dir, dataset or ''
-            )
+            report_dir = self._options.report_dir
+            root = report_dir and os.path.join(report_dir, dataset or '')
             folders = self._folders.setdefault(dataset, outputs.ReportFolders(root))
             try:
                 diagnosers.append(Diagnoser(target_of(dataset, metrics), self._options, folders))
@@ -86,7 +85,9 @@ class DiagnosisHook(Hook):
         return diagnosers
 
     def _finish(self, runner: Any, mode: str, metrics: dict[str, float] | None) -> None:
-        diagnosers, samples, self._samples = self._diagnosers.get(mode), self._samples, []
+        diagnosers = self._diagnosers.get(mode)
+        samples = self._samples
+        self._samples = []
         if not diagnosers or metrics is None:
             return
         if any(each.reads_samples for each in diagnosers):
@@ -98,10 +99,8 @@ class DiagnosisHook(Hook):
         keys: dict[str, float] = {}
         for diagnoser in diagnosers if is_main_process() else ():
             with outputs.never_fatal('diagnose the errors'):
-                default = (getattr(runner, f'{mode}_evaluator').dataset_meta or {}).get(
-                    'dataset_name'
-                )
-                keys.update(diagnoser.keys(samples, metrics, default))
+                meta = getattr(runner, f'{mode}_evaluator').dataset_meta or {}
+                keys.update(diagnoser.keys(samples, metrics, meta.get('dataset_name')))
         shared = [keys]
         with outputs.never_fatal('share the diagnosis'):
             broadcast_object_list(shared)

@@ -110,9 +110,8 @@ class OKSJob:
         try:
             poses = self._converter.predictions(poses) if self._converter else poses
         except InputError as error:
-            return Predictions.empty(len(skeleton)), [
-                Finding('error', 'keypoint-counts', str(error))
-            ]
+            finding = Finding('error', 'keypoint-counts', str(error))
+            return Predictions.empty(len(skeleton)), [finding]
         poses = poses.in_one_category(1) if protocol.is_wholebody else poses
         poses = with_stock_areas(poses) if self._is_stock_nms else poses
         scored, findings = screen(poses, skeleton, protocol, self._recipe, 'warning')

@@ -33,9 +33,8 @@ def pck_run(target: Target, samples: Sequence[Sample], groups: Any, slice_by: Se
     pck, key, scale = points.rule(target.kind, target.metric)
     official = {key: pck.value}
     if 'AUC' in target.metrics:
-        official['AUC'] = points.rule('AUC', target.metrics['AUC'])[0].area_under_curve(
-            target.metrics['AUC'].num_thrs
-        )
+        auc = target.metrics['AUC']
+        official['AUC'] = points.rule('AUC', auc)[0].area_under_curve(auc.num_thrs)
     if 'EPE' in target.metrics:
         official['EPE'] = points.within(np.ones(len(samples), np.float32), 1).mean_distance
     if 'NME' in target.metrics:
@@ -127,11 +126,8 @@ class _Points:
             counted = self.labelled & ~np.isin(np.arange(self.labelled.shape[1]), _MPII_LEFT_OUT)
             pck = self.within(self._scale('head'), metric.thr)
             # MPII's labels count pixels from 1.
-            return (
-                replace(pck, predictions=self.predictions + 1.0, labelled=counted, pooled=True),
-                'PCK',
-                _SCALES['head'],
-            )
+            pck = replace(pck, predictions=self.predictions + 1.0, labelled=counted, pooled=True)
+            return pck, 'PCK', _SCALES['head']
         item = next(item for item in _KEYS if item in metric.norm_item)
         return self.within(self._scale(item), metric.thr), _KEYS[item], _SCALES[item]
 
@@ -178,9 +174,8 @@ class _Points:
                 metric.keypoint_indices
                 or metric.DEFAULT_KEYPOINT_INDICES[self.meta['dataset_name']]
             )
-            return np.linalg.norm(
-                self.labels[:, a] - self.labels[:, b], axis=1
-            ), f'the distance of keypoints {a} and {b}'
+            distance = np.linalg.norm(self.labels[:, a] - self.labels[:, b], axis=1)
+            return distance, f'the distance of keypoints {a} and {b}'
         if metric.norm_item == 'bbox_size':
             return self._scale('bbox'), _SCALES['bbox']
         return self.column('gt_instances', metric.norm_item), f'`{metric.norm_item}`'

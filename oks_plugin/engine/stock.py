@@ -44,11 +44,9 @@ class Target:
 
 def metrics_by_dataset(evaluator: Any) -> dict[str | None, list[Any]]:
     by_name = getattr(evaluator, 'metrics_dict', None)
-    return (
-        {name: [metric] for name, metric in by_name.items()}
-        if by_name
-        else {None: evaluator.metrics}
-    )
+    if not by_name:
+        return {None: evaluator.metrics}
+    return {name: [metric] for name, metric in by_name.items()}
 
 
 def target_of(dataset: str | None, metrics: Sequence[Any]) -> Target:
@@ -67,15 +65,11 @@ def target_of(dataset: str | None, metrics: Sequence[Any]) -> Target:
         elif getattr(metric, 'format_only', False):
             reasons.append('`format_only` saves results and measures nothing')
         elif kind is not None and kind not in found:
-            found[kind], described[kind] = metric, (outer.dataset_meta or {}, partitions)
+            found[kind] = metric
+            described[kind] = (outer.dataset_meta or {}, partitions)
     if not found:
-        names = [type(metric).__name__ for metric in metrics]
-        raise NotServed(
-            next(
-                iter(reasons),
-                f'{", ".join(names) or "the evaluator"} measures neither OKS nor PCK in 2D',
-            )
-        )
+        others = ', '.join(type(metric).__name__ for metric in metrics) or 'the evaluator'
+        raise NotServed(reasons[0] if reasons else f'{others} measures neither OKS nor PCK in 2D')
     in_order = {kind: found[kind] for kind in SERVED if kind in found}
     meta, partitions = described[next(iter(in_order))]
     return Target(dataset, meta, in_order, partitions)

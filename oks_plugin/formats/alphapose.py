@@ -36,7 +36,7 @@ def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) ->
         file,
         # It finds people only, and always calls them 1.
         predictions=poses.in_one_category(ANY_CATEGORY),
-        description='AlphaPose results' + ' on Halpe-26, mapped by name' * is_halpe,
+        description='AlphaPose results' + (' on Halpe-26, mapped by name' if is_halpe else ''),
         keypoint_names=halpe if is_halpe else (),
         names_images=isinstance(next(iter(poses.catalogue.image_ids), None), str),
     )

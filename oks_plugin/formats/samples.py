@@ -85,7 +85,8 @@ def collect(results: Sequence[Batch]) -> Collected:
     ids, sizes = per_sample('ids'), np.array(per_sample('sizes'))
     image_ids, image = tabulate_ids(per_sample('image_ids'))
     if np.ndim(ids[0]):
-        kind, rank = 'whole images (bottom-up or one-stage)', tabulate_ids(list(map(tuple, ids)))[1]
+        kind = 'whole images (bottom-up or one-stage)'
+        rank = tabulate_ids(list(map(tuple, ids)))[1]
     else:
         kind = f'top-down on {"ground-truth" if results[0].from_annotations else "detector"} boxes'
         rank = np.unique(ids, return_inverse=True)[1]
@@ -167,11 +168,12 @@ def _predictions(
     def column(field: str) -> Any:
         if any(batch.arrays[field] is None for batch in counts):
             return None
-        return np.concatenate([b.arrays[field][:count] for b, count in counts.items()]).take(
-            rows, 0
-        )
+        parts = [batch.arrays[field][:count] for batch, count in counts.items()]
+        return np.concatenate(parts).take(rows, 0)
 
-    points, boxes, crops = column('keypoints'), column('bboxes'), column('bbox_scales')
+    points = column('keypoints')
+    boxes = column('bboxes')
+    crops = column('bbox_scales')
     box_score = column('bbox_scores') * 1.0
     return Predictions(
         *place,

@@ -75,5 +75,6 @@ def _rows_with_ties_unrolled(outcome: Outcome, copies: int) -> tuple[np.ndarray,
 
     repeats = np.where(unrolled, copies, 1)
     layer = expand(unrolled.astype(np.intp), repeats)
-    starts, sizes = np.repeat(starts, repeats), np.repeat(sizes, repeats)
+    starts = np.repeat(starts, repeats)
+    sizes = np.repeat(sizes, repeats)
     return rows[expand(starts, sizes)], np.repeat(layer, sizes)

@@ -76,9 +76,8 @@ class Outcome:
         ignored = EVERY_THRESHOLD ^ (hit | self.false_positive[rows])
         found = np.bincount(category, share_of_thresholds(hit), len(owed))
         recall = np.mean(found[owed > 0] / owed[owed > 0]) if owed.any() else np.nan
-        return Peaks.of_matches(hit, ignored, rank[matching], category, len(owed)).ap(owed), float(
-            recall
-        )
+        peaks = Peaks.of_matches(hit, ignored, rank[matching], category, len(owed))
+        return peaks.ap(owed), float(recall)
 
     def curves_on(self, images: np.ndarray) -> Curves:
         """The curves on the images that a mask selects."""

@@ -39,7 +39,8 @@ class PCK:
     @cached_property
     def weights(self) -> np.ndarray:
         """What each point adds to PCK if it is correct."""
-        judged, labelled = self.judged.sum(axis=0), self.labelled.sum(axis=0)
+        judged = self.judged.sum(axis=0)
+        labelled = self.labelled.sum(axis=0)
         if self.pooled:
             # MPII's metric weighs a keypoint by all its labels, even those that have no scale.
             return self.judged * (self.keypoint_weights(labelled) * labelled / judged.clip(1))

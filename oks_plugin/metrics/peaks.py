@@ -79,6 +79,5 @@ class Peaks:
         nearest = np.rint(recall * (len(RECALLS) - 1)).astype(np.intp)
         points = nearest + (recall >= RECALLS.take(nearest))
         points[1:] -= points[:-1] * (self.curve[1:] == self.curve[:-1])
-        return float((self.best * points).sum()) / (
-            np.count_nonzero(owed) * len(THRESHOLDS) * len(RECALLS)
-        )
+        count = np.count_nonzero(owed) * len(THRESHOLDS) * len(RECALLS)
+        return float((self.best * points).sum()) / count

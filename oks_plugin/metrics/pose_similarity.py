@@ -48,7 +48,8 @@ class PoseSimilarity:
         return replace(self, poses=poses, area=area, kept_mask=masks[0], candidate_mask=masks[1])
 
     def may_reach(self, kept: np.ndarray, candidate: np.ndarray, floor: float) -> np.ndarray:
-        a, b = self.poses.bounds.take(kept, axis=1), self.poses.bounds.take(candidate, axis=1)
+        a = self.poses.bounds.take(kept, axis=1)
+        b = self.poses.bounds.take(candidate, axis=1)
         return may_reach(floor, a, b, self.variances, self._area_of(kept, candidate))
 
     def _area_of(self, kept: np.ndarray, candidate: np.ndarray) -> np.ndarray:
@@ -57,7 +58,8 @@ class PoseSimilarity:
         return self.area[kept]
 
     def _measure(self, kept: np.ndarray, candidate: np.ndarray) -> np.ndarray:
-        dx, dy = self.poses.x.take(candidate, axis=0), self.poses.y.take(candidate, axis=0)
+        dx = self.poses.x.take(candidate, axis=0)
+        dy = self.poses.y.take(candidate, axis=0)
         dx -= self.poses.x.take(kept, axis=0)
         dy -= self.poses.y.take(kept, axis=0)
         ks = keypoint_similarity(dx, dy, self.variances, self._area_of(kept, candidate)[:, None])
@@ -84,5 +86,6 @@ class PoseSimilarity:
         # The mean of two areas reaches no further than both of them together.
         bounds = widened(self.poses.bounds, above, self.variances, self.area)
         others = bounds if self.mean_area else self.poses.bounds
-        left, right = Places(group, bounds).take(kept), Places(group, others).take(by_group)
+        left = Places(group, bounds).take(kept)
+        right = Places(group, others).take(by_group)
         return map_overlapping(measure, left, right)

@@ -71,7 +71,8 @@ def similarity_to_annotations(
     x: np.ndarray, y: np.ndarray, annotations: Annotations, rows: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
     """The ks of each pose with the annotation in `rows`; 0 for keypoints that do not count."""
-    true_x, true_y = annotations.x.take(rows, axis=0), annotations.y.take(rows, axis=0)
+    true_x = annotations.x.take(rows, axis=0)
+    true_y = annotations.y.take(rows, axis=0)
     counted = annotations.labelled.take(rows, axis=0)
 
     # An annotation without labels stands for its whole region, and all keypoints count.
@@ -131,7 +132,8 @@ def find_pairs(
     predicted_bounds, true_bounds = predictions.bounds, annotations.bounds
 
     def measure(prediction: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
-        a, b = predicted_bounds.take(prediction, axis=1), true_bounds.take(annotation, axis=1)
+        a = predicted_bounds.take(prediction, axis=1)
+        b = true_bounds.take(annotation, axis=1)
         near = np.flatnonzero(may_reach(floor, a, b, variances, annotations.area[annotation]))
         prediction, annotation = prediction[near], annotation[near]
         oks = pair_similarity(predictions, annotations, prediction, annotation, variances)

@@ -71,7 +71,8 @@ def decay_scores(
         return picks
 
     def in_crowd(rows: np.ndarray) -> np.ndarray:
-        lists, waiting = _neighbour_lists(similarity, rows, floor), scores[rows]
+        lists = _neighbour_lists(similarity, rows, floor)
+        waiting = scores[rows]
         picks = np.empty_like(rows)
         for turn in range(len(rows)):
             best = int(waiting.argmax())
@@ -99,7 +100,9 @@ def _split_off_crowds(
     """The rows of each large group whose poses are mostly far apart, and all other rows."""
     starts = run_starts(group[order])
     sizes = run_sizes(starts, len(order))
-    crowds, is_other, rng = [], np.ones(len(order), bool), np.random.default_rng(0)
+    crowds = []
+    is_other = np.ones(len(order), bool)
+    rng = np.random.default_rng(0)
     for start, size in zip(starts[sizes >= _CROWD], sizes[sizes >= _CROWD]):
         rows = order[start : start + size]
         kept, candidate = rng.choice(rows, (2, _PAIRS_SAMPLED))

@@ -21,7 +21,7 @@ KeypointNames = Annotated[
 
 def as_numbers(name: str, given: Any, shape: Sequence[int | str]) -> np.ndarray:
     """A copy as floats. A letter in `shape` stands for any length."""
-    expected = f'({", ".join(map(str, shape))}{"," * (len(shape) == 1)})'
+    expected = f'({shape[0]},)' if len(shape) == 1 else f'({", ".join(map(str, shape))})'
     try:
         # A tensor may need gradients, or be on a GPU.
         values = np.asarray(given.detach().cpu().double() if hasattr(given, 'detach') else given)

@@ -28,7 +28,8 @@ def limbs_of(skeleton: Skeleton, truth: Annotations) -> list[tuple[int, int]]:
         return list(skeleton.limbs)
     distance, side = typical_distances(truth), sides_of(skeleton)
     distance[side[:, None] * side < 0] = np.inf
-    joined, limbs = np.arange(len(skeleton)) == np.isfinite(distance).sum(axis=1).argmax(), []
+    joined = np.arange(len(skeleton)) == np.isfinite(distance).sum(axis=1).argmax()
+    limbs = []
     while np.isfinite((outward := np.where(joined[:, None] & ~joined, distance, np.inf)).min()):
         a, b = divmod(int(outward.argmin()), len(skeleton))
         joined[b] = True

@@ -67,7 +67,8 @@ def map_overlapping(
         return map_pairs(work, left.key, right.key, budget)
 
     grid = _Grid.fitted(left, right, side=int(np.sqrt(_longest_run(right.key))))
-    (seeker, sought), (owner, owned) = grid.cells_of(left), grid.cells_of(right)
+    (seeker, sought) = grid.cells_of(left)
+    (owner, owned) = grid.cells_of(right)
     by_cell = np.argsort(owned)
     starts, sizes = _runs_of(sought, owned[by_cell])
     if 2 * sizes.sum() > _runs_of(left.key, right.key)[1].sum():
@@ -80,7 +81,8 @@ def map_overlapping(
         j = owner[expand(starts[cells], sizes[cells])]
         # A pair may share several cells.
         i, from_last = np.divmod(np.unique(i * (last + 1) + last - j), last + 1)
-        a, b = left.bounds.take(i, axis=1), right.bounds.take(last - from_last, axis=1)
+        a = left.bounds.take(i, axis=1)
+        b = right.bounds.take(last - from_last, axis=1)
         touch = ((a[:2] <= b[2:]) & (b[:2] <= a[2:])).all(axis=0)
         return work(i[touch], last - from_last[touch])
 

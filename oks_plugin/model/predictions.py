@@ -83,7 +83,9 @@ class Predictions(Instances):
     ) -> Predictions:
         """For a source that names no category: the poses take the annotations' own."""
         score = np.nan_to_num(confidence).mean(axis=1) if score is None else score
-        x, y, categories = points[..., 0], points[..., 1], [ANY_CATEGORY] * len(points)
+        x = points[..., 0]
+        y = points[..., 1]
+        categories = [ANY_CATEGORY] * len(points)
         return cls.build(image_ids, categories, x, y, confidence=confidence, score=score)
 
     @classmethod

@@ -25,9 +25,8 @@ def nudge_terms(poses: Predictions) -> np.ndarray:
     the pose and from that of its box. Users' configs hold coefficients for these: never change one.
     """
     points = np.where(poses.placeholders, np.nan, poses.points).astype(complex)
-    weight = np.nan_to_num(poses.confidence.astype(float), posinf=0).clip(0) ** 2 * ~np.isnan(
-        points
-    )
+    confidence = np.nan_to_num(poses.confidence.astype(float), posinf=0).clip(0)
+    weight = confidence**2 * ~np.isnan(points)
     centre = np.nansum(points * weight, axis=1) / weight.sum(axis=1).clip(1e-12)
     left, top, right, bottom = poses.box_or_own_bounds.astype(float)
     box_centre = centre if poses.box is None else (left + right + 1j * (top + bottom)) / 2

@@ -60,12 +60,11 @@ def pose_features(
 def _of_pose_alone(
     poses: Predictions, confidence: np.ndarray, variances: np.ndarray
 ) -> dict[str, np.ndarray]:
-    area, (left, top, right, bottom) = box_area(poses).clip(1), poses.box_or_own_bounds[..., None]
-    size, sharp, weight = (
-        np.log(area / 100**2) / 2,
-        1 / np.sqrt(variances.astype(float)),
-        confidence.clip(0),
-    )
+    area = box_area(poses).clip(1)
+    (left, top, right, bottom) = poses.box_or_own_bounds[..., None]
+    size = np.log(area / 100**2) / 2
+    sharp = 1 / np.sqrt(variances.astype(float))
+    weight = confidence.clip(0)
     inside = weight * (
         (left <= poses.x) & (poses.x <= right) & (top <= poses.y) & (poses.y <= bottom)
     )

@@ -172,7 +172,8 @@ class _Search:
 
     def nudged(self, trial: _Trial, images: np.ndarray) -> _Trial:
         """With its bias on these images taken off, if that clearly helps there."""
-        truth, evaluation = self.truth.annotations, evaluate(self.truth, trial.poses)
+        truth = self.truth.annotations
+        evaluation = evaluate(self.truth, trial.poses)
         pairs = evaluation.pairs.take(
             holds_at(match(evaluation.pairs, truth.ignored, truth.crowd), AT_50)
         )

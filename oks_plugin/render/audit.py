@@ -18,7 +18,8 @@ SCORE_MEANING = 'The score is the log odds of a fault: above 0, it seems likelie
 
 def headline(audit: Audit) -> str:
     likely = int((audit.suspects.score > 0).sum())
-    labels, models = count_of(len(audit.suspects), 'label'), count_of(len(audit.models), 'model')
+    labels = count_of(len(audit.suspects), 'label')
+    models = count_of(len(audit.models), 'model')
     return f'{labels} ranked with {models}; {likely:,} more likely wrong than not'
 
 
@@ -35,10 +36,9 @@ def summarise_audit(audit: Audit) -> Summary:
     ]
     places = audit.unlabelled_table()
     images = [name or key for name, key in zip(places['file_name'], places['image_id'])]
-    unlabelled = (
-        f'Objects that may lack a label: {len(images):,}'
-        + f', first in {listed(list(map(str, dict.fromkeys(images)))[:3])}' * bool(images)
-    )
+    unlabelled = f'Objects that may lack a label: {len(images):,}'
+    if images:
+        unlabelled += f', first in {listed(list(map(str, dict.fromkeys(images)))[:3])}'
     return [
         [f'Audit: {headline(audit)}.', *warnings_in(audit.findings)],
         [
@@ -57,4 +57,4 @@ def _keypoints(row: dict) -> str:
     if row['kind'] in ('mirrored', 'on another object'):
         return ''
     first, *rest = row['keypoints']
-    return shorten(first) + f' +{len(rest)}' * bool(rest)
+    return f'{shorten(first)} +{len(rest)}' if rest else shorten(first)

@@ -47,19 +47,17 @@ def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
         ]
         quality, amount = ('better', 'less') if ap.delta > 0 else ('worse', 'more')
         respect = listed([f'{points(saved[cause])} {amount} to {cause}' for cause in main])
-        sentences.append(
-            f'{name} is {quality} than {names[0]} ({figures})'
-            + f': it loses {respect}' * bool(main)
-            + '.'
-        )
+        sentence = f'{name} is {quality} than {names[0]} ({figures})'
+        sentences.append(f'{sentence}: it loses {respect}.' if main else f'{sentence}.')
     return sentences
 
 
 def note(comparison: Comparison) -> str:
-    later, has_runs = len(comparison.differences), any(len(m.runs) > 1 for m in comparison.models)
-    sources = 'the choice of images' + ' and the spread between runs' * has_runs
-    allowing = f', allowing for {later} comparisons' * (later > 1)
-    spread = ' Runs of one model show their mean and standard deviation.' * has_runs
+    later = len(comparison.differences)
+    has_runs = any(len(m.runs) > 1 for m in comparison.models)
+    sources = 'the choice of images' + (' and the spread between runs' if has_runs else '')
+    allowing = f', allowing for {later} comparisons' if later > 1 else ''
+    spread = ' Runs of one model show their mean and standard deviation.' if has_runs else ''
     return (
         f'A star marks a difference from the first model that is beyond {sources}{allowing}. '
         f'AP is tested, and where it differs the losses are.{spread}'
@@ -84,10 +82,10 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
         model = comparison.models[i]
         cells = [_mean_and_spread(model, key, ' +- ') for key in (*SCORES, *LOSS_KEYS)]
         for row, key in enumerate((*SCORES, *LOSS_KEYS) if i else ()):
-            star = '*' * (
-                key in comparison.differences[i - 1] and comparison.is_beyond_noise(i - 1, key)
+            is_clear = key in comparison.differences[i - 1] and comparison.is_beyond_noise(
+                i - 1, key
             )
-            cells[row] += f' ({gain(model.metrics[key] - first.metrics[key])}{star})'
+            cells[row] += f' ({_starred(model.metrics[key] - first.metrics[key], is_clear)})'
         columns.append([cells[0], _interval(model), *cells[1:]])
     figures = ['AP', '95% interval', *list(SCORES.values())[1:], *(f'lost to {c}' for c in CAUSES)]
     return Table(['', *(names[i] for i in shown)], list(zip(figures, *columns)))
@@ -159,7 +157,7 @@ def comparison_export(comparison: Comparison) -> Export:
     rows, bold = [], set()
     for i, model in enumerate(models):
         first, *rest = (_mean_and_spread(model, key, ' ± ') for key in keys)
-        difference = gain(ap[i].delta) + '*' * ap[i].is_clear if i else ''
+        difference = _starred(ap[i].delta, ap[i].is_clear) if i else ''
         rows.append([model.name, first, _interval(model), difference, *rest])
         for column, key in zip([1, *range(4, len(rows[-1]))], keys):
             best = (max if key in SCORES else min)(each.metrics[key] for each in models)
@@ -210,11 +208,13 @@ def _deltas(figures: dict[str, Difference]) -> dict[str, Any]:
 
 def _mean_and_spread(model: Model, key: str, between: str) -> str:
     mean = points(model.metrics[key])
-    return (
-        f'{mean}{between}{points(model.spread(key))}'
-        if key == 'AP' and len(model.runs) > 1
-        else mean
-    )
+    if key == 'AP' and len(model.runs) > 1:
+        return f'{mean}{between}{points(model.spread(key))}'
+    return mean
+
+
+def _starred(delta: float, is_clear: bool) -> str:
+    return gain(delta) + ('*' if is_clear else '')
 
 
 def _interval(model: Model) -> str:

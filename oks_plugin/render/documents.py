@@ -29,7 +29,8 @@ def run_document(run: Run) -> dict[str, Any]:
     diagnosis, key = run.diagnosis, next(iter(run.official))
     keypoints, own = tables.keypoint_table(diagnosis), {}
     if isinstance(diagnosis, OKSDiagnosis):
-        keypoints['gain'], own = diagnosis.gains.by_keypoint, _of_oks(diagnosis)
+        keypoints['gain'] = diagnosis.gains.by_keypoint
+        own = _of_oks(diagnosis)
     elif isinstance(diagnosis, PCKDiagnosis):
         pck = diagnosis.pck
         own = dict(

@@ -40,8 +40,10 @@ def summarise_run(run: Run) -> Summary:
 
 def _keypoints(run: Run) -> list[Block]:
     diagnosis = run.diagnosis
-    count, ks = len(diagnosis.skeleton), 'mean ks, ' * isinstance(diagnosis, OKSDiagnosis)
-    shown, note = np.arange(count), f'Points lost, classes in %, {ks}and median error in pixels.'
+    count = len(diagnosis.skeleton)
+    ks = 'mean ks, ' if isinstance(diagnosis, OKSDiagnosis) else ''
+    shown = np.arange(count)
+    note = f'Points lost, classes in %, {ks}and median error in pixels.'
     if count > LONG_SKELETON:
         shown = np.argsort(-diagnosis.keypoint_losses, kind='stable')[:_ROWS_SHOWN]
         note = f'The worst {_ROWS_SHOWN} of {count} keypoints. {note}'
@@ -51,7 +53,9 @@ def _keypoints(run: Run) -> list[Block]:
 def _slices(run: Run) -> Summary:
     """By category if there are several, and by the user's fields."""
     truth = run.diagnosis.annotations
-    kinds = field_names(truth) + ['category'] * (len(np.unique(truth.category[~truth.ignored])) > 1)
+    kinds = field_names(truth)
+    if len(np.unique(truth.category[~truth.ignored])) > 1:
+        kinds = [*kinds, 'category']
     parts = [part for part in parts_of(truth) if part.kind in kinds] if kinds else []
     summary: Summary = []
     for _, of_kind in groupby(measure_slices(run.diagnosis, parts), lambda part: part.kind):

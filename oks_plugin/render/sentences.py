@@ -24,14 +24,13 @@ def title(diagnosis: Diagnosis) -> str:
 
 
 def headline(diagnosis: Diagnosis) -> str:
-    score, interval = f'{diagnosis.measure} {points(diagnosis.score)}', diagnosis.interval
+    score = f'{diagnosis.measure} {points(diagnosis.score)}'
+    interval = diagnosis.interval
     if interval is None:
         return f'{score} (too few images for an interval)'
-    return (
-        score
-        if points(interval[0]) == points(interval[1])
-        else f'{score} (95% interval {span(*interval)})'
-    )
+    if points(interval[0]) == points(interval[1]):
+        return score
+    return f'{score} (95% interval {span(*interval)})'
 
 
 def verdict(diagnosis: Diagnosis) -> str:
@@ -39,7 +38,8 @@ def verdict(diagnosis: Diagnosis) -> str:
     if not causes:
         return f'Nothing is lost: {diagnosis.measure} is 100.'
     named = listed([f'{cause} ({points(budget[cause])})' for cause in causes])
-    named += ', about equal' * (len(causes) > 1)
+    if len(causes) > 1:
+        named += ', about equal'
     text = f'Largest loss: {named}, of {points(1 - diagnosis.score)} points lost.'
     scores = {name: diagnosis.score_of_group(name) for name in diagnosis.groups}
     scores = {name: score for name, score in scores.items() if not np.isnan(score)}
@@ -54,11 +54,11 @@ def verdict(diagnosis: Diagnosis) -> str:
 def offset(diagnosis: Diagnosis) -> str:
     if (shift := diagnosis.offset) is None:
         return ''
+    growth = ', more on larger objects' if shift.grows_with_scale else ''
     return (
-        f'Predictions sit ({shift.x:+.1f}, {shift.y:+.1f}) px from the labels'
-        f'{", more on larger objects" * shift.grows_with_scale}; taking that off wins '
-        f'{gain(shift.gain)} {shift.measure}. Check the codec, the flip shift and '
-        '1-based coordinates.'
+        f'Predictions sit ({shift.x:+.1f}, {shift.y:+.1f}) px from the labels{growth}; '
+        f'taking that off wins {gain(shift.gain)} {shift.measure}. '
+        'Check the codec, the flip shift and 1-based coordinates.'
     )
 
 
@@ -70,12 +70,14 @@ def lost_at(diagnosis: Diagnosis) -> str:
 
 
 def contents(truth: Annotations, conventions: Conventions) -> str:
-    ignored = f'; {truth.ignored.sum():,} ignored (crowd or unlabelled)'
-    return (
+    text = (
         f'{conventions.format}: {count_of(len(truth.catalogue.image_ids), "image")}, '
         f'{count_of((~truth.ignored).sum(), "instance")}, '
         f'{count_of(truth.labelled_count[~truth.ignored].sum(), "point")}'
-    ) + (ignored if truth.ignored.any() else '')
+    )
+    if truth.ignored.any():
+        text += f'; {truth.ignored.sum():,} ignored (crowd or unlabelled)'
+    return text
 
 
 def facts(run: Run) -> dict[str, str]:
@@ -95,11 +97,15 @@ def facts(run: Run) -> dict[str, str]:
     assert isinstance(diagnosis, OKSDiagnosis)
     protocol, usual = diagnosis.evaluation.protocol, asdict(Rules())
     sigmas = ' to '.join(dict.fromkeys(f'{end(skeleton.sigmas):.3g}' for end in (min, max)))
-    scored, dropped = len(diagnosis.predictions), {why: n for why, n in run.dropped.items() if n}
+    scored = len(diagnosis.predictions)
+    dropped = {why: n for why, n in run.dropped.items() if n}
     poses = f'{count_of(scored + sum(dropped.values()), "prediction")}, {scored:,} scored'
-    poses += f'; dropped {", ".join(f"{n:,} {why}" for why, n in dropped.items())}' * bool(dropped)
+    if dropped:
+        poses += '; dropped ' + ', '.join(f'{n:,} {why}' for why, n in dropped.items())
+    if protocol.iou_type != 'keypoints':
+        data += f'; protocol {protocol.iou_type}'
     return dict(
-        Data=data + f'; protocol {protocol.iou_type}' * (protocol.iou_type != 'keypoints'),
+        Data=data,
         OKS=f'{count_of(len(skeleton), "sigma")} ({sigmas}) from {skeleton.source}; area is '
         + _area(run, diagnosis),
         Pairs=pairs,

@@ -56,14 +56,16 @@ def budget_table(diagnosis: Diagnosis) -> Table:
         if cause == 'inversion' and not diagnosis.skeleton.mirror_pairs:
             cells = [NOT_AVAILABLE, '', '']
         elif not np.isnan(row['count']):
-            cells[1:] = f'{row["count"]:,}', CAUSES[cause].counted_in + 's' * (row['count'] != 1)
+            unit = CAUSES[cause].counted_in
+            cells[1:] = f'{row["count"]:,}', unit if row['count'] == 1 else f'{unit}s'
         rows.append([cause, *cells, meaning_of(cause, diagnosis)])
     rows.append(['total', points(1 - diagnosis.score), '', '', f'100 - {diagnosis.measure}'])
     return Table(['Cause', 'Loss', 'Count', '', 'Meaning'], rows, text_columns=(0, 3, 4))
 
 
 def keypoint_table(diagnosis: Diagnosis, keypoints: Iterable[int]) -> Table:
-    every, has_ks = rows_of(tables.keypoint_table(diagnosis)), isinstance(diagnosis, OKSDiagnosis)
+    every = rows_of(tables.keypoint_table(diagnosis))
+    has_ks = isinstance(diagnosis, OKSDiagnosis)
     rows = [
         [
             row['name'],
@@ -75,7 +77,9 @@ def keypoint_table(diagnosis: Diagnosis, keypoints: Iterable[int]) -> Table:
         ]
         for row in (every[k] for k in keypoints)
     ]
-    return Table(['Keypoint', 'Loss', 'Count', *SHARE_HEADERS, *['ks'] * has_ks, 'Px'], rows)
+    return Table(
+        ['Keypoint', 'Loss', 'Count', *SHARE_HEADERS, *(['ks'] if has_ks else []), 'Px'], rows
+    )
 
 
 def group_table(diagnosis: Diagnosis) -> Table:
@@ -102,7 +106,7 @@ def slice_table(run: Run, slices: list[Slice]) -> Table:
             f'{row["count"]:,}',
             points(row['score']),
             *share_cells(diagnosis, row),
-            *[pixels(row['pixel_error'], '.2f')] * with_pixels,
+            *([pixels(row['pixel_error'], '.2f')] if with_pixels else []),
         ]
         for row in rows_of(tables.slice_table(diagnosis, slices))
     ]
@@ -113,11 +117,12 @@ def slice_table(run: Run, slices: list[Slice]) -> Table:
         diagnosis.measure,
         *SHARE_HEADERS,
     ]
-    return Table(headers + ['Px error'] * with_pixels, rows)
+    return Table([*headers, 'Px error'] if with_pixels else headers, rows)
 
 
 def share_cells(diagnosis: Diagnosis, row: Mapping[str, Any]) -> list[str]:
-    counts, has_pairs = np.array([row[name] for name in CLASSES]), diagnosis.skeleton.mirror_pairs
+    counts = np.array([row[name] for name in CLASSES])
+    has_pairs = diagnosis.skeleton.mirror_pairs
     return [
         points(share) if counts.any() and (has_pairs or name != 'inversion') else NOT_AVAILABLE
         for name, share in zip(CLASSES, shares_of(counts))

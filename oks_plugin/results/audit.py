@@ -33,11 +33,9 @@ class Audit:
     findings: Sequence[Finding]
 
     def suspect_table(self) -> dict[str, Any]:
-        labels, suspects, names = (
-            self.truth.annotations,
-            self.suspects,
-            np.array(self.truth.skeleton.names),
-        )
+        labels = self.truth.annotations
+        suspects = self.suspects
+        names = np.array(self.truth.skeleton.names)
         return dict(
             **self._places(labels.image[suspects.row]),
             annotation_id=labels.ids[suspects.row],

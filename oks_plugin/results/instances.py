@@ -20,11 +20,10 @@ def instance_table(diagnosis: Diagnosis) -> dict[str, Any]:
     truth, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
     pairs, catalogue = classes.pairs, truth.catalogue
     lone = np.setdiff1d(np.flatnonzero(~truth.ignored), pairs.annotation)
-    image, category = (
-        np.r_[poses.image, truth.image[lone]],
-        np.r_[poses.category, truth.category[lone]],
-    )
-    of_poses, of_lone = np.arange(len(poses)), len(poses) + np.arange(len(lone))
+    image = np.r_[poses.image, truth.image[lone]]
+    category = np.r_[poses.category, truth.category[lone]]
+    of_poses = np.arange(len(poses))
+    of_lone = len(poses) + np.arange(len(lone))
 
     def column(*parts: tuple[np.ndarray, Any]) -> np.ndarray:
         cells = np.full(len(image), None, object)

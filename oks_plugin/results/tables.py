@@ -16,7 +16,8 @@ Columns = Dict[str, Any]
 
 
 def budget_table(diagnosis: Diagnosis) -> Columns:
-    causes, counts = largest_first(diagnosis.budget), diagnosis.cause_counts
+    causes = largest_first(diagnosis.budget)
+    counts = diagnosis.cause_counts
     return dict(
         cause=causes,
         loss=[diagnosis.budget[cause] for cause in causes],

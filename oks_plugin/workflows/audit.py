@@ -63,7 +63,8 @@ def audit(annotations: Any, predictions: Any, **options: Any) -> AuditResult:
         predictions: A list with those of each model. None should have been trained on these labels.
         options: How to read them, as in `diagnose`.
     """
-    (reading,), named = split_options(options, Reading), named_sources(predictions)
+    (reading,) = split_options(options, Reading)
+    named = named_sources(predictions)
     if not named or len(dict(named)) < len(named):
         raise InputError(
             'An audit needs the predictions of one or more models, each under its own name.'
@@ -74,10 +75,8 @@ def audit(annotations: Any, predictions: Any, **options: Any) -> AuditResult:
     findings = inputs.findings_by([name * (len(named) > 1) for name, _ in named])
     refuse_errors(findings)
 
-    truth, models = (
-        inputs.truth,
-        {name: each.poses for (name, _), each in zip(named, inputs.submissions)},
-    )
+    truth = inputs.truth
+    models = {name: each.poses for (name, _), each in zip(named, inputs.submissions)}
     unclaimed = Unclaimed.find(truth.annotations, list(models.values()), truth.skeleton)
     suspects = rank_suspects(truth.annotations, list(models.values()), truth.skeleton, unclaimed)
     rows = unclaimed.objects(truth.skeleton)

@@ -35,7 +35,8 @@ class CheckResult(Result):
         return document(findings=self.findings, contents=contents)
 
     def _summary(self) -> Summary:
-        truth, levels = self._inputs.truth, [finding.level for finding in self.findings]
+        truth = self._inputs.truth
+        levels = [finding.level for finding in self.findings]
         contents = [
             Paragraph(sentences.contents(truth.annotations, truth.file.conventions), 'Data')
         ]

@@ -62,7 +62,8 @@ def diagnose(
 
 def run_of(truth: GroundTruth, submission: Submission, rules: Rules) -> Run:
     """The official numbers now, and the diagnosis when it is first asked for."""
-    evaluation, conventions = evaluate(truth, submission.poses, RELATED), truth.file.conventions
+    evaluation = evaluate(truth, submission.poses, RELATED)
+    conventions = truth.file.conventions
     dropped = {
         **submission.dropped,
         'with no keypoint score above 0': evaluation.unconfident,

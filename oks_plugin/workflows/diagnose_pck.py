@@ -59,7 +59,8 @@ def diagnose_pck(
     true = as_numbers('labels', labels, ('N', len(options.names or ()) or 'K', 2))
     count, keypoint_count = true.shape[:2]
     refuse_too_many_keypoints(keypoint_count, '`labels`')
-    labelled, sizes = np.isfinite(true).all(axis=2), as_numbers('scale', scale, (count,))
+    labelled = np.isfinite(true).all(axis=2)
+    sizes = as_numbers('scale', scale, (count,))
     if (odd := labelled.any(axis=1) & ~(np.isfinite(sizes) & (sizes >= 0))).any():
         raise InputError(
             f'`scale` must be sizes in pixels, but row {odd.argmax()} has {sizes[odd][0]}.'

@@ -21,7 +21,8 @@ class HistoryResult(Result):
     """`metrics` has those of each validation, by its epoch or iteration."""
 
     def __init__(self, history: History) -> None:
-        self._history, self.metrics = history, dict(zip(history.steps, history.metrics))
+        self._history = history
+        self.metrics = dict(zip(history.steps, history.metrics))
 
     def to_dict(self) -> dict[str, Any]:
         unit = self._history.unit

@@ -75,7 +75,8 @@ def _settle_skeleton(
         skeleton = file.skeleton
         findings = [Finding('note', 'mirror-pairs', f'Mirror pairs: {skeleton.describe_mirror()}.')]
     else:
-        skeleton, findings = described, skeleton_checks.check_names(described, file.skeleton, False)
+        skeleton = described
+        findings = skeleton_checks.check_names(described, file.skeleton, False)
     skeleton = skeleton.with_sigmas(reading.sigmas)
     if len(skeleton.sigmas):
         return skeleton, findings + skeleton_checks.check_sigmas(skeleton)
@@ -88,16 +89,17 @@ def _settle_skeleton(
     if if_no_sigmas == 'refuse' and file.conventions.lists_all_images:
         suspects = [each.message for each in file.findings + findings if each.level != 'note']
         raise InputError('\n- '.join([message, *suspects]))
-    skeleton = skeleton.with_default_sigmas(0.05, 'a stand-in of 0.05')
-    return skeleton, findings + [Finding('warning', 'sigmas-unknown', message)] * (
-        if_no_sigmas != 'accept'
-    )
+    if if_no_sigmas != 'accept':
+        findings = [*findings, Finding('warning', 'sigmas-unknown', message)]
+    return skeleton.with_default_sigmas(0.05, 'a stand-in of 0.05'), findings
 
 
 def _submission(
     output: PredictionFile, truth: GroundTruth, reading: Reading, recipe: Recipe
 ) -> Submission:
-    poses, findings, names = output.predictions, list(output.findings), output.keypoint_names
+    poses = output.predictions
+    findings = list(output.findings)
+    names = output.keypoint_names
     if left_out := truth.file.left_out:
         poses = poses.without(
             positions(poses.catalogue.category_ids, left_out)[poses.category] >= 0

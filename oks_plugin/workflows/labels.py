@@ -52,7 +52,8 @@ def ground_truth(
     predicted_count: int | None = None,
 ) -> GroundTruth:
     """Join checked labels with their skeleton."""
-    truth, protocol = file.annotations, reading.protocol(file.conventions.max_dets)
+    truth = file.annotations
+    protocol = reading.protocol(file.conventions.max_dets)
     counts = skeleton_checks.check_counts(skeleton, protocol, truth.keypoint_count, predicted_count)
     in_order = truth.take(np.argsort(truth.group, kind='stable'))
     if not counts:
@@ -78,7 +79,9 @@ def _with_fields(
                 f'`slice_by` names {name!r}, which has {count:,} values, and the limit is '
                 f'{MAX_SLICES:,}. Add a coarser field.'
             )
-    kept = [*wanted, *image_fields] + ['split'] * (file.stated is None)
+    kept = [*wanted, *image_fields]
+    if file.stated is None:
+        kept.append('split')
     own, shared = (
         {n: fields[n] for n in kept if n in fields} for fields in (truth.fields, of_images)
     )

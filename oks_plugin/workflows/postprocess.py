@@ -59,7 +59,8 @@ def postprocess_results(predictions: Any, settings: Any, **options: Any) -> Post
         options: How to read them, as in `diagnose`. Settings without sigmas take `sigmas` or
             `metainfo`, or else COCO's.
     """
-    (reading,), recipe = split_options(options, Reading), Recipe.tuned(settings)
+    (reading,) = split_options(options, Reading)
+    recipe = Recipe.tuned(settings)
     described, dataset_name = read_metainfo(reading.metainfo) if reading.metainfo else (None, None)
     stated = recipe.iou_type if reading.iou_type == 'keypoints' else reading.iou_type
     reading = replace(reading, iou_type=iou_type_of(dataset_name, stated))
@@ -70,16 +71,7 @@ def postprocess_results(predictions: Any, settings: Any, **options: Any) -> Post
     if list(poses.catalogue.category_ids) == [ANY_CATEGORY]:
         poses = poses.in_one_category(1)
 
-    skeleton = described or (
-        COCO_PERSON
-        if poses.keypoint_count == len(COCO_PERSON)
-        else Skeleton.numbered(poses.keypoint_count)
-    )
-    if recipe.sigmas is not None and described is None:
-        skeleton = replace(
-            Skeleton.numbered(len(recipe.sigmas)), sigmas=recipe.sigmas, source='the settings'
-        )
-    skeleton = skeleton.with_sigmas(reading.sigmas)
+    skeleton = (described or _skeleton_for(poses, recipe)).with_sigmas(reading.sigmas)
     if len(poses) and not len(skeleton.sigmas):
         raise InputError(
             'These settings hold no sigmas. Pass the --sigmas or --metainfo that `tune` had.'
@@ -89,3 +81,12 @@ def postprocess_results(predictions: Any, settings: Any, **options: Any) -> Post
     refuse_errors(file.findings + findings)
     kept = replace(recipe, score_mode=None, sigmas=None).apply(scored, skeleton.sigmas)
     return PostprocessResult(len(poses), kept, recipe, protocol, file.findings + findings)
+
+
+def _skeleton_for(poses: Predictions, recipe: Recipe) -> Skeleton:
+    if recipe.sigmas is not None:
+        numbered = Skeleton.numbered(len(recipe.sigmas))
+        return replace(numbered, sigmas=recipe.sigmas, source='the settings')
+    if poses.keypoint_count == len(COCO_PERSON):
+        return COCO_PERSON
+    return Skeleton.numbered(poses.keypoint_count)

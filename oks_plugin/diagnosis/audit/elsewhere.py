@@ -30,7 +30,8 @@ def elsewhere_odds(truth: Annotations, labels: np.ndarray, unclaimed: Prediction
         # Of two labels with the same keypoints, the one whose box they fit worse is to blame.
         blamed = (fit[row] < fit[other]) | ((fit[row] == fit[other]) & (row > other))
         row, other = row[blamed], other[blamed]
-        offset, area = points[row] - points[other], np.minimum(truth.area[row], truth.area[other])
+        offset = points[row] - points[other]
+        area = np.minimum(truth.area[row], truth.area[other])
         ks = keypoint_similarity(offset.real, offset.imag, _VARIANCE, area[:, None])
         return [row, ks.sum(axis=1) / truth.labelled_count[row].clip(_FEWEST_POINTS + 1)]
 
@@ -38,9 +39,8 @@ def elsewhere_odds(truth: Annotations, labels: np.ndarray, unclaimed: Prediction
     repeated = np.zeros(len(truth))
     rows, likeness = map_overlapping(measure, places, places, CHUNK // labels.shape[1] + 1)
     np.maximum.at(repeated, rows, likeness)
-    outside = (outside_box(truth, labels) > 0.1).sum(axis=1) / truth.labelled_count.clip(
-        _FEWEST_POINTS
-    )
+    points_outside = (outside_box(truth, labels) > 0.1).sum(axis=1)
+    outside = points_outside / truth.labelled_count.clip(_FEWEST_POINTS)
     excess = np.maximum(repeated - _SAME_POINTS, outside - _MOSTLY_OUTSIDE)
     is_filled = np.isin(
         np.arange(len(truth)), pairs_by_iou(unclaimed.box_places, truth.box_places, _FILLS)[1]

@@ -18,6 +18,7 @@ from .unclaimed import Unclaimed
 from .witness import Witness
 
 KINDS = ('mirrored', 'limbs exchanged', 'misplaced keypoint', 'on another object')
+_MIRRORED, _LIMBS, _MISPLACED, _ELSEWHERE = range(len(KINDS))
 # With fewer labels than this there is too little to learn their usual shape from.
 FEWEST_TO_LEARN = 30
 # The odds of each kind of fault before any evidence.
@@ -54,43 +55,46 @@ def rank_suspects(
 ) -> Suspects:
     rows = np.flatnonzero(~annotations.ignored & (annotations.area > 0))
     truth = annotations.take(rows)
-    labels, learns = truth.points / np.sqrt(truth.area)[:, None], len(rows) >= FEWEST_TO_LEARN
+    labels = truth.points / np.sqrt(truth.area)[:, None]
+    learns = len(rows) >= FEWEST_TO_LEARN
     witnesses = [Witness.hear(poses, truth, skeleton) for poses in models]
     limbs, count = limbs_of(skeleton, truth), len(skeleton)
 
-    odds, concerned = (
-        np.full((len(KINDS), len(rows)), -np.inf),
-        np.zeros((len(KINDS), *labels.shape), bool),
-    )
-    whole = (skeleton.mirror != np.arange(count))[None]
-    for kind, (exchanges, usual) in enumerate(
-        ((whole, np.ones(1)), limb_exchanges(skeleton, limbs)) if whole.any() else ()
-    ):
+    odds = np.full((len(KINDS), len(rows)), -np.inf)
+    concerned = np.zeros((len(KINDS), *labels.shape), bool)
+    for fault, (exchanges, usual) in _exchanges_by_kind(skeleton, limbs).items():
         if len(exchanges):
             each = exchange_odds(labels, exchanges, witnesses, skeleton, limbs, learns)
-            odds[kind], concerned[kind] = (
-                _any_of(each, usual),
-                exchanges[(each + np.log(usual)).argmax(axis=1)],
-            )
+            odds[fault] = _any_of(each, usual)
+            concerned[fault] = exchanges[(each + np.log(usual)).argmax(axis=1)]
     each = stray_odds(truth, labels, witnesses, skeleton, learns)
-    odds[2], concerned[2] = (
-        _any_of(each, np.ones(count)),
-        np.arange(count) == each.argmax(axis=1)[:, None],
-    )
-    odds[3], concerned[3] = elsewhere_odds(truth, labels, unclaimed.poses), True
+    odds[_MISPLACED] = _any_of(each, np.ones(count))
+    concerned[_MISPLACED] = np.arange(count) == each.argmax(axis=1)[:, None]
+    odds[_ELSEWHERE] = elsewhere_odds(truth, labels, unclaimed.poses)
+    concerned[_ELSEWHERE] = True
 
     kind = odds.argmax(axis=0)
     # One wrong object explains all of its stray keypoints.
-    kind[odds[3] > RULE_ALONE - 1] = 3
-    score = np.where(kind == 3, odds[3], np.logaddexp.reduce(odds, axis=0)) + _PRIOR
+    kind[odds[_ELSEWHERE] > RULE_ALONE - 1] = _ELSEWHERE
+    of_any_kind = np.logaddexp.reduce(odds, axis=0)
+    score = np.where(kind == _ELSEWHERE, odds[_ELSEWHERE], of_any_kind) + _PRIOR
     order = np.argsort(-score, kind='stable')
     keypoints = concerned[kind, np.arange(len(rows))] & truth.labelled
     pose = np.stack([witness.pose[:, 0] for witness in witnesses], axis=1)
     return Suspects(*(each[order] for each in (rows, kind, keypoints, score, pose)))
 
 
+def _exchanges_by_kind(
+    skeleton: Skeleton, limbs: list[tuple[int, int]]
+) -> dict[int, tuple[np.ndarray, np.ndarray]]:
+    """Masks of the keypoints that change sides together, and how usual each exchange is."""
+    paired = skeleton.mirror != np.arange(len(skeleton))
+    if not paired.any():
+        return {}
+    return {_MIRRORED: (paired[None], np.ones(1)), _LIMBS: limb_exchanges(skeleton, limbs)}
+
+
 def _any_of(odds: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The odds of a fault that may be any one of those in a row that apply."""
-    return np.logaddexp.reduce(odds + np.log(usual), axis=1) - np.log(
-        (np.isfinite(odds) @ usual).clip(1)
-    )
+    total = (np.isfinite(odds) @ usual).clip(1)
+    return np.logaddexp.reduce(odds + np.log(usual), axis=1) - np.log(total)

@@ -92,8 +92,10 @@ def _word(
 ) -> np.ndarray:
     """(annotations, exchanges, features). Each changes its sign when the exchange is made."""
     certainty = (witness.certainty + witness.certainty[:, mirror]) / 2
-    total, trusted = ratio @ exchanges.T, (np.tanh(ratio / 3) * certainty) @ exchanges.T
-    tamed, of_pose = np.arcsinh(total), witness.certainty.mean(axis=1, keepdims=True)
+    total = ratio @ exchanges.T
+    trusted = (np.tanh(ratio / 3) * certainty) @ exchanges.T
+    tamed = np.arcsinh(total)
+    of_pose = witness.certainty.mean(axis=1, keepdims=True)
     return np.stack(
         [tamed, tamed * of_pose, tamed * witness.likeness[:, None], trusted, np.arcsinh(trusted)],
         axis=2,
@@ -114,7 +116,8 @@ class _Shape:
         known = ~np.isnan(labels)
         centre = (np.nansum(labels, axis=1) / known.sum(axis=1))[:, None]
         left, right = labels[:, self.left], labels[:, self.right]
-        across, outward = _softened(left - right), _softened((left + right) / 2 - centre)
+        across = _softened(left - right)
+        outward = _softened((left + right) / 2 - centre)
         first, second = np.triu_indices(len(self.left), 1)
         length = abs(labels[:, self.ends[0]] - labels[:, self.ends[1]])
         # Which way the animal faces shows in which keypoints could be labelled.

@@ -42,7 +42,8 @@ def stray_odds(
     rng = np.random.default_rng(_SEED)
     slips = rng.uniform(*_SLIPS, labels.shape) * np.exp(2j * np.pi * rng.random(labels.shape))
     describe = _Description(truth, labels, witnesses, skeleton)
-    meant, slipped = describe(labels)[known], describe(labels + slips)[known]
+    meant = describe(labels)[known]
+    slipped = describe(labels + slips)[known]
     step = len(meant) // _EXAMPLES + 1
     examples = np.concatenate([meant[::step], slipped[::step]])
     is_slip = np.repeat([0.0, 1.0], len(examples) // 2)
@@ -100,7 +101,8 @@ class _Description:
         ]
         for witness in self.witnesses:
             density = _either_side(witness, positions, self.skeleton)
-            surprise, certainty = np.nan_to_num(-density).clip(-5, 12), witness.certainty
+            surprise = np.nan_to_num(-density).clip(-5, 12)
+            certainty = witness.certainty
             trust = [1, certainty, certainty.mean(axis=1, keepdims=True), witness.likeness[:, None]]
             columns += [each * ~np.isnan(density) for each in trust]
             columns += [each * surprise for each in trust] + [(surprise - 2).clip(0)]

@@ -48,16 +48,18 @@ class Witness:
         merit = likeness**4 * (0.1 + _ranks(poses.score)[pose])
         order = np.lexsort((-merit, row))
         turn = rank_in_run(row[order])
-        heard, place = (
-            order[turn < _POSES_HEARD],
-            (row[order][turn < _POSES_HEARD], turn[turn < _POSES_HEARD]),
-        )
+        is_heard = turn < _POSES_HEARD
+        heard = order[is_heard]
+        place = row[heard], turn[is_heard]
         shape = len(truth), _POSES_HEARD
-        chosen, weight, fit = np.full(shape, -1), np.zeros(shape), np.zeros(shape)
+        chosen = np.full(shape, -1)
+        weight = np.zeros(shape)
+        fit = np.zeros(shape)
         chosen[place], weight[place], fit[place] = pose[heard], merit[heard], likeness[heard]
         weight /= weight.sum(axis=1, keepdims=True).clip(1e-12)
 
-        own, scale = poses.take(pose[heard]), np.sqrt(truth.area)[row[heard], None]
+        own = poses.take(pose[heard])
+        scale = np.sqrt(truth.area)[row[heard], None]
         is_placed = ~np.isnan(own.x) & ~own.placeholders & (abs(own.points) < 1e9)
         points = np.full((*shape, len(skeleton)), np.nan, complex)
         points[place] = np.where(is_placed, own.points, np.nan) / scale
@@ -125,9 +127,8 @@ def _expected_error(
     columns = np.stack(np.broadcast_arrays(log_error, *terms), axis=2)
     # Each keypoint has a level of its own, drawn towards the common one where it is rare.
     overall = columns[known].mean(axis=0)
-    level = ((columns * known[..., None]).sum(axis=0) + 3 * overall) / (known.sum(axis=0) + 3)[
-        :, None
-    ]
+    totals = (columns * known[..., None]).sum(axis=0)
+    level = (totals + 3 * overall) / (known.sum(axis=0) + 3)[:, None]
     centred = columns - level
     y, x = centred[known][:, 0], centred[known][:, 1:]
     slopes = np.linalg.solve(x.T @ x + np.eye(len(terms)), x.T @ y)

@@ -32,7 +32,8 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
     Raises:
         InputError: If there is nothing to evaluate against. Other faults become findings.
     """
-    name, protocol = name or name_of(source, 'the annotations'), reading.protocol()
+    name = name or name_of(source, 'the annotations')
+    protocol = reading.protocol()
     source = getattr(source, 'dataset', source)
     images, listed, all_rows = _decode(source, name)
     findings = _clashing_images(images)

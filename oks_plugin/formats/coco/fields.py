@@ -24,7 +24,8 @@ def read_fields(
     source: Any, file: LabelFile, places: np.ndarray, wanted: Sequence[str]
 ) -> LabelFile:
     """Add the `wanted` fields. `places` are the annotations' positions in the file."""
-    records, truth = decode(source, _Records, file.name), file.annotations
+    records = decode(source, _Records, file.name)
+    truth = file.annotations
     by_id = {str(plain_id(image['id'])): _flat(image) for image in records.images}
     images = [by_id[str(image_id)] for image_id in truth.catalogue.image_ids]
     annotations = [_flat(_without_geometry(records.annotations[place])) for place in places]

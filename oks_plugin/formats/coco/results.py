@@ -44,7 +44,8 @@ def read_records(
     left_out: Sequence[Id] = (),
     box_field: str = 'bbox',
 ) -> PredictionFile:
-    protocol, count = reading.protocol(), expected_keypoints(labels, reading)
+    protocol = reading.protocol()
+    count = expected_keypoints(labels, reading)
     rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
     if isinstance(rows, dict):
         raise InputError(
@@ -70,9 +71,11 @@ def read_records(
             f'{some(unscored)}). AP ranks poses by it, so give each one a score.'
         )
 
-    description, width = 'COCO results with x, y and no keypoint scores', 2 * count
+    description = 'COCO results with x, y and no keypoint scores'
+    width = 2 * count
     if not keypoints.are_pairs_of(count):
-        description, width = 'COCO results', keypoints.usual_length() or 3 * max(count, 1)
+        description = 'COCO results'
+        width = keypoints.usual_length() or 3 * max(count, 1)
         count = width // 3
     refuse_too_many_keypoints(count, name)
     findings = check_lengths(keypoints.lengths, width, places, 'prediction', 'positions')

@@ -73,7 +73,8 @@ def read_predictions(
     path = Path(source)
     sheet = Sheet.read(path)
     row, individual = sheet.instances()
-    values, images = sheet.values[row, individual], np.array(sheet.rows, object)[row]
+    values = sheet.values[row, individual]
+    images = np.array(sheet.rows, object)[row]
     # DeepLabCut 3 fills the places of animals that it did not find with -1.
     is_found = np.isfinite(values[..., :2]).all(axis=2) & (values != -1).any(axis=2)
     confidence = np.nan_to_num(values[..., 2], nan=1.0) * is_found

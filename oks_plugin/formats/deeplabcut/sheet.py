@@ -66,9 +66,8 @@ class Sheet:
         refuse_too_many_keypoints(len(parts), str(path))
         values = np.full((len(rows), len(individuals), len(parts), 3), np.nan)
         for (owner, part, coordinate), j in kept.items():
-            values[
-                :, individuals.index(owner), parts.index(part), _COORDINATES.index(coordinate)
-            ] = numbers[:, j]
+            place = individuals.index(owner), parts.index(part), _COORDINATES.index(coordinate)
+            values[(..., *place)] = numbers[:, j]
         names = ['/'.join(parts_of('/'.join(row))) for row in rows]
         return cls(names, individuals, parts, values, any(key[2] == 'likelihood' for key in kept))
 

@@ -66,7 +66,8 @@ class Lines:
             ~(abs(self.values[:, 1:BOX_COLUMNS]) <= _LARGEST_FRACTION).all(axis=1),
             "has a box that is not in fractions of the photo's size. Divide by its sides.",
         )
-        centre, extent = self.values[:, 1:3] * size, self.values[:, 3:5] * size
+        centre = self.values[:, 1:3] * size
+        extent = self.values[:, 3:5] * size
         keypoints = self.values[:, BOX_COLUMNS:end].reshape(-1, count, width).copy()
         keypoints[..., :2] *= size[:, None]
         return np.c_[centre - extent / 2, extent], keypoints

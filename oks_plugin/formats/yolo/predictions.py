@@ -71,7 +71,8 @@ def _read_text(path: Path, labels: LabelFile | None, reading: Reading) -> Predic
         )
     if labels is None:
         raise InputError(f"{path} is in fractions of the photos' sizes. Use `predictions.json`.")
-    catalogue, count = labels.annotations.catalogue, expected_keypoints(labels, reading)
+    catalogue = labels.annotations.catalogue
+    count = expected_keypoints(labels, reading)
     stems = [file.stem for file in files]
     images = find_images(stems, catalogue.file_names)
     sizes = catalogue.image_sizes[images]
@@ -105,9 +106,9 @@ def _read_text(path: Path, labels: LabelFile | None, reading: Reading) -> Predic
         score=score if is_scored else confidence.mean(axis=1),
         box=box,
     )
-    description = 'YOLO text' + ' without scores, so scored by the mean keypoint score' * (
-        not is_scored
-    )
+    description = 'YOLO text'
+    if not is_scored:
+        description += ' without scores, so scored by the mean keypoint score'
     return PredictionFile(str(path), poses, description, repeated_lines(lines), names_images=True)
 
 

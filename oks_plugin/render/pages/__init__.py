@@ -67,7 +67,8 @@ def run_page(run: Run, photos: Photos, page: FilePath) -> str:
 
 
 def comparison_page(comparison: Comparison, photos: Photos, page: FilePath) -> str:
-    names, details = [model.name for model in comparison.models], comparison.details
+    names = [model.name for model in comparison.models]
+    details = comparison.details
     saved = [
         {cause: -each[f'loss_{cause}'].delta for cause in CAUSES} for each in comparison.differences
     ]

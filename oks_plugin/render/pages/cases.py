@@ -69,19 +69,22 @@ class Cases:
 def of_diagnosis(diagnosis: Diagnosis) -> Cases:
     """Every scored pose, and every annotation that is left without one: the rows of the CSV."""
     truth, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
-    pose = np.r_[
-        classes.pairs.prediction, np.setdiff1d(np.arange(len(poses)), classes.pairs.prediction)
-    ]
+    unassociated = np.setdiff1d(np.arange(len(poses)), classes.pairs.prediction)
+    pose = np.r_[classes.pairs.prediction, unassociated]
     lone = np.setdiff1d(np.flatnonzero(~truth.ignored), classes.pairs.annotation)
     count, judged = len(pose) + len(lone), len(classes.pairs)
     annotation, other = np.full((2, count), -1)
     annotation[:judged], annotation[len(pose) :] = classes.pairs.annotation, lone
-    kind, rank, value = np.zeros(count, int), np.zeros(count), np.full(count, np.nan)
+    kind = np.zeros(count, int)
+    rank = np.zeros(count)
+    value = np.full(count, np.nan)
     value[:judged] = classes.pairs.oks
     weight = np.append(sum(diagnosis.instance_losses.values(), np.zeros(len(truth))), 0)[annotation]
 
     if isinstance(diagnosis, OKSDiagnosis):
-        roles, pairs, of_poses = diagnosis.roles, diagnosis.budget_classes.pairs, slice(len(pose))
+        roles = diagnosis.roles
+        pairs = diagnosis.budget_classes.pairs
+        of_poses = slice(len(pose))
         annotation[judged : len(pose)] = roles.nearest[pose[judged:]]
         kind[of_poses] = (roles.duplicate + 2 * roles.background)[pose]
         kind[len(pose) :] = 3 + diagnosis.stage_lost_at[lone].clip(0)
@@ -97,9 +100,8 @@ def of_diagnosis(diagnosis: Diagnosis) -> Cases:
         severity = 1 - classes.ks
     else:
         assert isinstance(diagnosis, PCKDiagnosis)
-        severity = np.nan_to_num(diagnosis.pck.distance / diagnosis.pck.threshold / 8, nan=1).clip(
-            0, 1
-        )
+        radii = diagnosis.pck.distance / diagnosis.pck.threshold
+        severity = np.nan_to_num(radii / 8, nan=1).clip(0, 1)
 
     selectors: dict[str, dict[str, Any]] = dict(
         {cause: dict(mark=CLASSES.index(name)) for cause, name in POINT_CAUSES.items()},
@@ -112,9 +114,8 @@ def of_diagnosis(diagnosis: Diagnosis) -> Cases:
         dict(key=cause, label=f'{cause}: {meaning_of(cause, diagnosis)}', **selectors[cause])
         for cause in largest_first(diagnosis.budget)
     ]
-    filters += [dict(key='fine', label='good: within the radius', mark=0)] * (
-        'fine' not in diagnosis.budget
-    )
+    if 'fine' not in diagnosis.budget:
+        filters.append(dict(key='fine', label='good: within the radius', mark=0))
     kinds = [
         dict(label=''),
         dict(label='duplicate', other='The pose that it duplicates'),
@@ -145,12 +146,13 @@ def of_diagnosis(diagnosis: Diagnosis) -> Cases:
 
 def of_comparison(comparison: Comparison) -> Cases:
     """What each later model fixed and broke at OKS 0.75. Of several runs, the first is shown."""
-    runs, names = (
-        [model.runs[0] for model in comparison.models],
-        [m.name for m in comparison.models],
-    )
-    truth, starts = runs[0].annotations, np.cumsum([0, *(len(run.predictions) for run in runs)])
-    (first_pose, first_oks), columns, filters = _best_poses(runs[0], 0), [], []
+    runs = [model.runs[0] for model in comparison.models]
+    names = [m.name for m in comparison.models]
+    truth = runs[0].annotations
+    starts = np.cumsum([0, *(len(run.predictions) for run in runs)])
+    (first_pose, first_oks) = _best_poses(runs[0], 0)
+    columns = []
+    filters = []
     kinds: list[dict[str, str]] = []
     for run, name, start in zip(runs[1:], names[1:], starts[1:]):
         pose, oks = _best_poses(run, start)
@@ -160,10 +162,8 @@ def of_comparison(comparison: Comparison) -> Cases:
             columns.append((rows, pose[rows], np.full(len(rows), len(kinds)), oks[rows]))
             kinds.append(dict(label=f'{change} by {name}', pose=name, other=names[0]))
     rows, pose, kind, oks = map(np.concatenate, zip(*columns))
-    poses, none = (
-        Predictions.joined([run.predictions for run in runs]),
-        np.empty((0, truth.keypoint_count)),
-    )
+    poses = Predictions.joined([run.predictions for run in runs])
+    none = np.empty((0, truth.keypoint_count))
     return Cases(
         truth,
         runs[0].skeleton,
@@ -185,7 +185,9 @@ def of_comparison(comparison: Comparison) -> Cases:
 
 def of_audit(audit: Audit) -> Cases:
     """The suspects, each with the first pose found on it, and then the unlabelled objects."""
-    suspects, models, extra = audit.suspects, list(audit.models.values()), len(audit.unlabelled)
+    suspects = audit.suspects
+    models = list(audit.models.values())
+    extra = len(audit.unlabelled)
     starts = np.cumsum([0, *map(len, models)])
     model = (suspects.pose >= 0).argmax(axis=1)
     pose = suspects.pose[np.arange(len(suspects)), model]
@@ -218,6 +220,8 @@ def _best_poses(run: OKSDiagnosis, start: int) -> tuple[np.ndarray, np.ndarray]:
     """For each annotation, the row from `start` of its most similar pose, and their OKS."""
     pairs = run.evaluation.pairs.take(np.argsort(run.evaluation.pairs.annotation, kind='stable'))
     best = pairs.take(first_best(pairs.oks, run_starts(pairs.annotation)))
-    pose, oks = np.full(len(run.annotations), -1), np.zeros(len(run.annotations))
-    pose[best.annotation], oks[best.annotation] = best.prediction + start, best.oks
+    pose = np.full(len(run.annotations), -1)
+    oks = np.zeros(len(run.annotations))
+    pose[best.annotation] = best.prediction + start
+    oks[best.annotation] = best.oks
     return pose, oks

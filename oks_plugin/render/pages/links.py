@@ -63,14 +63,16 @@ def slices(run: Run) -> dict[str, LinkedTable]:
 
 
 def gains(diagnosis: OKSDiagnosis) -> LinkedTable:
-    alone, after = diagnosis.gains.gain_alone, ap_by_step(diagnosis.gains.cumulative)
+    alone = diagnosis.gains.gain_alone
+    after = ap_by_step(diagnosis.gains.cumulative)
     rows = [[step, gain(alone[step]), points(after[step].mean())] for step in STEPS]
     return LinkedTable(Table(['Correction', 'AP gain alone', 'AP after it and those above'], rows))
 
 
 def _by_class(table: Table, selections: Sequence[dict[str, Any]], counts: Any) -> LinkedTable:
     first = list(table.headers).index(tables.SHARE_HEADERS[0], 1)
-    links, cells = {(row, 0): link(**each) for row, each in enumerate(selections)}, {}
+    links = {(row, 0): link(**each) for row, each in enumerate(selections)}
+    cells = {}
     for row, selection in enumerate(selections):
         for column, (name, count) in enumerate(zip(CLASSES, counts[row]), first):
             if count:

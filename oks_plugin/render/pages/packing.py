@@ -29,7 +29,8 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
     used = np.array([row for row in drawn if row >= 0], np.intp)
     place = np.full(len(cases.poses) + 1, -1)
     place[used] = np.arange(len(used))
-    poses, fine = cases.poses.take(used), max(len(cases.marks), _FINE_POINTS // len(skeleton))
+    poses = cases.poses.take(used)
+    fine = max(len(cases.marks), _FINE_POINTS // len(skeleton))
     points = np.where(poses.placeholders | (poses.points == 0), np.nan, poses.points)
 
     data = dict(
@@ -101,7 +102,8 @@ def _points(points: np.ndarray, kind: str) -> dict[str, Any]:
     xy = np.stack([points.real, points.imag], axis=2).astype(float).clip(-_FARTHEST, _FARTHEST)
     xy[np.isnan(points)] = np.nan
     bounds = np.nan_to_num(bounds_of_points(xy[..., 0], xy[..., 1])).T
-    low, high = np.floor(bounds[:, None, :2]), np.floor(bounds[:, None, 2:]) + 1
+    low = np.floor(bounds[:, None, :2])
+    high = np.floor(bounds[:, None, 2:]) + 1
     steps = np.nan_to_num(np.rint((xy - low) / (high - low) * (absent - 1)), nan=absent)
     return dict(
         bounds=_array(np.dstack([low, high]), 'Int16'), steps=_array(steps, kind), absent=absent
