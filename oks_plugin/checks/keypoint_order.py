@@ -10,7 +10,7 @@ from ..model.annotations import Annotations
 from ..model.findings import Finding, some
 from ..model.pairing import map_pairs
 from ..model.predictions import Predictions
-from ..model.ragged import first_best, run_starts
+from ..model.ragged import CHUNK, first_best, run_starts
 from ..model.skeleton import Skeleton
 
 # Every label is compared with every predicted keypoint, so the sample shrinks with their square.
@@ -36,7 +36,7 @@ def likely_order(poses: Predictions, truth: Annotations, skeleton: Skeleton) -> 
         best = first_best(ks.max(axis=2).sum(axis=1), run_starts(row))
         return [ks[best]]
 
-    (ks,) = map_pairs(compare, truth.group, poses.group)
+    (ks,) = map_pairs(compare, truth.group, poses.group, CHUNK // count**2 + 1)
     met = ks.sum(axis=0)
     own = np.diag(met)
     if not np.any(met > 2 * np.maximum(own[:, None], own) + 2):

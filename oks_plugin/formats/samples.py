@@ -164,12 +164,13 @@ def _predictions(
     real: Mapping[Batch, int], rows: np.ndarray, place: tuple[Catalogue, np.ndarray, np.ndarray]
 ) -> Predictions:
     counts = {batch: count for batch, n in real.items() if (count := sum(batch.sizes[:n]))}
+    is_in_order = np.array_equal(rows, np.arange(sum(counts.values())))
 
     def column(field: str) -> Any:
         if any(batch.arrays[field] is None for batch in counts):
             return None
-        parts = [batch.arrays[field][:count] for batch, count in counts.items()]
-        return np.concatenate(parts).take(rows, 0)
+        joined = np.concatenate([batch.arrays[field][:count] for batch, count in counts.items()])
+        return joined if is_in_order else joined.take(rows, 0)
 
     points = column('keypoints')
     boxes = column('bboxes')
