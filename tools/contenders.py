@@ -87,8 +87,8 @@ def our_command(data: Data) -> Work:
 
     from oks_plugin.cli import main
 
-    importlib.import_module('oks_plugin.cli.commands')  # Imports are not timed.
-    importlib.import_module('tabulate')
+    for module in ('oks_plugin.cli.commands', 'oks_plugin.api', 'tabulate'):
+        importlib.import_module(module)  # Imports are not timed.
 
     output = data.results.with_name('diagnosis.json')
     files = [str(data.annotations), str(data.results), '--json', str(output)]

@@ -5,23 +5,16 @@ from __future__ import annotations
 import os
 import sys
 from contextlib import suppress
-from typing import Any, Callable
+from importlib import import_module
+from typing import Any
 
-from .. import api
 from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
 from ..render.exports import exporter_for
 from ..workflows.result import photos_in
 
-_WORKFLOWS: dict[str, Callable[..., Any]] = dict(
-    diagnose=api.diagnose,
-    check=api.check,
-    compare=api.compare,
-    audit=api.audit,
-    tune=api.tune,
-    postprocess=api.postprocess_results,
-    sigmas=api.estimate_sigmas,
-)
+# A command has a module of its name in `workflows`, and a function of that name or of this one.
+_FUNCTIONS = dict(postprocess='postprocess_results', sigmas='estimate_sigmas')
 _WRITTEN_BY_OUT = dict(postprocess='results', sigmas='metainfo')
 _OUTPUTS = ('json', 'csv', 'table', 'out', 'html')
 _INPUTS = (
@@ -52,7 +45,10 @@ def run(arguments: dict[str, Any]) -> int:
     if 'table' in outputs:
         exporter_for(outputs['table'])
 
-    result = _WORKFLOWS[command](**arguments)
+    workflow = import_module(
+        f'..workflows.{command}', __package__
+    )  # The others would slow its start.
+    result = getattr(workflow, _FUNCTIONS.get(command, command))(**arguments)
     text, unshown = str(result), None
     try:
         _show(text)

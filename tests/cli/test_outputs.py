@@ -10,7 +10,7 @@ import pytest
 import writers
 from helpers import ROOT, load, people
 
-from oks_plugin.cli import commands, main
+from oks_plugin.cli import main
 
 TRUTH, RESULTS = people(3)
 
@@ -65,7 +65,7 @@ def test_unsafe_outputs_are_refused_before_any_work(
     files, tmp_path, monkeypatch, capsys, flags, message
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setitem(commands._WORKFLOWS, 'diagnose', None)
+    monkeypatch.setattr('oks_plugin.workflows.diagnose.diagnose', None)
     (tmp_path / 'alias').symlink_to('p.json')
     os.link('a.json', 'second_name')
     before = sorted(tmp_path.iterdir())
