@@ -60,7 +60,7 @@ def note(comparison: Comparison) -> str:
     spread = ' Runs of one model show their mean and standard deviation.' if has_runs else ''
     return (
         f'A star marks a difference from the first model that is beyond {sources}{allowing}. '
-        f'AP is tested, and where it differs the losses are.{spread}'
+        f'Only AP is tested, and then the losses if AP differs.{spread}'
     )
 
 
