@@ -1,6 +1,5 @@
 import json
 import logging
-from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -9,12 +8,6 @@ import stack_compat
 stack_compat.enable()
 
 ROOT = Path(__file__).resolve().parents[1]
-
-
-def pytest_collection_modifyitems(items):
-    """Files with many slow tests go first, or one worker would end the run alone with them."""
-    slow = Counter(item.path for item in items if item.get_closest_marker('slow'))
-    items.sort(key=lambda item: -slow[item.path])
 
 
 @pytest.fixture(scope='session')
