@@ -45,9 +45,8 @@ def run(arguments: dict[str, Any]) -> int:
     if 'table' in outputs:
         exporter_for(outputs['table'])
 
-    workflow = import_module(
-        f'..workflows.{command}', __package__
-    )  # The others would slow its start.
+    # Only this one, as the others would slow the start.
+    workflow = import_module(f'..workflows.{command}', __package__)
     result = getattr(workflow, _FUNCTIONS.get(command, command))(**arguments)
     text, unshown = str(result), None
     try:

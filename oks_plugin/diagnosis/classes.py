@@ -96,7 +96,7 @@ def classify(
         keypoint_similarity(each.real, each.imag, skeleton.variances, area)
         for each in (offset, mirror_offset)
     )
-    mirror_ks *= labelled[:, skeleton.mirror] & (skeleton.mirror != np.arange(len(skeleton)))
+    mirror_ks *= labelled[:, skeleton.mirror] & skeleton.paired
 
     by_paper = rules.rule == 'paper'
     doubtful = labelled & (ks < near) & (mirror_ks < near) if by_paper else labelled

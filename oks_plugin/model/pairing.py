@@ -67,8 +67,8 @@ def map_overlapping(
         return map_pairs(work, left.key, right.key, budget)
 
     grid = _Grid.fitted(left, right, side=int(np.sqrt(_longest_run(right.key))))
-    (seeker, sought) = grid.cells_of(left)
-    (owner, owned) = grid.cells_of(right)
+    seeker, sought = grid.cells_of(left)
+    owner, owned = grid.cells_of(right)
     by_cell = np.argsort(owned)
     starts, sizes = _runs_of(sought, owned[by_cell])
     if 2 * sizes.sum() > _runs_of(left.key, right.key)[1].sum():

@@ -64,6 +64,11 @@ class Skeleton:
         return (self.sigmas * 2) ** 2
 
     @property
+    def paired(self) -> np.ndarray:
+        """Whether each keypoint has a mirror image other than itself."""
+        return self.mirror != np.arange(len(self))
+
+    @property
     def mirror_pairs(self) -> list[tuple[str, str]]:
         return [(self.names[i], self.names[j]) for i, j in enumerate(self.mirror) if i < j]
 

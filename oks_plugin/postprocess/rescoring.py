@@ -61,7 +61,7 @@ def _of_pose_alone(
     poses: Predictions, confidence: np.ndarray, variances: np.ndarray
 ) -> dict[str, np.ndarray]:
     area = box_area(poses).clip(1)
-    (left, top, right, bottom) = poses.box_or_own_bounds[..., None]
+    left, top, right, bottom = poses.box_or_own_bounds[..., None]
     size = np.log(area / 100**2) / 2
     sharp = 1 / np.sqrt(variances.astype(float))
     weight = confidence.clip(0)

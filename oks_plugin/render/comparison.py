@@ -82,9 +82,7 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
         model = comparison.models[i]
         cells = [_mean_and_spread(model, key, ' +- ') for key in (*SCORES, *LOSS_KEYS)]
         for row, key in enumerate((*SCORES, *LOSS_KEYS) if i else ()):
-            is_clear = key in comparison.differences[i - 1] and comparison.is_beyond_noise(
-                i - 1, key
-            )
+            is_clear = comparison.is_beyond_noise(i - 1, key)
             cells[row] += f' ({_starred(model.metrics[key] - first.metrics[key], is_clear)})'
         columns.append([cells[0], _interval(model), *cells[1:]])
     figures = ['AP', '95% interval', *list(SCORES.values())[1:], *(f'lost to {c}' for c in CAUSES)]

@@ -28,7 +28,7 @@ class Comparison:
     def is_beyond_noise(self, later: int, key: str) -> bool:
         """A loss counts only where AP differs too, so that the whole table errs 1 time in 20."""
         differences = self.differences[later]
-        return differences['AP'].is_clear and differences[key].is_clear
+        return key in differences and differences['AP'].is_clear and differences[key].is_clear
 
 
 @dataclass(frozen=True)

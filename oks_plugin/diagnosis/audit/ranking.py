@@ -88,7 +88,7 @@ def _exchanges_by_kind(
     skeleton: Skeleton, limbs: list[tuple[int, int]]
 ) -> dict[int, tuple[np.ndarray, np.ndarray]]:
     """Masks of the keypoints that change sides together, and how usual each exchange is."""
-    paired = skeleton.mirror != np.arange(len(skeleton))
+    paired = skeleton.paired
     if not paired.any():
         return {}
     return {_MIRRORED: (paired[None], np.ones(1)), _LIMBS: limb_exchanges(skeleton, limbs)}

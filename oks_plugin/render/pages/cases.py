@@ -150,7 +150,7 @@ def of_comparison(comparison: Comparison) -> Cases:
     names = [m.name for m in comparison.models]
     truth = runs[0].annotations
     starts = np.cumsum([0, *(len(run.predictions) for run in runs)])
-    (first_pose, first_oks) = _best_poses(runs[0], 0)
+    first_pose, first_oks = _best_poses(runs[0], 0)
     columns = []
     filters = []
     kinds: list[dict[str, str]] = []
