@@ -59,6 +59,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     sub = command('tune', 'Search for the best score mode and NMS, and print config lines.')
     sub.add_argument('predictions', metavar='PRED', help='predictions from before NMS')
     _add_crop_aspect(sub)
+    _add_resample_by(sub)
     sub.set_defaults(progress=True)
 
     sub = command('postprocess', 'Apply tuned settings, and write COCO results to submit.')
@@ -73,6 +74,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     )
     sub.add_argument('--out', metavar='FILE', help='write a metainfo file with the sigmas')
     sub.add_argument('--predictions', metavar='PRED', help='a model to set against the sigmas')
+    _add_resample_by(sub)
     return vars(parser.parse_args(argv))
 
 
@@ -124,6 +126,7 @@ def _add_diagnosis(parser: ArgumentParser) -> None:
     add('--nms', metavar='mmpose|default|FILE', help="apply NMS first; FILE is tune's JSON")
     add('--score-mode', metavar='MODE', help="score poses again, as the metric's score_mode does")
     _add_crop_aspect(parser)
+    _add_resample_by(parser)
     add = parser.add_argument_group('definitions').add_argument
     add('--rule', metavar='paper|coco-analyze', help='how errors are classed and corrected')
     add('--association', metavar='greedy|best', help='which poses are judged')
@@ -135,6 +138,11 @@ def _add_diagnosis(parser: ArgumentParser) -> None:
 def _add_crop_aspect(parser: ArgumentParser) -> None:
     purpose = "width / height of the model's input, for a file without `crop_area` (default 0.75)"
     parser.add_argument('--crop-aspect', type=float, metavar='RATIO', help=purpose)
+
+
+def _add_resample_by(parser: ArgumentParser) -> None:
+    purpose = 'what intervals draw whole, such as animal (default auto: by video, if there is any)'
+    parser.add_argument('--resample-by', metavar='FIELD|auto|none', help=purpose)
 
 
 class _Collecting(Action):

@@ -9,17 +9,18 @@ from typing import Iterator
 
 import numpy as np
 
-from ..metrics.bootstrap import FEWEST_IMAGES, Bootstrap, interval
+from ..metrics.resampling import Resampling
 from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
+from ..model.units import Units
 from .causes import POINT_CAUSES, verdict_of
 from .classes import CLASSES, GOOD, JITTER, UNLABELLED, Classification, shares_of
 from .slices import Part, Slice, all_slices
 
 _SMALLEST_OFFSET_GAIN = 0.003
-# In standard errors of a sign test: unbiased noise passes it in about one run of 200.
-_OFFSET_SIGNIFICANCE = 3
+# For each axis, so that unbiased noise passes for an offset in one run of 100.
+_OFFSET_ERROR_RATE = 0.005
 
 
 @dataclass(frozen=True)
@@ -50,6 +51,7 @@ class Diagnosis(ABC):
     annotations: Annotations
     predictions: Predictions
     skeleton: Skeleton
+    units: Units
     groups: dict[str, np.ndarray]
     cutoff: float | None = None
 
@@ -153,12 +155,25 @@ class Diagnosis(ABC):
     @cached_property
     def offset(self) -> Offset | None:
         classes = self.budget_classes
-        near = classes.offset[(classes.label == GOOD) | (classes.label == JITTER)]
-        lean = max(abs(np.sign(axis).sum()) for axis in (near.real, near.imag))
-        if lean <= _OFFSET_SIGNIFICANCE * np.sqrt(len(near)):
+        is_near = (classes.label == GOOD) | (classes.label == JITTER)
+        if not is_near.any() or not self._leans_one_way(np.where(is_near, classes.offset, 0)):
             return None
-        best = max(self.offsets_tried(median_of(near)), key=lambda each: each.gain)
+        tried = self.offsets_tried(median_of(classes.offset[is_near]))
+        best = max(tried, key=lambda each: each.gain)
         return best if best.gain >= _SMALLEST_OFFSET_GAIN else None
+
+    def _leans_one_way(self, offsets: np.ndarray) -> bool:
+        """A sign test over units, of (pairs, K) errors as x + iy. Those of 0 do not count."""
+        signs = np.sign([offsets.real, offsets.imag])
+        totals, counts = signs.sum(axis=2).T, abs(signs).sum(axis=2).T
+        image = self.annotations.image[self.budget_classes.pairs.annotation]
+        low, high = self.resampling.interval(
+            totals.sum(axis=0) / counts.sum(axis=0).clip(1),
+            self.resampling.means(image, totals, counts),
+            _OFFSET_ERROR_RATE,
+            self.resampling.freedom_of(image, counts),
+        ).T
+        return bool(np.any((low > 0) | (high < 0)))
 
     @cached_property
     def median_error(self) -> np.ndarray:
@@ -188,26 +203,24 @@ class Diagnosis(ABC):
         return [np.bincount(annotation, c.sum(axis=1), len(self.annotations)) for c in columns]
 
     @cached_property
-    def has_enough_images(self) -> bool:
-        truth = self.annotations
-        return len(np.unique(truth.image[~truth.ignored])) >= FEWEST_IMAGES
-
-    @cached_property
-    def bootstrap(self) -> Bootstrap:
-        return Bootstrap(len(self.annotations.catalogue.image_ids))
+    def resampling(self) -> Resampling:
+        return Resampling.of(self.units)
 
     @cached_property
     def resampled_shares(self) -> np.ndarray:
         """(resamples, classes)."""
         image = self.annotations.image[self.classes.pairs.annotation]
-        return shares_of(self.bootstrap.sums(image, self.classes.counts_by_pair))
+        return shares_of(self.resampling.sums(image, self.classes.counts_by_pair))
 
     @property
     def interval(self) -> np.ndarray | None:
-        return interval(self.resampled_score) if self.has_enough_images else None
+        if not self.units.allow_intervals:
+            return None
+        return self.resampling.interval(self.score, self.resampled_score).clip(0, 1)
 
     @property
     def share_intervals(self) -> dict[str, np.ndarray | None]:
-        if not self.has_enough_images:
+        if not self.units.allow_intervals:
             return dict.fromkeys(CLASSES)
-        return dict(zip(CLASSES, interval(self.resampled_shares)))
+        intervals = self.resampling.interval(shares_of(self.classes.counts), self.resampled_shares)
+        return dict(zip(CLASSES, intervals.clip(0, 1)))

@@ -8,17 +8,16 @@ from typing import Sequence
 
 import numpy as np
 
-from ..metrics.bootstrap import interval
 from ..metrics.matching import AT_75, holds_at
+from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
 from .causes import CAUSES
 from .classes import CLASSES, UNLABELLED
 from .gains import perfect_if_nothing_owed
 from .oks import OKSDiagnosis
 
 LOSS_KEYS = [f'loss_{cause}' for cause in CAUSES]
-_ERROR_RATE = 0.05
-# A budget is too costly to resample hundreds of times, so parts of the images are left out in turn.
-_JACKKNIFE_PARTS = 10
+# A budget is too costly to resample hundreds of times, so folds of the units are left out in turn.
+_JACKKNIFE_FOLDS = 10
 _ROUNDING = 1e-12
 
 
@@ -65,16 +64,20 @@ class Model:
 
     @property
     def interval(self) -> np.ndarray | None:
-        return interval(self.resampled_ap) if self.runs[0].has_enough_images else None
+        first = self.runs[0]
+        if not first.units.allow_intervals:
+            return None
+        return first.resampling.interval(self.metrics['AP'], self.resampled_ap).clip(0, 1)
+
+    @cached_property
+    def jackknife(self) -> Resampling:
+        return Resampling.jackknife(self.runs[0].units, _JACKKNIFE_FOLDS)
 
     @cached_property
     def jackknifed_losses(self) -> np.ndarray:
-        """(parts, causes), each without one part of the images."""
-        truth = self.runs[0].annotations
-        labelled = np.bincount(truth.image, ~truth.ignored, len(truth.catalogue.image_ids)) > 0
-        part = np.argsort(np.argsort(labelled, kind='stable')) % _JACKKNIFE_PARTS
+        """(folds, causes), each without one fold."""
         budgets = [
-            [list(run.budget_on(part != i).values()) for i in range(_JACKKNIFE_PARTS)]
+            [list(run.budget_on(drawn > 0).values()) for drawn in self.jackknife.image_draws]
             for run in self.runs
         ]
         return np.mean(budgets, axis=0)
@@ -82,40 +85,52 @@ class Model:
 
 def differences_from_first(models: Sequence[Model]) -> list[dict[str, Difference]]:
     """For each later model, AP and the losses. Intervals widen with the number of models."""
-    first, error_rate = models[0], _ERROR_RATE / (len(models) - 1)
-    run_freedom = sum(len(model.runs) - 1 for model in models)
+    return [
+        {'AP': ap_difference(models, model), **_loss_differences(models, model)}
+        for model in models[1:]
+    ]
 
-    def difference(model: Model, key: str, variance: float, freedom: float) -> Difference:
-        from scipy.special import stdtrit  # SciPy is slow to import.
 
-        a, b = first.metrics[key], model.metrics[key]
-        squares = sum(float(np.var(m.values(key))) * len(m.runs) for m in models)
-        of_runs = squares / max(run_freedom, 1) * (1 / len(first.runs) + 1 / len(model.runs))
-        if (total := variance + of_runs) <= _ROUNDING**2:
-            return Difference(a, b, b - a, b - a)
-        # Satterthwaite's degrees of freedom, for a sum of two estimated variances.
-        freedom = total**2 / (variance**2 / freedom + of_runs**2 / max(run_freedom, 1))
-        rate = error_rate if key == 'AP' else error_rate / len(LOSS_KEYS)
-        margin = stdtrit(freedom, 1 - rate / 2) * np.sqrt(total)
-        return Difference(a, b, b - a - margin, b - a + margin)
+def ap_difference(models: Sequence[Model], model: Model) -> Difference:
+    """Of one of `models` from the first."""
+    resampling = model.runs[0].resampling
+    variance = float(resampling.variance(model.resampled_ap - models[0].resampled_ap))
+    return _difference(models, model, 'AP', variance, resampling.freedom, ERROR_RATE)
 
-    def against_first(model: Model) -> dict[str, Difference]:
-        if not first.runs[0].has_enough_images:
-            return {k: Difference(first.metrics[k], model.metrics[k]) for k in ('AP', *LOSS_KEYS)}
-        resampled = model.resampled_ap - first.resampled_ap
-        if len(models) == 2 and not run_freedom:
-            ap = Difference(first.metrics['AP'], model.metrics['AP'], *interval(resampled).tolist())
-        else:
-            images = len(first.runs[0].annotations.catalogue.image_ids)
-            ap = difference(model, 'AP', np.nanvar(resampled), images - 1)
-        freedom = _JACKKNIFE_PARTS - 1
-        variances = freedom * np.var(model.jackknifed_losses - first.jackknifed_losses, axis=0)
-        return {
-            'AP': ap,
-            **{k: difference(model, k, v, freedom) for k, v in zip(LOSS_KEYS, variances)},
-        }
 
-    return [against_first(model) for model in models[1:]]
+def _loss_differences(models: Sequence[Model], model: Model) -> dict[str, Difference]:
+    variances = np.full(len(LOSS_KEYS), np.nan)
+    if model.jackknife.units.allow_intervals:
+        variances = model.jackknife.variance(model.jackknifed_losses - models[0].jackknifed_losses)
+    error_rate = ERROR_RATE / len(LOSS_KEYS)
+    return {
+        key: _difference(models, model, key, variance, model.jackknife.freedom, error_rate)
+        for key, variance in zip(LOSS_KEYS, variances)
+    }
+
+
+def _difference(
+    models: Sequence[Model],
+    model: Model,
+    key: str,
+    variance: float,
+    freedom: float,
+    error_rate: float,
+) -> Difference:
+    """`variance` and `freedom` are those over units. The spread between runs is added here."""
+    first = models[0]
+    a, b = first.metrics[key], model.metrics[key]
+    if not first.runs[0].units.allow_intervals:
+        return Difference(a, b)
+    run_freedom = max(sum(len(each.runs) - 1 for each in models), 1)
+    squares = sum(float(np.var(each.values(key))) * len(each.runs) for each in models)
+    of_runs = squares / run_freedom * (1 / len(first.runs) + 1 / len(model.runs))
+    if (total := variance + of_runs) <= _ROUNDING**2:
+        return Difference(a, b, b - a, b - a)
+    # Satterthwaite's degrees of freedom, for a sum of two estimated variances.
+    freedom = total**2 / (variance**2 / freedom + of_runs**2 / run_freedom)
+    margin = float(t_margin(total, freedom, error_rate / (len(models) - 1)))
+    return Difference(a, b, b - a - margin, b - a + margin)
 
 
 @dataclass(frozen=True, eq=False)
@@ -136,17 +151,7 @@ class Details:
 
 
 def details_of(a: OKSDiagnosis, b: OKSDiagnosis) -> Details:
-    def between(resampled: np.ndarray) -> np.ndarray:
-        return interval(resampled) + (0 if a.has_enough_images else np.nan)
-
-    first, second = _resampled_figures(a), _resampled_figures(b)
-    overall = {
-        key: Difference(a.metrics[key], b.metrics[key], *between(second[key] - first[key]).tolist())
-        for key in first
-    }
-    intervals = between(_resampled_mean_ks(b) - _resampled_mean_ks(a))
-    keypoints = [Difference(*row) for row in np.c_[a.mean_ks, b.mean_ks, intervals].tolist()]
-    return Details(overall, keypoints, *fixed_and_broken(a, b))
+    return Details(_overall_differences(a, b), keypoint_differences(a, b), *fixed_and_broken(a, b))
 
 
 def fixed_and_broken(a: OKSDiagnosis, b: OKSDiagnosis) -> tuple[np.ndarray, np.ndarray]:
@@ -154,17 +159,40 @@ def fixed_and_broken(a: OKSDiagnosis, b: OKSDiagnosis) -> tuple[np.ndarray, np.n
     return np.flatnonzero(in_b > in_a), np.flatnonzero(in_a > in_b)
 
 
+def _overall_differences(a: OKSDiagnosis, b: OKSDiagnosis) -> dict[str, Difference]:
+    """The error rate is shared among them, so that all intervals hold together."""
+    first, second = _resampled_figures(a), _resampled_figures(b)
+    differences = {}
+    for key in first:
+        figures = a.metrics[key], b.metrics[key]
+        interval = a.resampling.interval(
+            figures[1] - figures[0], second[key] - first[key], ERROR_RATE / len(first)
+        )
+        differences[key] = Difference(*figures, *interval.tolist())
+    return differences
+
+
+def keypoint_differences(a: OKSDiagnosis, b: OKSDiagnosis) -> list[Difference]:
+    """Of the mean ks. The keypoints that both models were judged on share the error rate."""
+    (first, freedom_a), (second, freedom_b) = _resampled_mean_ks(a), _resampled_mean_ks(b)
+    freedom = np.minimum(freedom_a, freedom_b)
+    error_rate = ERROR_RATE / max(np.count_nonzero(~np.isnan(freedom)), 1)
+    intervals = a.resampling.interval(b.mean_ks - a.mean_ks, second - first, error_rate, freedom)
+    return [Difference(*row) for row in np.c_[a.mean_ks, b.mean_ks, intervals].tolist()]
+
+
 def _resampled_figures(run: OKSDiagnosis) -> dict[str, np.ndarray]:
     gains = {
-        f'gain_{step}': perfect_if_nothing_owed(run.bootstrap.ap(outcome)) - run.resampled_score
+        f'gain_{step}': perfect_if_nothing_owed(run.resampling.ap(outcome)) - run.resampled_score
         for step, outcome in run.gains.alone.items()
     }
     return {**dict(zip(CLASSES, run.resampled_shares.T)), **gains}
 
 
-def _resampled_mean_ks(run: OKSDiagnosis) -> np.ndarray:
-    classes = run.classes
+def _resampled_mean_ks(run: OKSDiagnosis) -> tuple[np.ndarray, np.ndarray]:
+    """(resamples, K), and each keypoint's degrees of freedom."""
+    classes, resampling = run.classes, run.resampling
     image = run.annotations.image[classes.pairs.annotation]
     judged = classes.label != UNLABELLED
-    total, count = (run.bootstrap.sums(image, each) for each in (classes.ks * judged, judged))
-    return total / np.where(count, count, np.nan)
+    means = resampling.means(image, classes.ks * judged, judged)
+    return means, resampling.freedom_of(image, judged)

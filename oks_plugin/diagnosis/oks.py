@@ -12,6 +12,7 @@ from ..metrics.matching import AT_50, holds_at
 from ..metrics.similarity import Pairs
 from ..model.predictions import Predictions
 from ..model.ragged import rank_in_run
+from ..model.units import Units
 from .base import Diagnosis, Offset
 from .budget import ap_after_edits, shapley_values
 from .candidates import Candidates, Roles
@@ -35,6 +36,7 @@ class OKSDiagnosis(Diagnosis):
 
     Args:
         evaluation: It must hold the pairs down to `RELATED`.
+        units: What its intervals resample.
         rules: The definitions to use.
         before_nms: The poses that NMS was given, if it was applied here.
         pairs_by_image: As in `Conventions`.
@@ -45,13 +47,14 @@ class OKSDiagnosis(Diagnosis):
     def __init__(
         self,
         evaluation: Evaluation,
+        units: Units,
         rules: Rules,
         before_nms: Predictions | None = None,
         pairs_by_image: bool = False,
     ) -> None:
         self.evaluation, self.rules, self.cutoff = evaluation, rules, rules.cutoff
         self.annotations, self.predictions = evaluation.annotations, evaluation.predictions
-        self.skeleton = evaluation.skeleton
+        self.skeleton, self.units = evaluation.skeleton, units
         self.groups = evaluation.protocol.keypoint_groups(self.skeleton)
         self._before_nms = evaluation.submitted if before_nms is None else before_nms
         self._pairs_by_image = pairs_by_image
@@ -62,7 +65,7 @@ class OKSDiagnosis(Diagnosis):
 
     @cached_property
     def resampled_score(self) -> np.ndarray:
-        return self.bootstrap.ap(self.evaluation.baseline)
+        return self.resampling.ap(self.evaluation.baseline)
 
     @cached_property
     def classes(self) -> Classification:

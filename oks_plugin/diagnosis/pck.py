@@ -16,6 +16,7 @@ from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
 from ..model.ragged import CHUNK
 from ..model.skeleton import Skeleton
+from ..model.units import Units
 from .base import Diagnosis, Offset, median_of
 from .classes import CLASSES, GOOD, INVERSION, JITTER, MISS, SWAP, UNLABELLED, Classification
 from .slices import Part
@@ -35,9 +36,10 @@ class PCKDiagnosis(Diagnosis):
         predictions: Predictions,
         skeleton: Skeleton,
         groups: dict[str, np.ndarray],
+        units: Units,
     ) -> None:
         self.measure, self.pck, self.skeleton, self.groups = measure, pck, skeleton, groups
-        self.annotations, self.predictions = annotations, predictions
+        self.annotations, self.predictions, self.units = annotations, predictions, units
 
     @property
     def score(self) -> float:
@@ -46,7 +48,7 @@ class PCKDiagnosis(Diagnosis):
     @cached_property
     def resampled_score(self) -> np.ndarray:
         judged, correct = (
-            self.bootstrap.sums(self.annotations.image, each)
+            self.resampling.sums(self.annotations.image, each)
             for each in (self.pck.judged, self.classes.label == GOOD)
         )
         return (correct * self.pck.keypoint_weights(judged)).sum(axis=1)

@@ -3,18 +3,20 @@
 from __future__ import annotations
 
 from collections import Counter
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import PureWindowsPath
 
 import numpy as np
 
 from ..metrics.matching import accept_in_order
+from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
 from ..metrics.similarity import keypoint_similarity, widened
 from ..model.annotations import Annotations
 from ..model.findings import InputError, some
 from ..model.instances import positions
 from ..model.pairing import Places, map_overlapping
 from ..model.ragged import CHUNK
+from ..model.units import Units
 
 FEW_PAIRS = 30
 # Instances are paired under a sigma so wide that only a different object fails it.
@@ -37,6 +39,7 @@ class SigmaEstimate:
         confused: How many were set aside as left-right confusions.
         outliers: How many others were set aside as too far apart.
         unpaired: How many instances of each file, in shared images, found no partner.
+        units: Of the images that have a pair.
     """
 
     images: int
@@ -47,9 +50,13 @@ class SigmaEstimate:
     used: np.ndarray
     confused: np.ndarray
     outliers: np.ndarray
+    units: Units
 
 
-def estimate_sigmas(a: Annotations, b: Annotations, mirror: np.ndarray) -> SigmaEstimate:
+def estimate_sigmas(
+    a: Annotations, b: Annotations, mirror: np.ndarray, units: Units
+) -> SigmaEstimate:
+    """`units` are those of the images of `a`."""
     image_in_a = positions(*_file_names(b, a))
     shared = image_in_a[image_in_a >= 0]
     if not len(shared):
@@ -75,11 +82,13 @@ def estimate_sigmas(a: Annotations, b: Annotations, mirror: np.ndarray) -> Sigma
     if np.isnan(variance).all():
         raise InputError('The two labellings are identical. Sigmas need two independent ones.')
     count = used.sum(axis=0)
-    scatter = np.sqrt(
-        (np.where(used, error / variance - 1, 0) ** 2).sum(axis=0) / (count - 1).clip(1)
-    )
+    image = a.image[rows_a]
+    is_paired = np.bincount(image, minlength=len(units.labelled)) > 0
+    resampling = Resampling.of(replace(units, labelled=is_paired))
+    scatter = resampling.variance(resampling.means(image, np.where(used, error, 0), used))
     # With few pairs the scatter is itself unsure, so it is never taken below the Gaussian's.
-    margin = np.exp(1.96 * np.fmax(scatter, 1) / np.sqrt(count.clip(1)) / 2)
+    relative = np.fmax(scatter / variance**2, 1 / count.clip(1))
+    margin = np.exp(t_margin(relative, resampling.freedom_of(image, used), ERROR_RATE) / 2)
     sigmas = np.sqrt(variance)
     return SigmaEstimate(
         images=len(shared),
@@ -90,6 +99,7 @@ def estimate_sigmas(a: Annotations, b: Annotations, mirror: np.ndarray) -> Sigma
         used=count,
         confused=confused.sum(axis=0),
         outliers=(~np.isnan(error) & ~used & ~confused).sum(axis=0),
+        units=resampling.units,
     )
 
 

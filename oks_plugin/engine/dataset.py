@@ -10,6 +10,7 @@ from mmengine.logging import MessageHub
 
 from ..checks.skeleton import check_counts, check_names, check_sigmas
 from ..formats.coco.annotations import read_labels
+from ..formats.coco.fields import Record, read_image_records
 from ..formats.metainfo import skeleton_of_dataset
 from ..formats.reading import Reading
 from ..model.findings import Finding, InputError, refuse_errors
@@ -68,7 +69,7 @@ class Dataset:
         if len(skeleton) == WHOLEBODY_KEYPOINTS and not self.converter:
             self.reading = replace(self.reading, iou_type=iou_type_of(self._name, assumed))
         if self._file is None:
-            self.read(MessageHub.get_current_instance().get_info(f'{self._name}_ann_file'))
+            self.read(_ann_file_of(self._name))
         elif self.reading.iou_type != assumed:
             self.read(self._file.name)
         if self._file is None:
@@ -97,3 +98,17 @@ class Dataset:
         truth = ground_truth(file, self.skeleton, self.reading, findings, self.predicted_count)
         refuse_errors(truth.findings)
         return truth
+
+
+def image_records_of(dataset_name: str | None) -> dict[str, Record]:
+    """Samples carry no fields of their images, such as the video, so they come from the file."""
+    ann_file = _ann_file_of(dataset_name)
+    if not ann_file or not str(ann_file).endswith('.json'):
+        return {}
+    with get_local_path(ann_file) as path:
+        return read_image_records(path)
+
+
+def _ann_file_of(dataset_name: str | None) -> str | None:
+    """MMPose's datasets leave it in the message hub for their metric."""
+    return MessageHub.get_current_instance().get_info(f'{dataset_name}_ann_file')

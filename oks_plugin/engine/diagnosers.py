@@ -2,15 +2,18 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Mapping, Optional, Sequence
 
 from ..diagnosis.options import Rules
+from ..formats.coco.fields import Record
 from ..formats.reading import Reading
 from ..formats.samples import Sample, collect_all
-from ..model.options import Groups, Names, Options, PathName
+from ..model.options import Groups, Name, Names, Options, PathName
+from ..model.units import AUTO
 from . import outputs
+from .dataset import image_records_of
 from .oks_job import OKSJob, StockOptions
 from .pck_job import pck_run
 from .stock import ON_OKS, Target
@@ -21,6 +24,7 @@ class HookOptions(Options):
     report_dir: Optional[PathName] = None
     slice_by: Optional[Names] = None
     groups: Optional[Groups] = None
+    resample_by: Name = AUTO
 
 
 class Diagnoser:
@@ -71,12 +75,20 @@ class Diagnoser:
             outputs.save_predictions(folder, processed.scored, job.dataset.protocol)
             run = job.evaluate(processed)
         else:
-            slice_by = Reading(slice_by=self._options.slice_by).slice_fields
-            run = pck_run(self.target, samples, self._options.groups, slice_by)
+            run = pck_run(self.target, samples, self._reading, self._image_records)
             keys['PCK'] = run.diagnosis.score
         keys.update(run.diagnosis.losses)
         outputs.publish(run, self._prefix, folder)
         return keys
+
+    @property
+    def _reading(self) -> Reading:
+        own = self._options
+        return Reading(groups=own.groups, slice_by=own.slice_by, resample_by=own.resample_by)
+
+    @cached_property
+    def _image_records(self) -> dict[str, Record]:
+        return image_records_of(self.target.meta.get('dataset_name'))
 
     @cached_property
     def _oks_job(self) -> OKSJob:
@@ -84,14 +96,14 @@ class Diagnoser:
         if metric.gt_converter is not None:
             # The stock metric has converted the sigmas in place, and left the names as they were.
             meta, sigmas = {**meta, 'sigmas': ()}, meta['sigmas']
-        reading = Reading(
+        reading = replace(
+            self._reading,
             sigmas=sigmas,
             iou_type='keypoints_wholebody'
             if self.target.kind == 'CocoWholeBodyMetric'
             else metric.iou_type,
             use_area=metric.use_area,
             groups=self._options.groups or {n: list(k) for n, k in self.target.partitions.items()},
-            slice_by=self._options.slice_by,
         )
         stock = StockOptions(
             **{each.name: getattr(metric, each.name) for each in fields(StockOptions)}

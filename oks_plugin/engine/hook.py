@@ -29,6 +29,7 @@ class DiagnosisHook(Hook):
         report_dir: Where to write the reports.
         slice_by: Fields of the images or annotations, such as a camera.
         groups: Name to keypoint names or indices.
+        resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
     """
 
     # Its keys must be there before `RuntimeInfoHook` hands the metrics to the log.
@@ -39,8 +40,9 @@ class DiagnosisHook(Hook):
         report_dir: str | None = None,
         slice_by: Sequence[str] | None = None,
         groups: Mapping[str, Sequence[str | int]] | None = None,
+        resample_by: str = 'auto',
     ) -> None:
-        given: Any = report_dir, slice_by, groups
+        given: Any = report_dir, slice_by, groups, resample_by
         self._options = HookOptions(*given)
         self._folders: dict[str | None, outputs.ReportFolders] = {}
         self._diagnosers: dict[str, list[Diagnoser]] = {}

@@ -46,6 +46,7 @@ class OKSDiagnosisMetric(BaseMetric):
         report_dir: Where to write the reports, and the predictions from before NMS.
         diagnosis: Any of `rule`, `association`, `swap_scale`, `ks_limits`, `oracle_nms`, `cutoff`.
         slice_by: Fields of the images or annotations, such as a camera.
+        resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
 
     Raises:
         InputError: Before any inference, if the annotations or sigmas make AP meaningless.
@@ -76,6 +77,7 @@ class OKSDiagnosisMetric(BaseMetric):
         report_dir: str | None = None,
         diagnosis: Mapping[str, Any] | None = None,
         slice_by: Sequence[str] | None = None,
+        resample_by: str = 'auto',
     ) -> None:
         options = dict(
             ann_file=ann_file,
@@ -96,6 +98,7 @@ class OKSDiagnosisMetric(BaseMetric):
             groups=groups,
             report_dir=report_dir,
             slice_by=slice_by,
+            resample_by=resample_by,
         )
         stock, reading, own = split_options(options, StockOptions, Reading, MetricOutputs)
         if stock.format_only and outfile_prefix is None:

@@ -4,14 +4,15 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from itertools import takewhile
-from typing import Any, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from ..formats.coco.fields import Record
 from ..formats.metainfo import skeleton_of_dataset
+from ..formats.reading import Reading
 from ..formats.samples import Sample
 from ..metrics.pck import PCK
-from ..model.findings import InputError, some
 from ..model.geometry import boxes_of_bounds
 from ..model.parts import usual_groups
 from ..model.protocol import Protocol
@@ -28,7 +29,10 @@ _MPII_LEFT_OUT = [6, 7]
 _NME_THRESHOLD, _AUC_THRESHOLD, _EPE_THRESHOLD = 0.1, 0.5, 0.05
 
 
-def pck_run(target: Target, samples: Sequence[Sample], groups: Any, slice_by: Sequence[str]) -> Run:
+def pck_run(
+    target: Target, samples: Sequence[Sample], reading: Reading, image_records: Mapping[str, Record]
+) -> Run:
+    """`image_records` are those of the annotation file, by their id as text."""
     points = _Points.of(samples, target)
     pck, key, scale = points.rule(target.kind, target.metric)
     official = {key: pck.value}
@@ -43,7 +47,9 @@ def pck_run(target: Target, samples: Sequence[Sample], groups: Any, slice_by: Se
     skeleton = skeleton_of_dataset(target.meta, ())
     if len(skeleton) != pck.labels.shape[1]:
         skeleton = Skeleton.numbered(pck.labels.shape[1])
-    named = Protocol(groups=groups or target.partitions).keypoint_groups(skeleton)
+    named = Protocol(groups=reading.protocol().groups or target.partitions).keypoint_groups(
+        skeleton
+    )
     # The datasets of a `CombinedDataset` may use the same ids.
     paths = [sample.get('img_path') for sample in samples]
     ids = [sample.get('img_id', i) for i, sample in enumerate(samples)]
@@ -53,15 +59,23 @@ def pck_run(target: Target, samples: Sequence[Sample], groups: Any, slice_by: Se
         lambda parts: len(set(parts)) == 1, zip(*(p.split('/')[:-1] for p in photos.values()))
     )
     folder = ''.join(f'{parts[0]}/' for parts in shared)
+    images = {key: dict(file_name=path[len(folder) :]) for key, path in photos.items()}
+    for key, path, sample in zip(ids, paths, samples):
+        record = image_records.get(str(sample.get('img_id')), {})
+        # The record under this id may be another dataset's.
+        if not path or str(path).endswith(str(record.get('file_name', ''))):
+            images[key] = {**record, **images.get(key, {})}
     diagnosis, findings = pck_diagnosis(
         'PCKh' if target.kind == 'MpiiPCKAccuracy' else key,
         pck,
         skeleton,
         named or usual_groups(skeleton, target.meta.get('dataset_name')),
         ids,
-        {key: path[len(folder) :] for key, path in photos.items()},
+        reading,
+        images,
+        points.records,
         points.column('pred_instances', 'keypoint_scores', optional=True),
-        **points.annotation_columns(slice_by),
+        **points.annotation_columns(),
     )
     conventions = Conventions(str(target.meta.get('dataset_name', 'samples')), scale)
     return Run(
@@ -131,25 +145,17 @@ class _Points:
         item = next(item for item in _KEYS if item in metric.norm_item)
         return self.within(self._scale(item), metric.thr), _KEYS[item], _SCALES[item]
 
-    def annotation_columns(self, slice_by: Sequence[str]) -> dict[str, Any]:
-        raw = [sample.get('raw_ann_info') or {} for sample in self.samples]
-        present = dict.fromkeys(name for record in raw for name in record)
-        if absent := [name for name in slice_by if name not in present]:
-            raise InputError(
-                f'`slice_by` names {some(absent)}, but the annotations have: '
-                f'{some(present, 40) or "none"}.'
-            )
-        columns: dict[str, Any] = dict(
-            ids=np.array([sample.get('id', i) for i, sample in enumerate(self.samples)], object),
-            fields={
-                name: np.array([str(r[name]) if name in r else None for r in raw], object)
-                for name in slice_by
-            },
-        )
+    @property
+    def records(self) -> list[Record]:
+        return [sample.get('raw_ann_info') or {} for sample in self.samples]
+
+    def annotation_columns(self) -> dict[str, Any]:
+        ids = [sample.get('id', i) for i, sample in enumerate(self.samples)]
+        columns: dict[str, Any] = dict(ids=np.array(ids, object))
         if (boxes := self.column('gt_instances', 'bboxes', optional=True)) is not None:
             columns['box'] = boxes_of_bounds(boxes.T).astype(float)
         # MMPose keeps only whether a keypoint is labelled, and the record whether it is occluded.
-        flags = [record.get('keypoints', ())[2::3] for record in raw]
+        flags = [record.get('keypoints', ())[2::3] for record in self.records]
         if all(len(each) == self.labelled.shape[1] for each in flags):
             columns['visibility'] = (
                 np.where(np.array(flags) == 1, 1.0, 2.0) if np.any(np.array(flags) == 2) else 2.0

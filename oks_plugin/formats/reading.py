@@ -20,6 +20,7 @@ from ..model.options import (
     distinct,
 )
 from ..model.protocol import COCO_MAX_DETS, IouType, Protocol
+from ..model.units import AUTO, NONE
 
 FormatName = Literal['coco', 'yolo', 'deeplabcut', 'sleap', 'mmpose', 'alphapose', 'openpose']
 
@@ -35,6 +36,7 @@ class Reading(Options):
     max_dets: Optional[Count] = None
     groups: Optional[Groups] = None
     slice_by: Optional[Names] = None
+    resample_by: Name = AUTO
     category: Union[Name, Index, None] = None
     split: Optional[PathName] = None
     format: Optional[FormatName] = None
@@ -45,6 +47,12 @@ class Reading(Options):
     def slice_fields(self) -> list[str]:
         named = [self.slice_by] if isinstance(self.slice_by, str) else self.slice_by
         return distinct('slice_by', named or [])
+
+    @property
+    def named_fields(self) -> dict[str, str]:
+        """Each field of the images or annotations that an option names, with that option."""
+        unit = {} if self.resample_by in (AUTO, NONE) else {self.resample_by: 'resample_by'}
+        return {**unit, **dict.fromkeys(self.slice_fields, 'slice_by')}
 
     def protocol(self, usual_max_dets: int = COCO_MAX_DETS) -> Protocol:
         groups = {str(name): members for name, members in (self.groups or {}).items()}

@@ -14,6 +14,7 @@ from .instances import Id
 from .predictions import Predictions
 from .protocol import COCO_MAX_DETS, Protocol
 from .skeleton import Skeleton
+from .units import Units
 
 
 @dataclass(frozen=True, eq=False)
@@ -104,10 +105,11 @@ class PredictionFile:
 
 @dataclass(frozen=True, eq=False)
 class GroundTruth:
-    """Checked annotations, sorted by group, with the skeleton and protocol that apply."""
+    """Checked annotations, sorted by group, with the skeleton, protocol and units that apply."""
 
     file: LabelFile
     annotations: Annotations
     skeleton: Skeleton
     protocol: Protocol
+    units: Units
     findings: list[Finding]

@@ -1,4 +1,4 @@
-"""Searches post-processing settings, and measures the search on images that it has not seen."""
+"""Searches post-processing settings, and measures the search on units that it has not seen."""
 
 from __future__ import annotations
 
@@ -8,13 +8,14 @@ from typing import Any, Callable, Iterable, Iterator
 
 import numpy as np
 
-from ..metrics.bootstrap import Bootstrap, interval
 from ..metrics.evaluation import Outcome, evaluate
 from ..metrics.matching import AT_50, holds_at, match, share_of_thresholds
+from ..metrics.resampling import Resampling
 from ..model.findings import InputError
 from ..model.geometry import AREA_PER_BOX
 from ..model.predictions import Predictions
 from ..model.sources import GroundTruth
+from ..model.units import Units
 from .nudging import fit_nudge, nudge, nudge_terms
 from .pipeline import apply_nms, suppress_and_merge
 from .recipe import Recipe
@@ -22,8 +23,7 @@ from .rescoring import fit_rescorer, pose_features, rescore
 from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES
 from .settings import NMSSettings
 
-FOLDS = 5
-_SEED = 0
+_FOLDS = 5
 _ROUNDING = 1e-9
 # A nudge has many coefficients, and so wins a little on its own images even where there is no bias.
 _NUDGE_MARGIN = 0.002
@@ -47,8 +47,8 @@ class Tuning:
 
     Attributes:
         baseline_ap: The file's own scores under MMPose's NMS.
-        held_out_ap: Each image processed with settings that were chosen and fitted without it.
-        gain_interval: Paired, 95%, of `held_out_ap` less `baseline_ap`.
+        held_out_ap: Each image processed with settings that were chosen without its unit.
+        gain_interval: Paired, 95%, of `held_out_ap` less `baseline_ap`. None on too few images.
         config: The metric's arguments that were chosen and fitted on all images.
         all_images_ap: What `config` gives on them, which flatters it.
         sigmas: Those that NMS and the rescorer were fitted with.
@@ -57,16 +57,19 @@ class Tuning:
 
     baseline_ap: float
     held_out_ap: float
-    gain_interval: tuple[float, float]
+    gain_interval: tuple[float, float] | None
     config: dict[str, Any]
     all_images_ap: float
     sigmas: np.ndarray
     needs: list[str]
     iou_type: str
+    units: Units
+    folds: int
 
     @property
     def beats_baseline(self) -> bool:
-        return self.held_out_ap > self.baseline_ap + _ROUNDING
+        """Whether the held-out gain is beyond noise."""
+        return self.gain_interval is not None and self.gain_interval[0] > _ROUNDING
 
 
 @dataclass(frozen=True, eq=False)
@@ -87,10 +90,11 @@ def tune(
     crop_aspect: float,
     progress: Callable[[list[Any]], Iterable[Any]] = iter,
 ) -> Tuning:
-    """Cross-validate the search by image. `progress` wraps the list of candidates."""
+    """Cross-validate the search by unit. `progress` wraps the list of candidates."""
     search = _Search(truth, poses)
     fold = search.folds()
-    trained_on = [*(fold != k for k in range(FOLDS)), fold >= 0]
+    folds = int(fold.max()) + 1
+    trained_on = [*(fold != k for k in range(folds)), fold >= 0]
     best: dict[int, _Trial] = {}
     for score_mode, suppression, merge in progress([*product(SCORE_MODES, _SUPPRESSIONS, _MERGES)]):
         for split, trial in search.trials(score_mode, {**suppression, **merge}, trained_on):
@@ -100,17 +104,29 @@ def tune(
     for split, images in enumerate(trained_on):
         best[split] = search.nudged(best[split], images)
 
-    held_out = search.outcome(_pool([best[k].poses for k in range(FOLDS)], fold))
+    held_out = search.outcome(_pool([best[k].poses for k in range(folds)], fold))
     stock = NMSSettings(preset='mmpose', crop_aspect=crop_aspect)
     baseline = search.outcome(apply_nms(poses, truth.skeleton.variances, stock))
-    bootstrap = Bootstrap(len(fold))
-    low, high = interval(bootstrap.ap(held_out) - bootstrap.ap(baseline)).tolist()
-    final = best[FOLDS]
+    resampling = Resampling.of(truth.units)
+    low, high = resampling.interval(
+        held_out.ap - baseline.ap, resampling.ap(held_out) - resampling.ap(baseline)
+    ).tolist()
+    final = best[folds]
     needs = [] if poses.box is None else ['bbox']
     if poses.box_score is not None and np.any(poses.box_score != 1):
         needs.append('bbox_score')
-    figures = baseline.curves.ap, held_out.curves.ap, (low, high), final.config, final.ap
-    return Tuning(*figures, truth.skeleton.sigmas, needs, truth.protocol.iou_type)
+    return Tuning(
+        baseline_ap=baseline.curves.ap,
+        held_out_ap=held_out.curves.ap,
+        gain_interval=None if np.isnan(low) else (low, high),
+        config=final.config,
+        all_images_ap=final.ap,
+        sigmas=truth.skeleton.sigmas,
+        needs=needs,
+        iou_type=truth.protocol.iou_type,
+        units=truth.units,
+        folds=folds,
+    )
 
 
 @dataclass(frozen=True, eq=False)
@@ -119,17 +135,14 @@ class _Search:
     poses: Predictions
 
     def folds(self) -> np.ndarray:
-        """The fold of each image, with the labelled images spread evenly."""
-        annotations = self.truth.annotations
-        count = len(annotations.catalogue.image_ids)
-        labelled = np.isin(np.arange(count), annotations.image[~annotations.ignored])
-        if labelled.sum() < FOLDS or not len(self.poses):
+        """(images,), the fold of each."""
+        labelled = self.truth.units.labelled.sum()
+        if labelled < _FOLDS or not len(self.poses):
             raise InputError(
-                f'Tuning needs predictions and at least {FOLDS} labelled images, to test on some '
-                f'that it did not fit on. There are {len(self.poses):,} and {labelled.sum()}.'
+                f'Tuning needs predictions and at least {_FOLDS} labelled images, to test on some '
+                f'that it did not fit on. There are {len(self.poses):,} and {labelled}.'
             )
-        order = np.lexsort((np.random.default_rng(_SEED).random(count), labelled))
-        return np.argsort(order) % FOLDS
+        return self.truth.units.folds(_FOLDS)
 
     def outcome(self, poses: Predictions) -> Outcome:
         return evaluate(self.truth, poses).baseline

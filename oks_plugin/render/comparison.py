@@ -8,14 +8,16 @@ import numpy as np
 
 from ..diagnosis.causes import CAUSES
 from ..diagnosis.comparison import LOSS_KEYS, Difference, Model
-from ..metrics.bootstrap import FEWEST_IMAGES
 from ..model.findings import count_of, some
+from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
-from .documents import document
+from .documents import document, resampling_document
 from .exports import Export
 from .layout import Paragraph, Summary, Table, gain, listed, points, shorten, span, warnings_in
+from .units import interval_scope, name_units
 
 SCORES = {'AP': 'AP', 'AP .5': 'AP50', 'AP .75': 'AP75', 'AR': 'AR'}
+KEYPOINT_NOTE = 'These intervals allow for the number of keypoints.'
 _KEYPOINTS_SHOWN = 26
 _MODELS_ACROSS = 4
 
@@ -29,12 +31,14 @@ def labels_of(comparison: Comparison) -> list[str]:
 
 def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
     """For each later model, whether it is better than the first, and in what respect."""
-    if not comparison.models[0].runs[0].has_enough_images:
+    units = comparison.units
+    if not units.allow_intervals:
         return [f'There are too few labelled images (under {FEWEST_IMAGES}) to tell them apart.']
     sentences = []
     for name, differences in zip(names[1:], comparison.differences):
         ap = differences['AP']
-        figures = f'{gain(ap.delta)} AP, 95% interval {span(ap.low, ap.high, "+.1f")}'
+        interval = span(ap.low, ap.high, '+.1f') + interval_scope(units)
+        figures = f'{gain(ap.delta)} AP, 95% interval {interval}'
         if not ap.is_clear:
             sentences.append(
                 f'The difference is within noise ({figures}): '
@@ -55,7 +59,8 @@ def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
 def note(comparison: Comparison) -> str:
     later = len(comparison.differences)
     has_runs = any(len(m.runs) > 1 for m in comparison.models)
-    sources = 'the choice of images' + (' and the spread between runs' if has_runs else '')
+    sources = f'the choice of these {name_units(comparison.units)}'
+    sources += ' and the spread between runs' if has_runs else ''
     allowing = f', allowing for {later} comparisons' if later > 1 else ''
     spread = ' Runs of one model show their mean and standard deviation.' if has_runs else ''
     return (
@@ -129,7 +134,7 @@ def summarise_comparison(comparison: Comparison) -> Summary:
         [*legend, *warnings_in(comparison.findings)],
         *([model_table(comparison, shown, names)] for shown in across),
         [Paragraph(note(comparison))],
-        [keypoint_table(comparison, _KEYPOINTS_SHOWN)],
+        [keypoint_table(comparison, _KEYPOINTS_SHOWN), KEYPOINT_NOTE if comparison.details else ''],
         [Paragraph(changes(comparison)), *map(Paragraph, verdicts(comparison, names))],
     ]
 
@@ -166,8 +171,9 @@ def comparison_export(comparison: Comparison) -> Export:
 
 def comparison_document(comparison: Comparison) -> dict[str, Any]:
     models = [_model_document(comparison, i) for i in range(len(comparison.models))]
+    resampling = resampling_document(comparison.units)
     if (details := comparison.details) is None:
-        return document(models=models, findings=comparison.findings)
+        return document(models=models, resampling=resampling, findings=comparison.findings)
     first = comparison.models[0].runs[0]
     keypoints = {f'ks_{name}': each for name, each in zip(first.skeleton.names, details.keypoints)}
     figures = {**comparison.differences[0], **details.overall, **keypoints}
@@ -179,6 +185,7 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
         fixed=first.annotations.ids[details.fixed],
         broken=first.annotations.ids[details.broken],
         models=models,
+        resampling=resampling,
         findings=comparison.findings,
     )
 

@@ -15,6 +15,7 @@ from ..diagnosis.pck import PCKDiagnosis
 from ..diagnosis.slices import Slice
 from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
+from ..model.units import Units
 from ..results import tables
 from ..results.run import Run
 from .tables import rows_of
@@ -23,6 +24,11 @@ from .tables import rows_of
 def document(**content: Any) -> dict[str, Any]:
     """Versioned content as plain JSON types, with None for what is undefined."""
     return msgspec.json.decode(to_json({'format_version': FORMAT_VERSION, **content}))
+
+
+def resampling_document(units: Units) -> dict[str, Any]:
+    blocks = dict(blocks=True) if units.are_blocks else {}
+    return dict(by=units.by, units=len(units), **blocks)
 
 
 def run_document(run: Run) -> dict[str, Any]:
@@ -44,6 +50,7 @@ def run_document(run: Run) -> dict[str, Any]:
         pixel_error=diagnosis.pixel_error(),
         counts=diagnosis.counts,
         interval={key: diagnosis.interval, **diagnosis.share_intervals},
+        resampling=resampling_document(diagnosis.units),
         keypoints=list(map(_with_counts_nested, rows_of(keypoints))),
         groups=list(map(_with_counts_nested, rows_of(tables.group_table(diagnosis)))),
         slices=[_slice(part, key) for part in diagnosis.slices],

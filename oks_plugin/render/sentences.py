@@ -17,6 +17,7 @@ from ..model.sources import Conventions
 from ..results.run import Run
 from .advice import LOST_AT
 from .layout import gain, listed, points, shorten, span
+from .units import interval_scope
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -30,7 +31,7 @@ def headline(diagnosis: Diagnosis) -> str:
         return f'{score} (too few images for an interval)'
     if points(interval[0]) == points(interval[1]):
         return score
-    return f'{score} (95% interval {span(*interval)})'
+    return f'{score} (95% interval {span(*interval)}{interval_scope(diagnosis.units)})'
 
 
 def verdict(diagnosis: Diagnosis) -> str:

@@ -9,6 +9,7 @@ from ..diagnosis.sigma_meaning import KS_LEVELS, SIZE_PERCENTILES, SigmaMeaning
 from ..model.findings import count_of, some
 from ..model.skeleton import Skeleton
 from .layout import Paragraph, Summary, Table, number, points
+from .units import interval_scope
 
 
 def summarise_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> Summary:
@@ -26,6 +27,8 @@ def summarise_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> Summary:
         f'aside: {count_of(estimate.confused.sum(), "keypoint")} with left and right confused, and '
         f'{count_of(estimate.outliers.sum(), "other gross outlier")}.'
     )
+    if scope := interval_scope(estimate.units):
+        summary += f' The intervals are 95%{scope}.'
     names, warnings = np.array(skeleton.names), []
     if (few := estimate.used < FEW_PAIRS).any():
         warnings.append(

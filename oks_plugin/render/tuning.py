@@ -4,34 +4,45 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..postprocess.tuning import FOLDS, Tuning
+from ..model.units import FEWEST_IMAGES
+from ..postprocess.tuning import Tuning
 from .layout import Paragraph, Summary, gain, points, span
+from .units import interval_scope
 
 _EVALUATORS = ('val_evaluator', 'test_evaluator')
 
 
 def summarise_tuning(tuning: Tuning) -> Summary:
-    low, high = tuning.gain_interval
-    change = (
-        f'{gain(tuning.held_out_ap - tuning.baseline_ap)}, 95% interval {span(low, high, "+.1f")}'
-    )
+    change = gain(tuning.held_out_ap - tuning.baseline_ap)
+    if tuning.gain_interval is not None:
+        change += f', 95% interval {span(*tuning.gain_interval, "+.1f")}'
     figures = (
         f"AP of the file's scores under MMPose's NMS:  {points(tuning.baseline_ap, '.2f')}\n"
         f'AP of tuned settings on held-out images:     {points(tuning.held_out_ap, ".2f")}'
-        f'  ({change})\nEach of {FOLDS} folds was tuned on the images of the others.'
+        f'  ({change})'
+    )
+    method = Paragraph(
+        f'Each of {tuning.folds} folds was tuned on the others'
+        f'{interval_scope(tuning.units) or ", by image"}.'
     )
     if not tuning.beats_baseline:
-        return [[figures], ['Nothing beats the default on held-out images. Keep your settings.']]
+        return [[figures, method], [Paragraph(f'{_why_not(tuning)} Keep your settings.')]]
     advice = (
         f'These lines, tuned on all images, give AP {points(tuning.all_images_ap, ".2f")} on them. '
-        'On new images, expect the held-out gain.'
+        'On new data of the same kind, expect the held-out gain.'
     )
-    if low <= 0:
-        advice = f'The gain is within noise: nothing clearly beats the default. {advice}'
     evaluator = _as_python({'type': 'oks_plugin.OKSDiagnosisMetric', **tuning.config})
     # Each evaluator keeps its other arguments, whether this file sets them or inherits them.
     lines = [f"{name} = {{**globals().get('{name}', {{}}), **tuned}}" for name in _EVALUATORS]
-    return [[figures], [Paragraph(advice)], ['\n'.join([f'tuned = {evaluator}', *lines])]]
+    return [[figures, method], [Paragraph(advice)], ['\n'.join([f'tuned = {evaluator}', *lines])]]
+
+
+def _why_not(tuning: Tuning) -> str:
+    if tuning.held_out_ap <= tuning.baseline_ap:
+        return 'Nothing beats the default on held-out images.'
+    if tuning.gain_interval is None:
+        return f'There are too few labelled images (under {FEWEST_IMAGES}) to tell gain from noise.'
+    return 'The gain is within noise: nothing clearly beats the default.'
 
 
 def _as_python(value: Any, indent: str = '') -> str:

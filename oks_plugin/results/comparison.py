@@ -7,6 +7,7 @@ from typing import Sequence
 
 from ..diagnosis.comparison import Details, Difference, Model
 from ..model.findings import Finding
+from ..model.units import Units
 from .run import Photos
 
 
@@ -24,6 +25,10 @@ class Comparison:
     details: Details | None
     findings: Sequence[Finding]
     photos: Photos
+
+    @property
+    def units(self) -> Units:
+        return self.models[0].runs[0].units
 
     def is_beyond_noise(self, later: int, key: str) -> bool:
         """A loss counts only where AP differs too, so that the whole table errs 1 time in 20."""

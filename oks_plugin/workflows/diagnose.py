@@ -70,7 +70,9 @@ def run_of(truth: GroundTruth, submission: Submission, rules: Rules) -> Run:
         f'beyond {truth.protocol.max_dets} an image': len(evaluation.over_limit),
     }
     return Run(
-        OKSDiagnosis(evaluation, rules, submission.before_nms, conventions.pairs_by_image),
+        OKSDiagnosis(
+            evaluation, truth.units, rules, submission.before_nms, conventions.pairs_by_image
+        ),
         official_metrics(evaluation),
         truth.findings + submission.findings,
         conventions,

@@ -10,19 +10,23 @@ from numpy.typing import ArrayLike
 
 from ..checks.predictions import repair_numbers
 from ..diagnosis.pck import PCKDiagnosis
+from ..formats.coco.fields import Record, with_fields
+from ..formats.reading import Reading
 from ..metrics.pck import PCK
 from ..model.annotations import Annotations
 from ..model.arrays import KeypointNames, as_ids, as_numbers
 from ..model.findings import Finding, InputError, count_of
 from ..model.instances import Catalogue, tabulate_ids
 from ..model.limits import refuse_too_many_keypoints
-from ..model.options import Groups, Options, Positive, distinct
+from ..model.options import Groups, Name, Options, Positive, distinct
 from ..model.parts import usual_groups
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
+from ..model.units import AUTO
 from ..results.run import Run
+from .labels import settle_fields
 from .report import Report
 
 
@@ -31,6 +35,7 @@ class PCKOptions(Options):
     threshold: Positive
     names: Optional[KeypointNames] = None
     groups: Optional[Groups] = None
+    resample_by: Name = AUTO
 
 
 def diagnose_pck(
@@ -42,6 +47,7 @@ def diagnose_pck(
     *,
     image_ids: ArrayLike | None = None,
     groups: Mapping[str, Sequence[str | int]] | None = None,
+    resample_by: str = AUTO,
 ) -> Report:
     """Find why predictions lose PCK, taken over all labelled keypoints.
 
@@ -53,8 +59,9 @@ def diagnose_pck(
         names: Of the keypoints. Inversions are found between those that differ in their side.
         image_ids: (N,). Swaps are found between the instances of one image.
         groups: Name to keypoint names or indices.
+        resample_by: With 'auto', image ids such as 'clip_03/17' are resampled by video. Or 'none'.
     """
-    given: Any = threshold, names, groups
+    given: Any = threshold, names, groups, resample_by
     options = PCKOptions(*given)
     true = as_numbers('labels', labels, ('N', len(options.names or ()) or 'K', 2))
     count, keypoint_count = true.shape[:2]
@@ -79,8 +86,9 @@ def diagnose_pck(
         skeleton
     )
     ids = range(count) if image_ids is None else as_ids('image_ids', image_ids, count)
+    reading = Reading(resample_by=options.resample_by)
     diagnosis, findings = pck_diagnosis(
-        'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids
+        'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, reading
     )
     return Report(
         Run(diagnosis, {'PCK': pck.value}, findings, Conventions('arrays', 'the scale'), 'arrays')
@@ -93,24 +101,32 @@ def pck_diagnosis(
     skeleton: Skeleton,
     groups: dict[str, np.ndarray],
     image_ids: Sequence[Any],
-    file_names: Mapping[Any, str] | None = None,
+    reading: Reading,
+    images: Mapping[Any, Record] | None = None,
+    records: Sequence[Record] = (),
     confidence: np.ndarray | None = None,
     **columns: Any,
 ) -> tuple[PCKDiagnosis, list[Finding]]:
-    """`columns` are what else is known of the annotations, as `Annotations.build` takes it."""
+    """`images`, by id, and `records` are COCO's records of the images and the annotations.
+
+    `columns` are what else is known of the annotations, as `Annotations.build` takes it.
+    """
     if not pck.judged.any():
         raise InputError(
             'No keypoint is labelled in a sample with a scale above 0, so PCK is undefined.'
         )
     ids, image = tabulate_ids(image_ids)
-    catalogue = Catalogue.of_images(ids, [(file_names or {}).get(each, '') for each in ids])
+    image_records = [(images or {}).get(each, {}) for each in ids]
+    catalogue = Catalogue.of_images(ids, [each.get('file_name', '') for each in image_records])
     columns['visibility'] = columns.get('visibility', 2.0) * pck.judged
     truth = Annotations.build(catalogue, image, pck.labels, **columns)
+    truth, present = with_fields(truth, image_records, records, reading.named_fields)
+    truth, units = settle_fields(truth, reading, present, 'the annotations')
     poses = Predictions.of_points(
         image_ids, pck.predictions, np.ones(pck.judged.shape) if confidence is None else confidence
     )
-    poses, findings = repair_numbers(replace(poses, catalogue=catalogue))
+    poses, findings = repair_numbers(replace(poses, catalogue=truth.catalogue))
     if (unsized := pck.scale == 0).any():
         message = f'The scale is 0 in {count_of(unsized.sum(), "sample")}, which PCK leaves out.'
         findings.append(Finding('warning', 'scale-zero', message, truth.ids[unsized].tolist()))
-    return PCKDiagnosis(measure, pck, truth, poses, skeleton, groups), findings
+    return PCKDiagnosis(measure, pck, truth, poses, skeleton, groups, units), findings

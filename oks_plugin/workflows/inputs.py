@@ -62,7 +62,11 @@ def read_inputs(
     reading = replace(reading, iou_type=iou_type_of(dataset_name, reading.iou_type))
     file = table.read_labels(annotations, reading)
     outputs = [table.read_predictions(source, file, reading) for source in predictions]
-    file = check_labels(_with_images_of(file, outputs), reading, _shared_fields(outputs))
+    file = _with_images_of(file, outputs)
+    catalogue = file.annotations.catalogue
+    catalogue = replace(catalogue, fields={**catalogue.fields, **_shared_fields(outputs)})
+    file = replace(file, annotations=replace(file.annotations, catalogue=catalogue))
+    file = check_labels(file, reading)
     skeleton, findings = _settle_skeleton(file, described, reading, if_no_sigmas)
     truth = ground_truth(file, skeleton, reading, findings)
     return Inputs(truth, [_submission(output, truth, reading, recipe) for output in outputs])

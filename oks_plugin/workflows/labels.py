@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Mapping
+from typing import Sequence
 
 import numpy as np
 
@@ -16,12 +16,11 @@ from ..model.findings import Finding, InputError, some
 from ..model.limits import MAX_SLICES
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth, LabelFile, Stated
+from ..model.units import Units
 
 
-def check_labels(
-    file: LabelFile, reading: Reading, image_fields: Mapping[str, np.ndarray] | None = None
-) -> LabelFile:
-    """The file with the areas, category and fields that were asked for, and with its findings."""
+def check_labels(file: LabelFile, reading: Reading) -> LabelFile:
+    """The file with the areas and the category that were asked for, and with its findings."""
     truth, catalogue = file.annotations, file.annotations.catalogue
     chosen = reading.chosen_category(catalogue.category_ids, catalogue.category_names)
     if chosen is not None and file.stated is None:
@@ -36,7 +35,6 @@ def check_labels(
         truth = replace(
             truth, area=(geometry.area_of_boxes(truth.box) * geometry.AREA_PER_BOX).clip(0)
         )
-    truth = _with_fields(truth, file, reading.slice_fields, image_fields or {})
     protocol = reading.protocol(file.conventions.max_dets)
     checks = AnnotationChecks(
         truth, file.stated or Stated.consistent_with(truth), protocol, file.conventions
@@ -52,37 +50,42 @@ def ground_truth(
     predicted_count: int | None = None,
 ) -> GroundTruth:
     """Join checked labels with their skeleton."""
-    truth = file.annotations
+    truth, units = settle_fields(file.annotations, reading, file.field_names, file.name)
     protocol = reading.protocol(file.conventions.max_dets)
     counts = skeleton_checks.check_counts(skeleton, protocol, truth.keypoint_count, predicted_count)
     in_order = truth.take(np.argsort(truth.group, kind='stable'))
     if not counts:
         protocol.keypoint_groups(skeleton)
     file = replace(file, annotations=in_order, stated=None)
-    return GroundTruth(file, in_order, skeleton, protocol, file.findings + findings + counts)
+    return GroundTruth(file, in_order, skeleton, protocol, units, file.findings + findings + counts)
 
 
-def _with_fields(
-    truth: Annotations, file: LabelFile, wanted: list[str], image_fields: Mapping[str, np.ndarray]
-) -> Annotations:
-    """Only the fields that are to be sliced by. A split always is."""
-    of_images = {**truth.catalogue.fields, **image_fields}
-    present = {**of_images, **truth.fields}
-    if absent := [name for name in wanted if name not in present]:
-        names = some([*file.field_names, *present], 40) or 'none'
-        raise InputError(
-            f'`slice_by` names {some(absent)}, but the fields of {file.name} are: {names}.'
-        )
-    for name in wanted:
+def settle_fields(
+    annotations: Annotations, reading: Reading, other_fields: Sequence[str], source: str
+) -> tuple[Annotations, Units]:
+    """The annotations with only the fields that are to be sliced by, and their units.
+
+    Args:
+        annotations: With every field that was read.
+        reading: Names the fields.
+        other_fields: The names of those that `source` has too, for the message on a wrong one.
+        source: Where the annotations are from.
+    """
+    catalogue = annotations.catalogue
+    present = {**catalogue.fields, **annotations.fields}
+    for name, option in reading.named_fields.items():
+        if name not in present:
+            names = some([*other_fields, *present], 40) or 'none'
+            raise InputError(f'`{option}` names {name!r}, but the fields of {source} are: {names}.')
+    for name in reading.slice_fields:
         if (count := len(set(present[name]))) > MAX_SLICES:
             raise InputError(
                 f'`slice_by` names {name!r}, which has {count:,} values, and the limit is '
                 f'{MAX_SLICES:,}. Add a coarser field.'
             )
-    kept = [*wanted, *image_fields]
-    if file.stated is None:
-        kept.append('split')
-    own, shared = (
-        {n: fields[n] for n in kept if n in fields} for fields in (truth.fields, of_images)
-    )
-    return replace(truth, fields=own, catalogue=replace(truth.catalogue, fields=shared))
+    # Training and test images are never pooled without a row for each.
+    kept = [name for name in (*reading.slice_fields, 'split') if name in present]
+    own = {name: present[name] for name in kept if name in annotations.fields}
+    shared = {name: present[name] for name in kept if name not in own}
+    sliced = replace(annotations, fields=own, catalogue=replace(catalogue, fields=shared))
+    return sliced, Units.choose(annotations, reading.resample_by)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, replace
+from dataclasses import replace
 from typing import Any, Sequence
 
 import numpy as np
@@ -19,7 +19,8 @@ from ..model.instances import positions
 from ..model.options import split_options
 from ..model.skeleton import Skeleton
 from ..model.sources import LabelFile
-from ..render.documents import document
+from ..model.units import NONE
+from ..render.documents import document, resampling_document
 from ..render.layout import Summary, warnings_in
 from ..render.sigmas import summarise_estimate, summarise_meaning
 from .inputs import read_inputs
@@ -41,8 +42,11 @@ class SigmaResult(Result):
         self.sigmas = skeleton.sigmas if isinstance(found, SigmaMeaning) else found.sigmas
 
     def to_dict(self) -> dict[str, Any]:
-        content = dict(names=self.names, sigmas=self.sigmas, findings=self.findings)
-        return document(**{**content, **asdict(self._found)})
+        content: dict[str, Any] = dict(names=self.names, sigmas=self.sigmas, findings=self.findings)
+        content.update(vars(self._found))
+        if not isinstance(self._found, SigmaMeaning):
+            content['resampling'] = resampling_document(content.pop('units'))
+        return document(**content)
 
     def write_metainfo(self, path: FilePath) -> None:
         """Write an MMPose metainfo file. A keypoint without an estimate gets the median."""
@@ -85,13 +89,20 @@ def estimate_sigmas(
 
     first = read_inputs(a, [], reading, if_no_sigmas='accept').truth
     as_named = replace(
-        reading, metainfo=None, sigmas=None, groups=None, iou_type=first.protocol.iou_type
+        reading,
+        metainfo=None,
+        sigmas=None,
+        groups=None,
+        resample_by=NONE,
+        iou_type=first.protocol.iou_type,
     )
     second = check_labels(table.read_labels(b, as_named), as_named)
     findings = first.findings + [finding.about('B') for finding in second.findings]
     refuse_errors(findings)
     other = _in_order_of(first.file.skeleton.names, second)
-    estimate = sigma_estimate.estimate_sigmas(first.annotations, other, first.skeleton.mirror)
+    estimate = sigma_estimate.estimate_sigmas(
+        first.annotations, other, first.skeleton.mirror, first.units
+    )
     return SigmaResult(estimate, first.skeleton, findings)
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict, dataclass, replace
+from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Sequence
 
@@ -10,7 +10,7 @@ from ..formats.reading import Reading
 from ..model.findings import Finding
 from ..model.options import Flag, Options, Positive, split_options
 from ..postprocess import tuning
-from ..render.documents import document
+from ..render.documents import document, resampling_document
 from ..render.layout import Summary, warnings_in
 from ..render.tuning import summarise_tuning
 from .inputs import read_inputs
@@ -31,8 +31,13 @@ class TuningResult(Result):
         self.baseline_ap, self.held_out_ap = found.baseline_ap, found.held_out_ap
 
     def to_dict(self) -> dict[str, Any]:
+        content = dict(vars(self._found))
+        resampling = resampling_document(content.pop('units'))
         return document(
-            **asdict(self._found), beats_baseline=self._found.beats_baseline, findings=self.findings
+            **content,
+            beats_baseline=self._found.beats_baseline,
+            resampling=resampling,
+            findings=self.findings,
         )
 
     def _summary(self) -> Summary:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 from helpers import load, meta_of, words
 from mmengine.evaluator import Evaluator
+from mmengine.logging import MessageHub
 from mmengine.registry import DefaultScope
 from mmpose.registry import EVALUATORS
 from simulate import as_labelled_samples, as_samples, simulate
@@ -260,3 +261,25 @@ def test_labels_that_the_diagnosis_refuses_cost_only_a_warning(save, log):
         evaluator_of([dict(type='CocoMetric', ann_file=save(truth))]), as_samples(results)
     )
     assert len(values) == 10 and '`area` is 0' in log()
+
+
+def pck_document(tmp_path, samples, **arguments):
+    hook = DiagnosisHook(report_dir=tmp_path / 'why', **arguments)
+    evaluate_with_hook(evaluator_of([dict(type='PCKAccuracy')]), samples, hook)
+    return load(tmp_path / 'why/diagnosis.json')
+
+
+def test_beside_pck_a_nested_field_is_sliced_by(log, tmp_path):
+    samples = labelled(0)
+    for i, sample in enumerate(samples):
+        sample['raw_ann_info']['attributes'] = dict(age=('young', 'old')[i % 2])
+    slices = pck_document(tmp_path, samples, slice_by=['attributes.age'])['slices']
+    assert [s['name'] for s in slices if s['kind'] == 'attributes.age'] == ['old', 'young']
+
+
+@pytest.mark.parametrize('field, resample_by', [('video', 'auto'), ('animal', 'animal')])
+def test_beside_pck_the_images_fields_come_from_the_file(log, save, tmp_path, field, resample_by):
+    images = [dict(id=i, **{field: i % 3}) for i in range(13)]
+    MessageHub.get_current_instance().update_info('coco_ann_file', save(dict(images=images)))
+    document = pck_document(tmp_path, labelled(0), resample_by=resample_by)
+    assert document['resampling'] == dict(by=field, units=3)

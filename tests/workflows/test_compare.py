@@ -85,20 +85,13 @@ def test_runs_under_one_name_are_judged_against_their_spread(cli, save):
 
 
 @pytest.mark.slow
-def test_about_one_table_of_equal_models_in_twenty_claims_a_difference(monkeypatch):
-    # Losses count only where AP differs, so they add no claim, but they would take minutes.
-    monkeypatch.setattr(comparison.Model, 'jackknifed_losses', np.zeros((10, 9)))
+def test_about_one_table_of_equal_models_in_twenty_claims_a_difference():
     truth, *poses = inputs_of(TRUTH, *map(model, range(100)))
-    runs = [OKSDiagnosis(evaluate(truth, each), Rules()) for each in poses]
-    models = [
-        comparison.Model('', [run], [dict(dict.fromkeys(comparison.LOSS_KEYS, 0), AP=run.score)])
-        for run in runs
-    ]
+    runs = [OKSDiagnosis(evaluate(truth, each), truth.units, Rules()) for each in poses]
+    models = [comparison.Model('', [run], [dict(AP=run.score)]) for run in runs]
     rng = np.random.default_rng(0)
     tables = [[models[i] for i in rng.choice(100, 4, replace=False)] for _ in range(400)]
-    claims = [
-        any(each['AP'].is_clear for each in comparison.differences_from_first(t)) for t in tables
-    ]
+    claims = [any(comparison.ap_difference(t, each).is_clear for each in t[1:]) for t in tables]
     assert np.mean(claims) <= 0.07
 
 

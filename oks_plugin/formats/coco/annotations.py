@@ -16,10 +16,11 @@ from ...model.findings import Finding, InputError, Level, count_of, some
 from ...model.instances import Catalogue, Id, id_order, positions
 from ...model.limits import refuse_too_many_keypoints
 from ...model.sources import Conventions, LabelFile, Stated
+from ...model.units import VIDEO_FIELDS
 from ..files import decode, name_of
 from ..reading import Reading
 from . import categories, records
-from .fields import read_fields
+from .fields import as_column, read_fields
 from .number_lists import NumberLists, check_lengths
 from .records import Annotation, Category, Dataset, Image, column
 
@@ -71,9 +72,9 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
     )
     skeleton = categories.skeleton_of(in_use, annotations.keypoint_count, findings)
     file = LabelFile(name, annotations, skeleton, Conventions('COCO'), findings, stated)
-    if reading.slice_fields:
+    if reading.named_fields:
         places = positions(map(id, rows), [id(row) for row in all_rows])
-        file = read_fields(source, file, places, reading.slice_fields)
+        file = read_fields(source, file, places, reading.named_fields)
     return replace(file, left_out=left_out)
 
 
@@ -137,6 +138,7 @@ def _catalogue(images: list[Image], listed: list[Category]) -> Catalogue:
     category_ids = sorted(category_by_id, key=id_order)
     images = [image_by_id[key] for key in image_ids]
     sizes = np.stack([column(images, 'width'), column(images, 'height')], axis=1)
+    videos = {name: as_column([getattr(each, name) for each in images]) for name in VIDEO_FIELDS}
     return Catalogue(
         image_ids,
         category_ids,
@@ -144,6 +146,7 @@ def _catalogue(images: list[Image], listed: list[Category]) -> Catalogue:
         file_names=[str(image.file_name or '') for image in images],
         image_sizes=np.where(sizes > 0, sizes, np.nan),
         crowd_index=column(images, 'crowd_index'),
+        fields={name: values for name, values in videos.items() if any(values)},
     )
 
 

@@ -1,43 +1,73 @@
-"""The users' own fields of images and annotations, which are read only to slice by them."""
+"""The users' own fields of images and annotations, which are read to slice or resample by."""
 
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any, Dict, List, Sequence
+from typing import Any, Collection, Dict, List, Mapping, Sequence, Union
 
 import msgspec
 import numpy as np
 
+from ...model.annotations import Annotations
 from ...model.arrays import plain_id
 from ...model.sources import LabelFile
-from ..files import decode, to_json
+from ...model.units import VIDEO_FIELDS
+from ..files import FilePath, decode, to_json
 
-_Record = Dict[str, Any]
+Record = Mapping[str, Any]
 
 
-class _Records(msgspec.Struct):
-    images: List[_Record]
-    annotations: List[Dict[str, msgspec.Raw]]
+class _Images(msgspec.Struct):
+    images: List[Dict[str, Any]] = []
+
+
+class _Records(_Images):
+    annotations: List[Dict[str, msgspec.Raw]] = []
 
 
 def read_fields(
-    source: Any, file: LabelFile, places: np.ndarray, wanted: Sequence[str]
+    source: Any, file: LabelFile, places: np.ndarray, wanted: Collection[str]
 ) -> LabelFile:
     """Add the `wanted` fields. `places` are the annotations' positions in the file."""
     records = decode(source, _Records, file.name)
-    truth = file.annotations
-    by_id = {str(plain_id(image['id'])): _flat(image) for image in records.images}
-    images = [by_id[str(image_id)] for image_id in truth.catalogue.image_ids]
-    annotations = [_flat(_without_geometry(records.annotations[place])) for place in places]
-
-    own = _columns(annotations, wanted)
-    shared = _columns(images, [name for name in wanted if name not in own])
-    truth = replace(truth, fields=own, catalogue=replace(truth.catalogue, fields=shared))
-    present = dict.fromkeys(name for record in images + annotations for name in record)
-    return replace(file, annotations=truth, field_names=list(present))
+    by_id = _by_id(records.images)
+    images = [by_id[str(image_id)] for image_id in file.annotations.catalogue.image_ids]
+    own = [_without_geometry(records.annotations[place]) for place in places]
+    annotations, present = with_fields(file.annotations, images, own, wanted)
+    return replace(file, annotations=annotations, field_names=present)
 
 
-def _without_geometry(record: dict[str, msgspec.Raw]) -> _Record:
+def read_image_records(path: FilePath) -> dict[str, Record]:
+    """By their id as text. A list of annotations, such as MPII's file, has none."""
+    records = decode(path, Union[_Images, List[msgspec.Raw]], str(path))
+    return {} if isinstance(records, list) else _by_id(records.images)
+
+
+def with_fields(
+    annotations: Annotations,
+    image_records: Sequence[Record],
+    annotation_records: Sequence[Record],
+    wanted: Collection[str],
+) -> tuple[Annotations, list[str]]:
+    """The annotations with the `wanted` fields and any video, and the names of all fields."""
+    images, instances = list(map(_flat, image_records)), list(map(_flat, annotation_records))
+    own = _columns(instances, wanted)
+    shared = _columns(images, [*wanted, *VIDEO_FIELDS])
+    catalogue = replace(annotations.catalogue, fields=shared)
+    present = dict.fromkeys(name for record in images + instances for name in record)
+    return replace(annotations, fields=own, catalogue=catalogue), list(present)
+
+
+def as_column(values: Sequence[Any]) -> np.ndarray:
+    """Text for each value, and None for an empty one."""
+    return np.array(list(map(_as_text, values)), object)
+
+
+def _by_id(images: Sequence[Record]) -> dict[str, Record]:
+    return {str(plain_id(image['id'])): image for image in images}
+
+
+def _without_geometry(record: dict[str, msgspec.Raw]) -> Record:
     return {
         name: msgspec.json.decode(text)
         for name, text in record.items()
@@ -46,7 +76,7 @@ def _without_geometry(record: dict[str, msgspec.Raw]) -> _Record:
     }
 
 
-def _flat(record: _Record) -> _Record:
+def _flat(record: Record) -> Record:
     """CVAT keeps users' fields in `attributes`. Each is found with or without that prefix."""
     flat = {name: value for name, value in record.items() if not isinstance(value, dict)}
     for outer in [name for name in record if name not in flat]:
@@ -56,9 +86,9 @@ def _flat(record: _Record) -> _Record:
     return flat
 
 
-def _columns(records: list[_Record], wanted: Sequence[str]) -> dict[str, np.ndarray]:
+def _columns(records: list[Record], wanted: Collection[str]) -> dict[str, np.ndarray]:
     return {
-        name: np.array([_as_text(record.get(name)) for record in records], object)
+        name: as_column([record.get(name) for record in records])
         for name in wanted
         if any(name in record for record in records)
     }

@@ -19,6 +19,9 @@ class Image(msgspec.Struct, gc=False):
     width: Optional[float] = None
     height: Optional[float] = None
     crowd_index: Optional[float] = msgspec.field(default=None, name='crowdIndex')
+    video: Any = None
+    video_id: Any = None
+    vid_id: Any = None
 
 
 class Category(msgspec.Struct, gc=False):

@@ -83,6 +83,7 @@ def comparison_page(comparison: Comparison, photos: Photos, page: FilePath) -> s
         verdicts=compared.verdicts(comparison, names),
         models=LinkedTable(compared.model_table(comparison, range(len(names)), names)),
         note=compared.note(comparison),
+        keypoint_note=compared.KEYPOINT_NOTE,
         saved=saved,
         largest=max(abs(change) for each in saved for change in each.values()),
         keypoints=LinkedTable(compared.keypoint_table(comparison)),
