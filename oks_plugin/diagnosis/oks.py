@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from functools import cached_property
 from typing import Iterator
 
@@ -181,7 +182,13 @@ class OKSDiagnosis(Diagnosis):
             return baseline.curves.ap_and_ar_of(part.category)
         if part.images is not None:
             return baseline.ap_and_ar_on(part.images)
-        return self.evaluation.outcome(ignored=~part.members).ap_and_ar_on(None)
+        # Only the poses on these objects: all the others' errors would swamp a small slice.
+        poses = np.append(part.members, False)[self.roles.nearest]
+        pairs = self.evaluation.pairs
+        outcome = self.evaluation.outcome(
+            pairs.take(poses[pairs.prediction]), ignored=~part.members
+        )
+        return replace(outcome, false_positive=outcome.false_positive * poses).ap_and_ar_on(None)
 
     def score_of_group(self, name: str) -> float:
         return self.evaluation.group_aps[name]
