@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
 from typing import Mapping, Optional, Sequence
 
+from ..diagnosis.causes import CAUSES
 from ..diagnosis.options import Rules
+from ..diagnosis.pck import PCK_CAUSES
 from ..formats.coco.fields import Record
 from ..formats.reading import Reading
 from ..formats.samples import Sample, collect_all
@@ -43,6 +46,15 @@ class Diagnoser:
         self.reads_records = getattr(target.metric, 'coco', None) is None
         if not self.reads_samples and target.metric.report_folders.root is None:
             target.metric.report_folders = folders
+
+    @property
+    def unknown_keys(self) -> dict[str, float]:
+        """What is logged if the diagnosis fails. `save_best` raises on a key that is missing."""
+        if self.target.kind in ON_OKS:
+            keys = [f'loss_{cause}' for cause in CAUSES]
+        else:
+            keys = ['PCK', *(f'loss_{cause}' for cause in PCK_CAUSES)]
+        return {f'{self._prefix}/{key}': math.nan for key in keys}
 
     def keys(
         self, samples: Sequence[Sample], metrics: Mapping[str, float], default_dataset: str | None

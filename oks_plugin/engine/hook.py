@@ -98,7 +98,7 @@ class DiagnosisHook(Hook):
                 size = len(getattr(runner, f'{mode}_dataloader').dataset)
                 samples = collect_results(own, size, diagnosers[0].target.metric.collect_device)
 
-        keys: dict[str, float] = {}
+        keys = {key: value for each in diagnosers for key, value in each.unknown_keys.items()}
         for diagnoser in diagnosers if is_main_process() else ():
             with outputs.never_fatal('diagnose the errors'):
                 meta = getattr(runner, f'{mode}_evaluator').dataset_meta or {}
@@ -107,7 +107,7 @@ class DiagnosisHook(Hook):
         with outputs.never_fatal('share the diagnosis'):
             broadcast_object_list(shared)
             outputs.keep_unsmoothed(shared[0])
-            metrics.update(shared[0])
+        metrics.update(shared[0])
 
 
 def _slim(sample: Any, keeps_record: bool) -> Sample:

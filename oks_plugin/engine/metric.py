@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, Mapping, Optional, Sequence
@@ -152,11 +153,11 @@ class OKSDiagnosisMetric(BaseMetric):
             return {}
 
         run = self._job.evaluate(processed)
-        with outputs.never_fatal('diagnose the errors, so their keys are 0'):
+        with outputs.never_fatal('diagnose the errors, so their keys are NaN'):
             metrics = run.metrics
             outputs.publish(run, self.prefix, folder)
             return metrics
-        return {**run.official, **dict.fromkeys(DIAGNOSIS_KEYS, 0.0)}
+        return {**run.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
 
     def _save(self, processed: Processed) -> None:
         if self.outfile_prefix is None:

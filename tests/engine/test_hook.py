@@ -247,10 +247,26 @@ def test_a_run_that_cannot_be_served_gets_one_line(metric, reason, log, tmp_path
 )
 def test_a_fault_anywhere_is_a_warning(module, name, log, monkeypatch):
     monkeypatch.setattr(module, name, lambda *_: 1 / 0)
-    assert list(evaluate_with_hook(evaluator_of([dict(type='PCKAccuracy')]), labelled(0))) == [
-        'PCK'
-    ]
+    values = evaluate_with_hook(evaluator_of([dict(type='PCKAccuracy')]), labelled(0))
+    assert values['PCK'] > 0
     assert 'Could not' in log()
+
+
+@pytest.mark.parametrize(
+    'metric, step', [('PCKAccuracy', 'pck_run'), ('CocoMetric', 'collect_all')]
+)
+def test_a_failed_diagnosis_has_every_key_and_no_number(metric, step, log, monkeypatch):
+    def keys():
+        evaluator = evaluator_of([dict(type=metric)])
+        evaluator.dataset_meta['CLASSES'] = [dict(id=1, name='person')]
+        values = evaluate_with_hook(evaluator, labelled(0))
+        return {key: value for key, value in values.items() if key.startswith('diagnosis/')}
+
+    expected = keys()
+    monkeypatch.setattr(diagnosers, step, lambda *_: 1 / 0)
+    failed = keys()
+    assert list(failed) == list(expected)
+    assert np.isnan(list(failed.values())).all()
 
 
 def test_labels_that_the_diagnosis_refuses_cost_only_a_warning(save, log):
@@ -260,7 +276,8 @@ def test_labels_that_the_diagnosis_refuses_cost_only_a_warning(save, log):
     values = evaluate_with_hook(
         evaluator_of([dict(type='CocoMetric', ann_file=save(truth))]), as_samples(results)
     )
-    assert len(values) == 10 and '`area` is 0' in log()
+    assert np.isfinite(list(values.values())).sum() == 10
+    assert '`area` is 0' in log()
 
 
 def pck_document(tmp_path, samples, **arguments):

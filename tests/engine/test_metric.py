@@ -179,7 +179,9 @@ def test_a_fault_in_the_diagnosis_costs_only_its_own_keys(save, log, monkeypatch
     expected = validate(metric, as_samples(RESULTS))
     monkeypatch.setattr(oks, 'ap_after_edits', lambda *_: 1 / 0)
     metrics = validate(metric, as_samples(RESULTS))
-    assert list(metrics.values()) == list(expected.values())[:10] + [0] * len(DIAGNOSIS_KEYS)
+    assert list(metrics) == KEYS
+    assert list(metrics.values())[:10] == list(expected.values())[:10]
+    assert np.isnan(list(metrics.values())[10:]).all()
     assert 'ZeroDivisionError' in log()
 
 
