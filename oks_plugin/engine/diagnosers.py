@@ -19,6 +19,7 @@ from . import outputs
 from .dataset import image_records_of
 from .oks_job import OKSJob, StockOptions
 from .pck_job import pck_run
+from .report_dir import ReportDir
 from .stock import ON_OKS, Target
 
 
@@ -37,15 +38,13 @@ class Diagnoser:
         reads_records: Whether it needs the annotations that come with the samples.
     """
 
-    def __init__(
-        self, target: Target, options: HookOptions, folders: outputs.ReportFolders
-    ) -> None:
-        self.target, self._options, self._folders = target, options, folders
+    def __init__(self, target: Target, options: HookOptions, report_dir: ReportDir | None) -> None:
+        self.target, self._options, self._report_dir = target, options, report_dir
         self._prefix = '/'.join(filter(None, ['diagnosis', target.dataset]))
         self.reads_samples = target.kind != 'OKSDiagnosisMetric'
         self.reads_records = getattr(target.metric, 'coco', None) is None
-        if not self.reads_samples and target.metric.report_folders.root is None:
-            target.metric.report_folders = folders
+        if not self.reads_samples and target.metric.report_dir is None:
+            target.metric.report_dir = report_dir
 
     @property
     def unknown_keys(self) -> dict[str, float]:
@@ -80,7 +79,8 @@ class Diagnoser:
             raise ValueError('no samples')
         if faults := [sample['fault'] for sample in samples if 'fault' in sample]:
             raise ValueError(faults[0])
-        folder, keys = self._folders.next(), {}
+        folder = self._report_dir.next_folder() if self._report_dir else None
+        keys = {}
         if self.target.kind in ON_OKS:
             job = self._oks_job
             processed = job.process(collect_all(samples, job.needs_samples_truth), self.target.meta)

@@ -13,6 +13,7 @@ from ..formats.samples import Sample
 from ..model.options import names_its_options
 from . import outputs
 from .diagnosers import Diagnoser, HookOptions
+from .report_dir import ReportDir
 from .stock import NotServed, metrics_by_dataset, target_of
 
 _META_KEYS = ('id', 'img_id', 'img_path', 'category_id', 'dataset_name', 'ori_shape', 'crowd_index')
@@ -44,7 +45,7 @@ class DiagnosisHook(Hook):
     ) -> None:
         given: Any = report_dir, slice_by, groups, resample_by
         self._options = HookOptions(*given)
-        self._folders: dict[str | None, outputs.ReportFolders] = {}
+        self._report_dirs: dict[str | None, ReportDir] = {}
         self._diagnosers: dict[str, list[Diagnoser]] = {}
         self._samples: list[Sample] = []
 
@@ -77,11 +78,11 @@ class DiagnosisHook(Hook):
         """It depends on the config alone, so all processes agree on whether to collect samples."""
         diagnosers = []
         for dataset, metrics in metrics_by_dataset(evaluator).items():
-            report_dir = self._options.report_dir
-            root = report_dir and os.path.join(report_dir, dataset or '')
-            folders = self._folders.setdefault(dataset, outputs.ReportFolders(root))
+            if root := self._options.report_dir:
+                self._report_dirs.setdefault(dataset, ReportDir(os.path.join(root, dataset or '')))
+            report_dir = self._report_dirs.get(dataset)
             try:
-                diagnosers.append(Diagnoser(target_of(dataset, metrics), self._options, folders))
+                diagnosers.append(Diagnoser(target_of(dataset, metrics), self._options, report_dir))
             except NotServed as reason:
                 outputs.warn(f'No diagnosis{f" of {dataset}" if dataset else ""}: {reason}.')
         return diagnosers

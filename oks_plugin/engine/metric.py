@@ -21,6 +21,7 @@ from ..model.options import Options, PathName, Text, names_its_options, split_op
 from ..render.layout import as_text, warnings_in
 from . import outputs
 from .oks_job import OKSJob, Processed, StockOptions
+from .report_dir import ReportDir
 
 
 @dataclass(frozen=True)
@@ -108,7 +109,7 @@ class OKSDiagnosisMetric(BaseMetric):
         self.ann_file, self.format_only = ann_file, stock.format_only
         self.score_mode, self.keypoint_score_thr = score_mode, keypoint_score_thr
         self.outfile_prefix = outfile_prefix
-        self.report_folders = outputs.ReportFolders(own.report_dir)
+        self.report_dir = ReportDir(own.report_dir) if own.report_dir else None
         self._has_own_prefix = bool(prefix)
         rules = Rules.from_config({} if diagnosis is None else diagnosis, 'diagnosis')
         self._job = OKSJob(stock, reading, rules, nms)
@@ -129,9 +130,9 @@ class OKSDiagnosisMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[Sample]) -> None:
         """Keep what is needed of one batch of predictions."""
         if data_samples:
-            batch = Batch(
-                data_samples, self._job.needs_samples_truth, bool(self.report_folders.root)
-            )
+            if self.report_dir and not self.results:
+                self.report_dir.reserve(self.prefix or self.default_prefix)
+            batch = Batch(data_samples, self._job.needs_samples_truth, bool(self.report_dir))
             self.results.extend([batch] * len(data_samples))
 
     def evaluate(self, size: int) -> dict[str, float]:
@@ -145,7 +146,7 @@ class OKSDiagnosisMetric(BaseMetric):
         if self.format_only:
             refuse_errors(processed.findings)
         self._save(processed)
-        folder = self.report_folders.next()
+        folder = self.report_dir.next_folder() if self.report_dir else None
         outputs.save_predictions(folder, processed.scored, self._job.dataset.protocol)
         if self.format_only:
             for finding in processed.findings:

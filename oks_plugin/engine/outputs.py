@@ -48,24 +48,6 @@ def keep_unsmoothed(keys: Iterable[str]) -> None:
             scalars.pop(f'{stage}/{key}', None)
 
 
-class ReportFolders:
-    """Names a folder for each evaluation, so that none overwrites an earlier one of the run."""
-
-    def __init__(self, root: str | None) -> None:
-        self.root = root
-        self._used: list[Path] = []
-
-    def next(self) -> Path | None:
-        if self.root is None:
-            return None
-        progress = training_progress()
-        folder = Path(self.root, f'{progress[0]}_{progress[1]}' if progress else '')
-        if folder in self._used:
-            folder /= f'evaluation_{len(self._used) + 1}'
-        self._used.append(folder)
-        return folder
-
-
 def save_predictions(folder: Path | None, scored: Predictions, protocol: Protocol) -> None:
     if folder is not None:
         with never_fatal(f'save the predictions in {folder}'):

@@ -1,26 +1,28 @@
-"""The `report_dir` of a training run: a folder for each validation."""
+"""A `report_dir`: the files of an evaluation, and in training a folder for each validation."""
 
 from __future__ import annotations
 
 import re
+from itertools import count
 from pathlib import Path
-from typing import Dict
+from typing import Dict, Sequence
 
 import msgspec
 
 from ..model.findings import InputError
 from .files import decode
 
+REPORT_FILES = ('diagnosis.json', 'instances.csv', 'predictions.json', 'report.html')
 _Stored = msgspec.defstruct('_Stored', [('metrics', Dict[str, float])])
 
 
 def is_report_dir(path: Path) -> bool:
-    return bool(_validations(path))
+    return bool(diagnosis_files(path))
 
 
 def read_validations(path: Path) -> tuple[str, dict[int, dict[str, float]]]:
     """The unit of training, and the metrics after each count of it, in order."""
-    found = _validations(path)
+    found = diagnosis_files(path)
     if len(units := {unit for unit, _ in found}) > 1:
         raise InputError(
             f'{path} has folders of epochs and of iterations. Keep one run in a folder.'
@@ -32,9 +34,31 @@ def read_validations(path: Path) -> tuple[str, dict[int, dict[str, float]]]:
     return units.pop(), {step: each.metrics for step, each in stored.items()}
 
 
-def _validations(path: Path) -> dict[tuple[str, int], Path]:
-    names = (
-        (re.fullmatch(r'(epoch|iter)_(\d+)', file.parent.name), file)
-        for file in path.glob('*/diagnosis.json')
-    )
-    return {(name[1], int(name[2])): file for name, file in names if name}
+def diagnosis_files(root: Path) -> dict[tuple[str, int], Path]:
+    """The JSON of each validation, by its unit and step."""
+    files = {key: folder / 'diagnosis.json' for key, folder in validation_folders(root).items()}
+    return {key: file for key, file in files.items() if file.is_file()}
+
+
+def validation_folders(root: Path) -> dict[tuple[str, int], Path]:
+    """Those of a training run, by unit and step, such as ('epoch', 3)."""
+    names = {path: re.fullmatch(r'(epoch|iter)_(\d+)', path.name) for path in root.glob('*_*')}
+    return {(name[1], int(name[2])): path for path, name in names.items() if name and _files(path)}
+
+
+def reports_outside_training(root: Path) -> list[Path]:
+    """The files and folders of evaluations outside training."""
+    return [*_files(root), *(folder for folder in root.glob('evaluation_*') if _files(folder))]
+
+
+def move_aside(root: Path, paths: Sequence[Path]) -> Path:
+    """Move these entries of `root` into a new folder `earlier_N` in it, and return that."""
+    folder = next(path for n in count(1) if not (path := root / f'earlier_{n}').exists())
+    folder.mkdir()
+    for path in paths:
+        path.rename(folder / path.name)
+    return folder
+
+
+def _files(folder: Path) -> list[Path]:
+    return [folder / name for name in REPORT_FILES if (folder / name).is_file()]

@@ -75,6 +75,26 @@ visualizer = dict(vis_backends=[dict(type='LocalVisBackend'), dict(type='Tensorb
 
 
 @pytest.mark.slow
+def test_mmengine_resumes_into_the_same_reports_and_a_new_training_does_not(
+    scenes, tmp_path, monkeypatch
+):
+    def train(name, epochs, **options):
+        options['train_cfg.max_epochs'] = epochs
+        options['val_evaluator.report_dir'] = str(tmp_path / 'why')
+        config = Config.fromfile(f'{DEMO}.py')
+        runner_of(config, tmp_path / name, experiment_name=name, **options).train()
+        return sorted(path.name for path in (tmp_path / 'why').iterdir())
+
+    monkeypatch.chdir(scenes)
+    monkeypatch.setattr('oks_plugin.Report.write_html', lambda *_: None)
+    assert train('first', 2) == ['epoch_1', 'epoch_2']
+    checkpoint = str(tmp_path / 'first/epoch_2.pth')
+    resumed = train('resumed', 3, resume=True, load_from=checkpoint)
+    assert resumed == ['epoch_1', 'epoch_2', 'epoch_3']
+    assert train('other', 2) == ['earlier_1', 'epoch_1', 'epoch_2']
+
+
+@pytest.mark.slow
 def test_the_hook_at_each_validation_gives_curves_that_are_not_smoothed(
     scenes, tmp_path, monkeypatch
 ):
