@@ -8,6 +8,7 @@ from contextlib import suppress
 from importlib import import_module
 from typing import Any
 
+from ..formats.metainfo import refuse_existing_metainfo
 from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
 from ..render.exports import exporter_for
@@ -41,6 +42,8 @@ def run(arguments: dict[str, Any]) -> int:
             file for path in inputs for file in files_read_with(path, arguments.get('split'))
         ]
     refuse_unsafe_outputs({f'--{kind}': path for kind, path in outputs.items()}, inputs)
+    if command == 'sigmas' and 'out' in outputs:
+        refuse_existing_metainfo(outputs['out'])
     photos_in(images)
     if 'table' in outputs:
         exporter_for(outputs['table'])

@@ -13,7 +13,7 @@ import numpy as np
 from ..model.findings import InputError, some
 from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
 from .files import FilePath
-from .writing import write_file
+from .writing import is_open_file, write_file
 
 _ARMS, _LEGS, _EYES, _EARS = (
     [f'{side}_{part}' for side in ('right', 'left') for part in parts]
@@ -85,6 +85,7 @@ def skeleton_of_dataset(meta: Mapping[str, Any], fallback_names: Sequence[str]) 
 
 def write_metainfo(path: FilePath, skeleton: Skeleton, comment: str) -> None:
     """Write a file that MMPose loads with `metainfo=dict(from_file=path)`."""
+    refuse_existing_metainfo(path)
     names, colour = skeleton.names, 'color=[51, 153, 255]'
     swaps = ['' if i == j else names[j] for i, j in enumerate(skeleton.mirror)]
     lines = [
@@ -111,6 +112,14 @@ def write_metainfo(path: FilePath, skeleton: Skeleton, comment: str) -> None:
         ')\n',
     ]
     write_file(path, '\n'.join(lines))
+
+
+def refuse_existing_metainfo(path: FilePath) -> None:
+    if os.path.isfile(path) and os.path.getsize(path) and not is_open_file(path):
+        raise InputError(
+            f'{path} exists, and a metainfo file may hold edits made by hand. Write to another '
+            'path and copy the sigmas over, or delete it first.'
+        )
 
 
 def _files_of_mmpose() -> dict[str, Path]:

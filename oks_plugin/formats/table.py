@@ -15,8 +15,10 @@ from ..model.sources import LabelFile, PredictionFile
 from . import alphapose, arrays, deeplabcut, mmpose_dump, openpose, sleap, yolo
 from .coco import annotations as coco_annotations
 from .coco import results as coco_results
+from .deeplabcut.split import split_files
 from .files import is_path, reading_as
 from .reading import Reading
+from .reports import diagnosis_files
 from .yolo.dataset import label_file_of, read_dataset
 
 
@@ -70,13 +72,16 @@ def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) ->
 
 
 def files_read_with(source: str, split: str | None) -> list[str]:
-    """The files that a folder of predictions or a YOLO description stands for."""
+    """The files that a folder, a YOLO description or DeepLabCut's labels stand for."""
     path = Path(source)
     files = [*path.glob('*.txt'), *path.glob('labels/*.txt'), *path.glob('*_keypoints.json')]
+    files += diagnosis_files(path).values()
+    if deeplabcut.recognises(path):
+        files += split_files(path)
     for description in [path] if path.suffix.lower() in ('.yaml', '.yml') else path.glob('*.y*ml'):
         with suppress(InputError):  # Reading it for the work will say what is wrong.
-            photos = read_dataset(description, split)[1]
-            files += [description, *photos, *map(label_file_of, photos)]
+            _, photos, lists = read_dataset(description, split)
+            files += [description, *lists, *photos, *map(label_file_of, photos)]
     return list(map(str, files))
 
 

@@ -52,12 +52,17 @@ def refuse_unsafe_outputs(outputs: Mapping[str, str], inputs: Iterable[FilePath]
                 f'{path} is {other} and would be overwritten. Give {option} another path.'
             )
         taken[_identity(path)] = f'also the output of {option}'
-        if _descriptor(path) is not None:
+        if is_open_file(path):
             continue
         target = Path(os.path.realpath(path))
         if target.is_dir() or path.endswith(('/', os.sep)):
             raise InputError(f'{option} needs the name of a file, and {path} is a folder.')
         _refuse_unwritable(next(each for each in target.parents if each.exists()), option)
+
+
+def is_open_file(path: FilePath) -> bool:
+    """Whether it is a name such as /dev/stdout, which is appended to."""
+    return _descriptor(os.fspath(path)) is not None
 
 
 def _refuse_unwritable(folder: Path, option: str) -> None:

@@ -10,6 +10,7 @@ import pytest
 import writers
 from helpers import ROOT, load, people
 
+from oks_plugin import InputError, estimate_sigmas
 from oks_plugin.cli import main
 
 TRUTH, RESULTS = people(3)
@@ -79,6 +80,36 @@ def test_the_files_of_a_folder_that_is_read_are_inputs_too(tmp_path, capsys):
         content = victim.read_bytes()
         assert main(['diagnose', str(description), str(poses), '--csv', str(victim)]) == 2
         assert 'is an input' in capsys.readouterr().err and victim.read_bytes() == content
+
+
+def test_the_reports_of_a_training_are_inputs_too(tmp_path, capsys):
+    report = writers.write(tmp_path / 'why/epoch_1/diagnosis.json', dict(metrics=dict(AP=0.5)))
+    assert main(['compare', str(tmp_path / 'why'), '--json', str(report)]) == 2
+    assert 'is an input' in capsys.readouterr().err
+    assert load(report) == dict(metrics=dict(AP=0.5))
+
+
+def test_a_split_beside_the_labels_is_an_input_too(tmp_path, capsys):
+    files = map(str, writers.deeplabcut(tmp_path))
+    split = writers.write(tmp_path / 'split.json', dict(test=['img001.png']))
+    assert main(['diagnose', *files, '--json', str(split)]) == 2
+    assert 'is an input' in capsys.readouterr().err
+
+
+def test_yolos_list_of_photos_is_an_input_too(tmp_path, capsys):
+    files = map(str, writers.yolo(tmp_path, entry='val: val.txt'))
+    listed = writers.write(tmp_path / 'val.txt', 'images/val/0001.jpg')
+    assert main(['diagnose', *files, '--csv', str(listed)]) == 2
+    assert 'is an input' in capsys.readouterr().err
+
+
+def test_a_metainfo_file_is_never_replaced(files, tmp_path, capsys):
+    edited = writers.write(tmp_path / 'mouse.py', '# Edited by hand.')
+    assert main(['sigmas', files[0], '--out', str(edited)]) == 2
+    assert 'edits made by hand' in capsys.readouterr().err
+    with pytest.raises(InputError, match='edits made by hand'):
+        estimate_sigmas(files[0]).write_metainfo(edited)
+    assert edited.read_text() == '# Edited by hand.'
 
 
 def test_a_closed_pipe_is_quiet_and_the_files_are_written(files, tmp_path):

@@ -32,6 +32,11 @@ def read_split(path: Path, rows: Sequence[str]) -> np.ndarray:
     return split
 
 
+def split_files(labels: Path) -> list[Path]:
+    """Those that may tell the split of these labels."""
+    return [*labels.parent.glob('Documentation_data-*.pickle'), *labels.parent.glob('split.json')]
+
+
 def find_split(labels: Path, predictions: Path) -> Path | None:
     """The one file that DeepLabCut wrote beside the labels for the predictions' shuffle."""
     shuffle = re.search(r'shuffle\d+', predictions.name)

@@ -30,8 +30,8 @@ class Description(msgspec.Struct):
         return {key: str(by_id[key]) for key in sorted(by_id)}
 
 
-def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Path]]:
-    """The description, and the photos of a split: by default those for validation."""
+def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Path], List[Path]]:
+    """The description, the photos of a split (by default `val`), and any files that list them."""
     content = read_yaml(path)
     if not isinstance(content, dict) or 'kpt_shape' not in content:
         raise InputError(
@@ -53,8 +53,15 @@ def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Pa
     with reading_as('YOLO data.yaml', path):
         root = str(content.get('path') or '.')
         listed = entries if isinstance(entries, list) else [entries]
-        photos = {photo for entry in listed for photo in _photos(str(entry), root, path)}
-    return description, sorted(photos)
+        places = {
+            entry: _first_existing(_places(entry, path.parent, root)) for entry in map(str, listed)
+        }
+        photos = {photo for each in places.items() for photo in _photos(*each, path)}
+    return (
+        description,
+        sorted(photos),
+        [each for each in places.values() if each and each.is_file()],
+    )
 
 
 def label_file_of(photo: Path) -> Path:
@@ -76,9 +83,8 @@ def size_of(photo: Path) -> Tuple[int, int]:
         return (image.height, image.width) if is_turned else image.size
 
 
-def _photos(entry: str, root: str, description: Path) -> List[Path]:
+def _photos(entry: str, found: Optional[Path], description: Path) -> List[Path]:
     home = description.parent
-    found = _first_existing(_places(entry, home, root))
     if found is not None and found.is_file():
         lines = filter(None, map(str.strip, read_text(found, 'image').splitlines()))
         listed = {line: _first_existing(_places(line, found.parent, str(home))) for line in lines}

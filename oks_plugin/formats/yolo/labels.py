@@ -26,7 +26,7 @@ _OTHER_RULE = "This is COCO's AP. Ultralytics' own mAP follows another rule, and
 
 def read_labels(source: FilePath, reading: Reading) -> LabelFile:
     path = _description_at(Path(source))
-    description, photos = read_dataset(path, reading.split)
+    description, photos, _ = read_dataset(path, reading.split)
     (count, width), classes = description.kpt_shape, description.classes
     refuse_too_many_keypoints(count, str(path))
     files = [label_file_of(photo) for photo in photos]
