@@ -11,6 +11,7 @@ from typing import Any
 from ..formats.metainfo import refuse_existing_metainfo
 from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
+from ..model.findings import InputError
 from ..render.exports import exporter_for
 from ..workflows.result import photos_in
 
@@ -44,6 +45,8 @@ def run(arguments: dict[str, Any]) -> int:
     refuse_unsafe_outputs({f'--{kind}': path for kind, path in outputs.items()}, inputs)
     if command == 'sigmas' and 'out' in outputs:
         refuse_existing_metainfo(outputs['out'])
+    if images and 'html' not in outputs:
+        raise InputError('--images is for the page. Add --html FILE, or leave it out.')
     photos_in(images)
     if 'table' in outputs:
         exporter_for(outputs['table'])

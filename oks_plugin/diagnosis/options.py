@@ -14,6 +14,9 @@ from ..model.options import Flag, Number, Options
 # Below this OKS, a prediction and an annotation have nothing to do with each other.
 RELATED = 0.1
 
+Rule = Literal['paper', 'coco-analyze']
+Association = Literal['greedy', 'best']
+SwapScale = Literal['target', 'own']
 _Inside = Annotated[float, Meta(ge=1e-6, le=1 - 1e-6)]
 _TWO_LIMITS = 'two rising numbers between 0 and 1'
 
@@ -22,9 +25,9 @@ _TWO_LIMITS = 'two rising numbers between 0 and 1'
 class Rules(Options):
     """The keys of the metric's `diagnosis` argument. `docs/definitions.md` explains each."""
 
-    rule: Literal['paper', 'coco-analyze'] = 'paper'
-    association: Literal['greedy', 'best'] = 'greedy'
-    swap_scale: Literal['target', 'own'] = 'target'
+    rule: Rule = 'paper'
+    association: Association = 'greedy'
+    swap_scale: SwapScale = 'target'
     ks_limits: Annotated[Tuple[_Inside, _Inside], Meta(description=_TWO_LIMITS)] = (0.5, 0.85)
     oracle_nms: Flag = True
     cutoff: Optional[Number] = None

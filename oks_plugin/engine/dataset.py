@@ -65,12 +65,12 @@ class Dataset:
         self._skeleton = skeleton = skeleton.with_sigmas(sigmas)
         self._on_sigmas += [] if sigmas is None else check_sigmas(skeleton)
 
-        assumed = self.reading.iou_type
+        assumed = self.protocol.iou_type
         if len(skeleton) == WHOLEBODY_KEYPOINTS and not self.converter:
             self.reading = replace(self.reading, iou_type=iou_type_of(self._name, assumed))
         if self._file is None:
             self.read(_ann_file_of(self._name))
-        elif self.reading.iou_type != assumed:
+        elif self.protocol.iou_type != assumed:
             self.read(self._file.name)
         if self._file is None:
             counts = check_counts(skeleton, self.protocol, None, self.predicted_count)

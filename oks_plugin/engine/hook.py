@@ -10,7 +10,7 @@ from mmengine.dist import broadcast_object_list, collect_results, is_main_proces
 from mmengine.hooks import Hook
 
 from ..formats.samples import Sample
-from ..model.options import names_its_options
+from ..model.options import refuses_unknown_options
 from . import outputs
 from .diagnosers import Diagnoser, HookOptions
 from .report_dir import ReportDir
@@ -19,7 +19,6 @@ from .stock import NotServed, metrics_by_dataset, target_of
 _META_KEYS = ('id', 'img_id', 'img_path', 'category_id', 'dataset_name', 'ori_shape', 'crowd_index')
 
 
-@names_its_options
 class DiagnosisHook(Hook):
     """Logs why the run loses AP or PCK, and adds the keys `diagnosis/loss_<cause>`.
 
@@ -36,6 +35,7 @@ class DiagnosisHook(Hook):
     # Its keys must be there before `RuntimeInfoHook` hands the metrics to the log.
     priority = 'HIGHEST'
 
+    @refuses_unknown_options
     def __init__(
         self,
         report_dir: str | None = None,
@@ -43,8 +43,7 @@ class DiagnosisHook(Hook):
         groups: Mapping[str, Sequence[str | int]] | None = None,
         resample_by: str = 'auto',
     ) -> None:
-        given: Any = report_dir, slice_by, groups, resample_by
-        self._options = HookOptions(*given)
+        self._options = HookOptions.from_arguments(locals())
         self._report_dirs: dict[str | None, ReportDir] = {}
         self._diagnosers: dict[str, list[Diagnoser]] = {}
         self._samples: list[Sample] = []

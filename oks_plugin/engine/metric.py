@@ -17,7 +17,7 @@ from ..formats.reading import Reading
 from ..formats.samples import Batch, Sample, coco_of_samples, collect
 from ..formats.writing import write_json
 from ..model.findings import InputError, refuse_errors
-from ..model.options import Options, PathName, Text, names_its_options, split_options
+from ..model.options import Options, PathName, Text, refuses_unknown_options
 from ..render.layout import as_text, warnings_in
 from . import outputs
 from .oks_job import OKSJob, Processed, StockOptions
@@ -32,7 +32,6 @@ class MetricOutputs(Options):
     report_dir: Optional[PathName] = None
 
 
-@names_its_options
 class OKSDiagnosisMetric(BaseMetric):
     """Returns `CocoMetric`'s numbers under its keys, and logs why AP is lost.
 
@@ -56,6 +55,7 @@ class OKSDiagnosisMetric(BaseMetric):
 
     default_prefix = 'coco'
 
+    @refuses_unknown_options
     def __init__(
         self,
         ann_file: str | None = None,
@@ -81,28 +81,9 @@ class OKSDiagnosisMetric(BaseMetric):
         slice_by: Sequence[str] | None = None,
         resample_by: str = 'auto',
     ) -> None:
-        options = dict(
-            ann_file=ann_file,
-            use_area=use_area,
-            iou_type=iou_type,
-            score_mode=score_mode,
-            keypoint_score_thr=keypoint_score_thr,
-            nms_mode=nms_mode,
-            nms_thr=nms_thr,
-            format_only=format_only,
-            pred_converter=pred_converter,
-            gt_converter=gt_converter,
-            outfile_prefix=outfile_prefix,
-            collect_device=collect_device,
-            prefix=prefix,
-            sigmas=sigmas,
-            max_dets=max_dets,
-            groups=groups,
-            report_dir=report_dir,
-            slice_by=slice_by,
-            resample_by=resample_by,
-        )
-        stock, reading, own = split_options(options, StockOptions, Reading, MetricOutputs)
+        stock = StockOptions.from_arguments(locals())
+        reading = Reading.from_arguments(locals())
+        own = MetricOutputs.from_arguments(locals())
         if stock.format_only and outfile_prefix is None:
             raise InputError('`format_only` saves results and nothing else: set `outfile_prefix`.')
         super().__init__(collect_device=collect_device, prefix=prefix)

@@ -31,8 +31,8 @@ class Reading(Options):
 
     metainfo: Optional[PathName] = None
     sigmas: Optional[Sigmas] = None
-    iou_type: IouType = 'keypoints'
-    use_area: Flag = True
+    iou_type: Optional[IouType] = None
+    use_area: Optional[Flag] = None
     max_dets: Optional[Count] = None
     groups: Optional[Groups] = None
     slice_by: Optional[Names] = None
@@ -56,7 +56,9 @@ class Reading(Options):
 
     def protocol(self, usual_max_dets: int = COCO_MAX_DETS) -> Protocol:
         groups = {str(name): members for name, members in (self.groups or {}).items()}
-        return Protocol(self.iou_type, bool(self.use_area), self.max_dets or usual_max_dets, groups)
+        use_area = self.use_area is None or bool(self.use_area)
+        max_dets = self.max_dets or usual_max_dets
+        return Protocol(self.iou_type or 'keypoints', use_area, max_dets, groups)
 
     def chosen_category(self, ids: Sequence[Id], names: Sequence[str]) -> Id | None:
         """The id of the category that was asked for, by its name or its id."""

@@ -7,7 +7,7 @@ import os
 import sys
 from dataclasses import fields
 from functools import lru_cache, wraps
-from typing import Any, Dict, Iterable, List, Literal, Mapping, TypeVar, Union
+from typing import Any, Callable, Dict, Iterable, List, Literal, Mapping, TypeVar, Union, cast
 
 import msgspec
 from msgspec import Meta
@@ -41,7 +41,7 @@ Sigmas = Annotated[
     Meta(description='numbers above 0, such as 0.05: one, a list, or a mapping by keypoint'),
 ]
 
-Door = TypeVar('Door', bound=type)
+Function = TypeVar('Function', bound=Callable[..., Any])
 Declared = TypeVar('Declared', bound='Options')
 
 
@@ -54,11 +54,26 @@ class Options:
             object.__setattr__(self, name, checked(name, getattr(self, name), kind))
 
     @classmethod
+    def option_names(cls: Any) -> list[str]:
+        return list(declarations(cls))
+
+    @classmethod
     def from_config(cls: type[Declared], config: Any, name: str) -> Declared:
         """From the mapping that the option `name` holds."""
         if not isinstance(config, Mapping):
             raise InputError(f'`{name}` must be a dict of options, not {_short(config)}.')
-        return split_options(config, cls, within=name)[0]
+        refuse_unknown(config, cls.option_names(), within=name)
+        return cls(**config)
+
+    @classmethod
+    def from_arguments(cls: type[Declared], arguments: Mapping[str, Any]) -> Declared:
+        """From the `locals()` of a function that has some of these options in its signature."""
+        return cls(**{name: arguments[name] for name in cls.option_names() if name in arguments})
+
+    def changed(self) -> list[str]:
+        """The names of those that are not at their defaults."""
+        own: Any = self
+        return [each.name for each in fields(own) if getattr(self, each.name) != each.default]
 
 
 @lru_cache(maxsize=None)
@@ -67,30 +82,27 @@ def declarations(options: Any) -> dict[str, Any]:
     return {field.name: hints[field.name] for field in fields(options)}
 
 
-def split_options(given: Mapping[str, Any], *kinds: Any, within: str = '') -> list[Any]:
-    """One instance of each of `kinds`, from keywords that must all belong to one of them."""
-    refuse_unknown(given, [name for kind in kinds for name in declarations(kind)], within)
-    return [kind(**{k: v for k, v in given.items() if k in declarations(kind)}) for kind in kinds]
-
-
 def refuse_unknown(given: Iterable[str], known: list[str], within: str = '') -> None:
     if unknown := [key for key in given if key not in known]:
         subject = f'A key of `{within}`' if within else 'An option'
         raise InputError(f'{subject} must be one of {some(known, 30)}, not {some(unknown)}.')
 
 
-def names_its_options(door: Door) -> Door:
-    """Makes a class answer an unknown keyword, as from a config, with those that it knows."""
-    initialise = door.__init__  # type: ignore[misc]
-    known = list(inspect.signature(initialise).parameters)[1:]
+def refuse_unused(names: Iterable[str], where: str) -> None:
+    if unused := list(names):
+        raise InputError(f'{where}, `{"` and `".join(unused)}` would do nothing. Leave that out.')
 
-    @wraps(initialise)
-    def checking(self: Any, *ordered: Any, **given: Any) -> None:
-        refuse_unknown(given, known)
-        initialise(self, *ordered, **given)
 
-    door.__init__ = checking  # type: ignore[misc]
-    return door
+def refuses_unknown_options(function: Function) -> Function:
+    """Answers an unknown keyword, as from a config, with those that the function knows."""
+    known = [name for name in inspect.signature(function).parameters if name != 'self']
+
+    @wraps(function)
+    def checking(*ordered: Any, **named: Any) -> Any:
+        refuse_unknown(named, known)
+        return function(*ordered, **named)
+
+    return cast(Function, checking)
 
 
 def checked(name: str, value: Any, kind: Any) -> Any:

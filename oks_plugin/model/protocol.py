@@ -30,7 +30,7 @@ WHOLEBODY_FIELDS = {
 class Protocol:
     """How AP is measured. The attributes are the metric's arguments of the same names."""
 
-    iou_type: str = 'keypoints'
+    iou_type: IouType = 'keypoints'
     use_area: bool = True
     max_dets: int = COCO_MAX_DETS
     groups: Mapping[str, Sequence[str | int]] = field(default_factory=dict)

@@ -14,7 +14,7 @@ from ..formats.samples import poses_of_inference
 from ..model.arrays import as_ids, as_numbers
 from ..model.findings import InputError
 from ..model.geometry import boxes_of_bounds
-from ..model.options import checked, names_its_options
+from ..model.options import checked, refuses_unknown_options
 from ..model.predictions import Predictions
 from ..model.skeleton import COCO_PERSON, as_sigmas
 from .recipe import AS_GIVEN, Recipe
@@ -35,7 +35,6 @@ class KeptPoses(NamedTuple):
     scores: np.ndarray
 
 
-@names_its_options
 class OKSNMS(NMSSettings):
     """Suppresses duplicate poses by the OKS that the evaluation itself would give them.
 
@@ -60,6 +59,7 @@ class OKSNMS(NMSSettings):
         nudge: The coefficients by which `oks-plugin tune` takes a model's bias off its keypoints.
     """
 
+    __init__ = refuses_unknown_options(NMSSettings.__init__)
     _tuned = AS_GIVEN
 
     @classmethod

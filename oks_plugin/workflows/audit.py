@@ -9,11 +9,12 @@ import numpy as np
 from ..diagnosis.audit.ranking import FEWEST_TO_LEARN, rank_suspects
 from ..diagnosis.audit.unclaimed import Unclaimed
 from ..formats.files import FilePath
-from ..formats.reading import Reading
+from ..formats.reading import FormatName, Reading
 from ..formats.writing import write_file
 from ..model.findings import Finding, InputError, count_of, refuse_errors
-from ..model.options import split_options
+from ..model.options import refuses_unknown_options
 from ..model.predictions import Predictions
+from ..model.protocol import IouType
 from ..model.sources import GroundTruth
 from ..render.audit import summarise_audit
 from ..render.documents import document
@@ -21,6 +22,11 @@ from ..render.exports import as_csv
 from ..render.layout import Summary
 from ..render.tables import rows_of
 from ..results.audit import Audit
+from .argument_types import (
+    AnnotationSource,
+    ModelSources,
+    SigmaValues,
+)
 from .compare import named_sources
 from .inputs import read_inputs
 from .result import Result, photos_in
@@ -55,15 +61,43 @@ class AuditResult(Result):
         return summarise_audit(self._audit)
 
 
-def audit(annotations: Any, predictions: Any, **options: Any) -> AuditResult:
+@refuses_unknown_options
+def audit(
+    annotations: AnnotationSource,
+    predictions: ModelSources,
+    *,
+    metainfo: FilePath | None = None,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    use_area: bool | None = None,
+    category: str | int | None = None,
+    split: FilePath | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+    prediction_metainfo: FilePath | None = None,
+) -> AuditResult:
     """Rank the labels by how likely they are to be wrong. They are never changed.
 
     Args:
         annotations: As in `diagnose`.
         predictions: A list with those of each model. None should have been trained on these labels.
-        options: How to read them, as in `diagnose`.
+        metainfo: As in `diagnose`.
+        sigmas: As in `diagnose`.
+        iou_type: As in `diagnose`.
+        use_area: As in `diagnose`.
+        category: As in `diagnose`.
+        split: As in `diagnose`.
+        format: As in `diagnose`.
+        prediction_format: As in `diagnose`.
+        prediction_metainfo: As in `diagnose`.
+
+    Returns:
+        Every label, the most suspect first, and the objects that may lack one.
+
+    Example:
+        >>> audit('val.json', ['predictions.json']).suspects[:10]
     """
-    (reading,) = split_options(options, Reading)
+    reading = Reading.from_arguments(locals())
     named = named_sources(predictions)
     if not named or len(dict(named)) < len(named):
         raise InputError(

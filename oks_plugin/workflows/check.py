@@ -4,12 +4,19 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..formats.reading import Reading
+from ..formats.files import FilePath
+from ..formats.reading import FormatName, Reading
 from ..model.findings import count_of
-from ..model.options import split_options
+from ..model.options import refuses_unknown_options
+from ..model.protocol import IouType
 from ..render import sentences
 from ..render.documents import document
 from ..render.layout import Paragraph, Summary, all_findings
+from .argument_types import (
+    AnnotationSource,
+    PredictionSource,
+    SigmaValues,
+)
 from .inputs import Inputs, read_inputs
 from .result import Result
 
@@ -48,12 +55,47 @@ class CheckResult(Result):
         return [contents, all_findings(self.findings), [f'{total}.']]
 
 
-def check(annotations: Any, predictions: Any = None, **options: Any) -> CheckResult:
-    """List what is wrong or suspect. The inputs, and how to read them, are as in `diagnose`.
+@refuses_unknown_options
+def check(
+    annotations: AnnotationSource,
+    predictions: PredictionSource | None = None,
+    *,
+    metainfo: FilePath | None = None,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    use_area: bool | None = None,
+    max_dets: int | None = None,
+    category: str | int | None = None,
+    split: FilePath | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+    prediction_metainfo: FilePath | None = None,
+) -> CheckResult:
+    """List what is wrong or suspect in annotations, and in predictions if there are any.
+
+    Args:
+        annotations: As in `diagnose`.
+        predictions: As in `diagnose`.
+        metainfo: As in `diagnose`.
+        sigmas: As in `diagnose`.
+        iou_type: As in `diagnose`.
+        use_area: As in `diagnose`.
+        max_dets: As in `diagnose`.
+        category: As in `diagnose`.
+        split: As in `diagnose`.
+        format: As in `diagnose`.
+        prediction_format: As in `diagnose`.
+        prediction_metainfo: As in `diagnose`.
+
+    Returns:
+        The findings, and whether they are free of errors.
 
     Raises:
         InputError: Only if an input cannot be read at all.
+
+    Example:
+        >>> [finding.code for finding in check('val.json', 'predictions.json').findings]
     """
-    (reading,) = split_options(options, Reading)
+    reading = Reading.from_arguments(locals())
     sources = [] if predictions is None else [predictions]
     return CheckResult(read_inputs(annotations, sources, reading, if_no_sigmas='warn'))

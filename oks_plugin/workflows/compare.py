@@ -7,18 +7,27 @@ from typing import Any, Mapping, Sequence
 
 from ..diagnosis.comparison import Model, details_of, differences_from_first
 from ..diagnosis.oks import OKSDiagnosis
-from ..diagnosis.options import Rules
+from ..diagnosis.options import Association, Rule, Rules, SwapScale
 from ..formats.files import FilePath, is_path
-from ..formats.reading import Reading
+from ..formats.reading import FormatName, Reading
 from ..formats.reports import is_report_dir
 from ..formats.writing import write_file
 from ..model.findings import InputError, refuse_errors
-from ..model.options import Names, checked, split_options
+from ..model.options import Names, checked, refuse_unused, refuses_unknown_options
+from ..model.protocol import IouType
 from ..postprocess.choice import Postprocessing
+from ..postprocess.scoring import ScoreMode
 from ..render.comparison import comparison_document, comparison_export, summarise_comparison
 from ..render.exports import exporter_for
 from ..render.layout import Summary
 from ..results.comparison import Comparison
+from .argument_types import (
+    AnnotationSource,
+    KeypointGroups,
+    ModelSources,
+    NMSChoice,
+    SigmaValues,
+)
 from .diagnose import run_of
 from .history import HistoryResult, history
 from .inputs import read_inputs
@@ -49,22 +58,77 @@ class ComparisonResult(Result):
         return summarise_comparison(self._comparison)
 
 
+@refuses_unknown_options
 def compare(
-    annotations: Any, predictions: Any = (), *, names: Sequence[str] | None = None, **options: Any
+    annotations: AnnotationSource,
+    predictions: ModelSources = (),
+    *,
+    names: Sequence[str] | None = None,
+    metainfo: FilePath | None = None,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    use_area: bool | None = None,
+    max_dets: int | None = None,
+    groups: KeypointGroups | None = None,
+    resample_by: str = 'auto',
+    category: str | int | None = None,
+    split: FilePath | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+    prediction_metainfo: FilePath | None = None,
+    nms: NMSChoice | None = None,
+    score_mode: ScoreMode | None = None,
+    crop_aspect: float | None = None,
+    rule: Rule = 'paper',
+    association: Association = 'greedy',
+    swap_scale: SwapScale = 'target',
+    ks_limits: tuple[float, float] = (0.5, 0.85),
+    oracle_nms: bool = True,
 ) -> ComparisonResult | HistoryResult:
     """Compare each model with the first, or the validations of one training run with each other.
 
     Args:
-        annotations: As in `diagnose`. Or alone, the `report_dir` of a training run.
+        annotations: As in `diagnose`. Or alone, with no option, the `report_dir` of a training run.
         predictions: A list with those of each model, or a mapping from names to them. Under one
             name, a list stands for several training runs.
         names: One for each of a list. Those that share a name are runs of one model.
-        options: Those of `diagnose`.
+        metainfo: As in `diagnose`.
+        sigmas: As in `diagnose`.
+        iou_type: As in `diagnose`.
+        use_area: As in `diagnose`.
+        max_dets: As in `diagnose`.
+        groups: As in `diagnose`.
+        resample_by: As in `diagnose`.
+        category: As in `diagnose`.
+        split: As in `diagnose`.
+        format: As in `diagnose`.
+        prediction_format: As in `diagnose`.
+        prediction_metainfo: As in `diagnose`.
+        nms: As in `diagnose`.
+        score_mode: As in `diagnose`.
+        crop_aspect: As in `diagnose`.
+        rule: As in `diagnose`.
+        association: As in `diagnose`.
+        swap_scale: As in `diagnose`.
+        ks_limits: As in `diagnose`.
+        oracle_nms: As in `diagnose`.
+
+    Returns:
+        Each model's metrics and its differences from the first, or those of each validation.
+
+    Example:
+        >>> print(compare('val.json', dict(plain='predictions.json', soft='soft.json')))
     """
-    reading, rules, postprocessing = split_options(options, Reading, Rules, Postprocessing)
+    reading = Reading.from_arguments(locals())
+    rules = Rules.from_arguments(locals())
+    postprocessing = Postprocessing.from_arguments(locals())
     named = named_sources(predictions, names)
-    last = named[-1][1] if named else annotations
+    last: Any = named[-1][1] if named else annotations
     if len(named) < 2 and is_path(last) and is_report_dir(Path(last)):
+        refuse_unused(
+            [*reading.changed(), *rules.changed(), *postprocessing.changed()],
+            'As the reports of a training run are measured already',
+        )
         return history(last)
     if len(dict(named)) < 2:
         raise InputError(

@@ -2,36 +2,59 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Sequence
+from typing import Sequence
 
 from ..diagnosis.oks import OKSDiagnosis
-from ..diagnosis.options import RELATED, Rules
+from ..diagnosis.options import RELATED, Association, Rule, Rules, SwapScale
 from ..formats.files import FilePath
-from ..formats.reading import Reading
+from ..formats.reading import FormatName, Reading
 from ..metrics.evaluation import evaluate
 from ..metrics.official import official_metrics
-from ..model.options import split_options
+from ..model.options import refuses_unknown_options
+from ..model.protocol import IouType
 from ..model.sources import GroundTruth
 from ..postprocess.choice import Postprocessing
+from ..postprocess.scoring import ScoreMode
 from ..results.run import Run
+from .argument_types import (
+    AnnotationSource,
+    KeypointGroups,
+    NMSChoice,
+    PredictionSource,
+    SigmaValues,
+)
 from .inputs import read_inputs
 from .report import Report
 from .submission import Submission
 
 
+@refuses_unknown_options
 def diagnose(
-    annotations: Any,
-    predictions: Any,
+    annotations: AnnotationSource,
+    predictions: PredictionSource,
     *,
     metainfo: FilePath | None = None,
-    sigmas: Any = None,
-    iou_type: str = 'keypoints',
-    use_area: bool = True,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    use_area: bool | None = None,
     max_dets: int | None = None,
-    groups: Mapping[str, Sequence[str | int]] | None = None,
+    groups: KeypointGroups | None = None,
     slice_by: Sequence[str] | None = None,
-    nms: Any = None,
-    **options: Any,
+    resample_by: str = 'auto',
+    category: str | int | None = None,
+    split: FilePath | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+    prediction_metainfo: FilePath | None = None,
+    nms: NMSChoice | None = None,
+    score_mode: ScoreMode | None = None,
+    crop_aspect: float | None = None,
+    rule: Rule = 'paper',
+    association: Association = 'greedy',
+    swap_scale: SwapScale = 'target',
+    ks_limits: tuple[float, float] = (0.5, 0.85),
+    oracle_nms: bool = True,
+    cutoff: float | None = None,
 ) -> Report:
     """Score saved predictions, and find why they lose AP.
 
@@ -42,20 +65,43 @@ def diagnose(
         metainfo: An MMPose metainfo file, which is executed, or a dataset name such as 'ap10k'.
             Without it, the skeleton comes from the annotations.
         sigmas: One number, a list, or a mapping by keypoint name.
-        iou_type: 'keypoints', 'keypoints_crowd' or 'keypoints_wholebody'.
-        use_area: If not, 0.53·w·h of the box stands for `area`.
-        max_dets: How many predictions count in one image and category: 20, but for SLEAP all.
+        iou_type: The benchmark's rules: COCO's, CrowdPose's or COCO-WholeBody's.
+        use_area: If False, 0.53·w·h of the box stands for `area`.
+        max_dets: How many predictions count in one image and category. By default the format's.
         groups: Name to keypoint names or indices. Each adds the key `AP_<name>`.
         slice_by: Fields of the images or annotations, such as a camera.
+        resample_by: The field of the images that intervals draw whole, such as 'animal'. 'auto'
+            takes videos if there are any, and 'none' single images.
+        category: The name or id of the only one to evaluate.
+        split: For YOLO, the entry of `data.yaml`. For DeepLabCut, the file that tells the split.
+        format: Of both inputs, if their paths and contents should not decide.
+        prediction_format: Likewise, of the predictions alone.
+        prediction_metainfo: The model's skeleton, if it is not the annotations': 'halpe26',
+            'body_25', 'coco_18', or as for `metainfo`, and so a file is executed.
         nms: To apply first: 'mmpose', 'default', an `OKSNMS`, or the JSON or result of `tune`.
-        options: The command's other flags, such as `category`, `cutoff`, `rule` or `ks_limits`.
+        score_mode: Score the poses again first, as the metric does.
+        crop_aspect: Width over height of the model's input, for MMPose's NMS on poses without
+            `crop_area`. By default 0.75.
+        rule: Class and correct errors as the paper says, or as its tool coco-analyze does.
+        association: Judge one pose on each annotation ('greedy'), or duplicates too ('best').
+        swap_scale: Measure a swap by the other object's area ('target'), or by the pose's 'own'.
+        ks_limits: The keypoint similarities from which a keypoint is jitter, and good.
+        oracle_nms: Whether soft NMS follows the ideal scores, in the paper's `score` gain.
+        cutoff: The lowest keypoint score that counts in the pixel error.
+
+    Returns:
+        The report. Print it, or read `metrics`, `budget` and `verdict`.
 
     Raises:
         InputError: With every fault that would make AP meaningless.
+
+    Example:
+        >>> report = diagnose('val.json', 'predictions.json')
+        >>> report.metrics['AP'], report.budget['miss'], report.verdict
     """
-    options.update(metainfo=metainfo, sigmas=sigmas, iou_type=iou_type, use_area=use_area)
-    options.update(max_dets=max_dets, groups=groups, slice_by=slice_by, nms=nms)
-    reading, rules, postprocessing = split_options(options, Reading, Rules, Postprocessing)
+    reading = Reading.from_arguments(locals())
+    rules = Rules.from_arguments(locals())
+    postprocessing = Postprocessing.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], reading, postprocessing.recipe()).usable()
     return Report(run_of(inputs.truth, inputs.submissions[0], rules))
 

@@ -18,7 +18,7 @@ from ..model.arrays import KeypointNames, as_ids, as_numbers
 from ..model.findings import Finding, InputError, count_of
 from ..model.instances import Catalogue, tabulate_ids
 from ..model.limits import refuse_too_many_keypoints
-from ..model.options import Groups, Name, Options, Positive, distinct
+from ..model.options import Groups, Name, Options, Positive, distinct, refuses_unknown_options
 from ..model.parts import usual_groups
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
@@ -38,6 +38,7 @@ class PCKOptions(Options):
     resample_by: Name = AUTO
 
 
+@refuses_unknown_options
 def diagnose_pck(
     labels: ArrayLike,
     predictions: ArrayLike,
@@ -61,8 +62,7 @@ def diagnose_pck(
         groups: Name to keypoint names or indices.
         resample_by: With 'auto', image ids such as 'clip_03/17' are resampled by video. Or 'none'.
     """
-    given: Any = threshold, names, groups, resample_by
-    options = PCKOptions(*given)
+    options = PCKOptions.from_arguments(locals())
     true = as_numbers('labels', labels, ('N', len(options.names or ()) or 'K', 2))
     count, keypoint_count = true.shape[:2]
     refuse_too_many_keypoints(keypoint_count, '`labels`')

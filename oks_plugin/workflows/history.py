@@ -9,6 +9,7 @@ from ..formats.files import FilePath
 from ..formats.reports import read_validations
 from ..formats.writing import write_file
 from ..model.findings import InputError
+from ..model.options import refuse_unused
 from ..render.documents import document
 from ..render.exports import exporter_for
 from ..render.history import history_export, summarise_history
@@ -35,7 +36,8 @@ class HistoryResult(Result):
         write_file(path, exporter_for(path)(history_export(self._history)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
-        """The chart and the table. `images` is taken as in any comparison, and not used."""
+        """Write the chart and the table. `images` must be None."""
+        refuse_unused(['images'] if images else [], 'On a page without photos')
         from ..render.pages import history_page  # Jinja is slow to import.
 
         write_file(path, history_page(self._history))

@@ -59,7 +59,7 @@ def read_inputs(
     if metainfo is None and reading.iou_type == 'keypoints_wholebody' and reading.sigmas is None:
         metainfo = 'coco_wholebody'
     described, dataset_name = (None, None) if metainfo is None else read_metainfo(metainfo)
-    reading = replace(reading, iou_type=iou_type_of(dataset_name, reading.iou_type))
+    reading = replace(reading, iou_type=iou_type_of(dataset_name, reading.protocol().iou_type))
     file = table.read_labels(annotations, reading)
     outputs = [table.read_predictions(source, file, reading) for source in predictions]
     file = _with_images_of(file, outputs)

@@ -31,11 +31,11 @@ def check_labels(file: LabelFile, reading: Reading) -> LabelFile:
             f'{file.name} has no annotation with a labelled keypoint (v > 0) that is not a crowd, '
             'so AP is undefined. Use the file with the labels, and check that v is 1 or 2 in it.'
         )
-    if not reading.use_area:
+    protocol = reading.protocol(file.conventions.max_dets)
+    if not protocol.use_area:
         truth = replace(
             truth, area=(geometry.area_of_boxes(truth.box) * geometry.AREA_PER_BOX).clip(0)
         )
-    protocol = reading.protocol(file.conventions.max_dets)
     checks = AnnotationChecks(
         truth, file.stated or Stated.consistent_with(truth), protocol, file.conventions
     )

@@ -9,16 +9,21 @@ from ..formats import table
 from ..formats.coco.results import write_results
 from ..formats.files import FilePath
 from ..formats.metainfo import read_metainfo
-from ..formats.reading import Reading
+from ..formats.reading import FormatName, Reading
 from ..model.findings import Finding, InputError, count_of, refuse_errors
 from ..model.instances import ANY_CATEGORY
-from ..model.options import split_options
+from ..model.options import refuses_unknown_options
 from ..model.predictions import Predictions
-from ..model.protocol import Protocol, iou_type_of
+from ..model.protocol import IouType, Protocol, iou_type_of
 from ..model.skeleton import COCO_PERSON, Skeleton
 from ..postprocess.recipe import Recipe
 from ..render.documents import document
 from ..render.layout import Paragraph, Summary, warnings_in
+from .argument_types import (
+    PredictionSource,
+    SigmaValues,
+    TunedSettings,
+)
 from .result import Result
 from .submission import screen
 
@@ -50,22 +55,42 @@ class PostprocessResult(Result):
         return [[*warnings_in(self.findings), Paragraph(kept)]]
 
 
-def postprocess_results(predictions: Any, settings: Any, **options: Any) -> PostprocessResult:
+@refuses_unknown_options
+def postprocess_results(
+    predictions: PredictionSource,
+    settings: TunedSettings,
+    *,
+    metainfo: FilePath | None = None,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+) -> PostprocessResult:
     """Score and suppress predictions as `tune` found best.
 
     Args:
         predictions: From before NMS, as in `diagnose`.
         settings: The JSON of `tune`, as a path or parsed, or its result.
-        options: How to read them, as in `diagnose`. Settings without sigmas take `sigmas` or
-            `metainfo`, or else COCO's.
+        metainfo: As in `diagnose`, for settings that hold no sigmas.
+        sigmas: Likewise.
+        iou_type: As in `diagnose`.
+        format: As in `diagnose`.
+        prediction_format: As in `diagnose`.
+
+    Returns:
+        The poses that remain.
+
+    Example:
+        >>> postprocess_results('predictions.json', 'tune.json').write_results('submission.json')
     """
-    (reading,) = split_options(options, Reading)
+    reading = Reading.from_arguments(locals())
     recipe = Recipe.tuned(settings)
     described, dataset_name = read_metainfo(reading.metainfo) if reading.metainfo else (None, None)
-    stated = recipe.iou_type if reading.iou_type == 'keypoints' else reading.iou_type
+    stated = reading.iou_type or recipe.iou_type
     reading = replace(reading, iou_type=iou_type_of(dataset_name, stated))
+    tuned_sigmas = None if recipe.sigmas is None else recipe.sigmas.tolist()
     file = table.read_predictions(
-        predictions, None, replace(reading, sigmas=reading.sigmas or recipe.sigmas)
+        predictions, None, replace(reading, sigmas=reading.sigmas or tuned_sigmas)
     )
     poses, protocol = file.predictions, reading.protocol()
     if list(poses.catalogue.category_ids) == [ANY_CATEGORY]:

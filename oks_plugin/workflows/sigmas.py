@@ -12,17 +12,23 @@ from ..diagnosis.sigma_meaning import SigmaMeaning, explain_sigmas
 from ..formats import table
 from ..formats.files import FilePath
 from ..formats.metainfo import write_metainfo
-from ..formats.reading import Reading
+from ..formats.reading import FormatName, Reading
 from ..model.annotations import Annotations
 from ..model.findings import Finding, InputError, refuse_errors, some
 from ..model.instances import positions
-from ..model.options import split_options
+from ..model.options import refuse_unused, refuses_unknown_options
+from ..model.protocol import IouType
 from ..model.skeleton import Skeleton
 from ..model.sources import LabelFile
 from ..model.units import NONE
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, warnings_in
 from ..render.sigmas import summarise_estimate, summarise_meaning
+from .argument_types import (
+    AnnotationSource,
+    PredictionSource,
+    SigmaValues,
+)
 from .inputs import read_inputs
 from .labels import check_labels
 from .result import Result
@@ -64,8 +70,23 @@ class SigmaResult(Result):
         return [warnings_in(self.findings), *summarise_estimate(self._found, self._skeleton)]
 
 
+@refuses_unknown_options
 def estimate_sigmas(
-    a: Any, b: Any = None, *, predictions: Any = None, **options: Any
+    a: AnnotationSource,
+    b: AnnotationSource | None = None,
+    *,
+    predictions: PredictionSource | None = None,
+    metainfo: FilePath | None = None,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    use_area: bool | None = None,
+    max_dets: int | None = None,
+    resample_by: str = 'auto',
+    category: str | int | None = None,
+    split: FilePath | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+    prediction_metainfo: FilePath | None = None,
 ) -> SigmaResult:
     """Estimate sigmas from two labellings of the same images. With one, explain those in use.
 
@@ -73,10 +94,27 @@ def estimate_sigmas(
         a: Annotations, as in `diagnose`.
         b: A second person's.
         predictions: Without `b`, a model to set against the sigmas.
-        options: How to read them, as in `diagnose`.
+        metainfo: As in `diagnose`.
+        sigmas: As in `diagnose`.
+        iou_type: As in `diagnose`.
+        use_area: As in `diagnose`.
+        max_dets: As in `diagnose`.
+        resample_by: As in `diagnose`.
+        category: As in `diagnose`.
+        split: As in `diagnose`.
+        format: As in `diagnose`.
+        prediction_format: As in `diagnose`.
+        prediction_metainfo: As in `diagnose`.
+
+    Returns:
+        A sigma for each keypoint. `write_metainfo` saves them for MMPose.
+
+    Example:
+        >>> estimate_sigmas('val.json', 'val_again.json').write_metainfo('mouse.py')
     """
-    (reading,) = split_options(options, Reading)
+    reading = Reading.from_arguments(locals())
     if b is None:
+        refuse_unused({'resample_by'} & set(reading.changed()), 'Without a second labelling')
         inputs = read_inputs(a, [] if predictions is None else [predictions], reading).usable()
         poses = next((each.poses for each in inputs.submissions), None)
         return SigmaResult(
@@ -87,12 +125,12 @@ def estimate_sigmas(
             'Estimate first with --out FILE, then give --predictions and --metainfo FILE.'
         )
 
+    unused = ('sigmas', 'max_dets', 'prediction_format', 'prediction_metainfo')
+    refuse_unused([name for name in reading.changed() if name in unused], 'With two labellings')
     first = read_inputs(a, [], reading, if_no_sigmas='accept').truth
     as_named = replace(
         reading,
         metainfo=None,
-        sigmas=None,
-        groups=None,
         resample_by=NONE,
         iou_type=first.protocol.iou_type,
     )

@@ -6,13 +6,20 @@ from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Sequence
 
-from ..formats.reading import Reading
+from ..formats.files import FilePath
+from ..formats.reading import FormatName, Reading
 from ..model.findings import Finding
-from ..model.options import Flag, Options, Positive, split_options
+from ..model.options import Flag, Options, Positive, refuses_unknown_options
+from ..model.protocol import IouType
 from ..postprocess import tuning
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, warnings_in
 from ..render.tuning import summarise_tuning
+from .argument_types import (
+    AnnotationSource,
+    PredictionSource,
+    SigmaValues,
+)
 from .inputs import read_inputs
 from .result import Result
 
@@ -44,18 +51,54 @@ class TuningResult(Result):
         return [warnings_in(self.findings), *summarise_tuning(self._found)]
 
 
-def tune(annotations: Any, predictions: Any, **options: Any) -> TuningResult:
+@refuses_unknown_options
+def tune(
+    annotations: AnnotationSource,
+    predictions: PredictionSource,
+    *,
+    crop_aspect: float = 0.75,
+    progress: bool = False,
+    metainfo: FilePath | None = None,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    use_area: bool | None = None,
+    max_dets: int | None = None,
+    resample_by: str = 'auto',
+    category: str | int | None = None,
+    split: FilePath | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+    prediction_metainfo: FilePath | None = None,
+) -> TuningResult:
     """Search for the best score mode and NMS, and measure the search on held-out images.
 
     Args:
         annotations: As in `diagnose`.
         predictions: From before NMS.
-        options: How to read them, as in `diagnose`; `crop_aspect`, the width over the height of
-            the model's input, for poses without `crop_area`; and `progress`, to show a bar.
+        crop_aspect: Width over height of the model's input, for poses without `crop_area`.
+        progress: Whether to show a bar.
+        metainfo: As in `diagnose`.
+        sigmas: As in `diagnose`.
+        iou_type: As in `diagnose`.
+        use_area: As in `diagnose`.
+        max_dets: As in `diagnose`.
+        resample_by: As in `diagnose`.
+        category: As in `diagnose`.
+        split: As in `diagnose`.
+        format: As in `diagnose`.
+        prediction_format: As in `diagnose`.
+        prediction_metainfo: As in `diagnose`.
+
+    Returns:
+        The settings, as arguments of the metric, and their gain on held-out images.
+
+    Example:
+        >>> tune('val.json', 'predictions.json').write_json('tune.json')
     """
     from tqdm import tqdm
 
-    reading, search = split_options(options, Reading, Search)
+    reading = Reading.from_arguments(locals())
+    search = Search.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], reading).usable()
     poses = inputs.submissions[0].poses
     findings = [finding for finding in inputs.findings if finding.code != 'before-nms']

@@ -3,10 +3,12 @@ import sys
 
 import numpy as np
 import pytest
-from helpers import annotation, coco_of, dataset, figure, load, result, run_program
+import writers
+from helpers import annotation, coco_of, dataset, figure, load, result, run_program, words
 from simulate import simulate
 
-from oks_plugin import diagnose
+from oks_plugin import InputError, compare, diagnose, postprocess_results
+from oks_plugin.cli.arguments import parse
 
 TRUTH, RESULTS = simulate(0, 14)
 
@@ -119,3 +121,38 @@ def test_it_runs_without_mmpose_and_torch(save):
     assert 'Largest loss' in run_program(
         sys.executable, '-c', program, 'diagnose', save(TRUTH), save(RESULTS), '--sigmas', 0.05
     )
+
+
+@pytest.mark.parametrize(
+    'command',
+    [
+        'postprocess P --settings S --out O --groups a=0',
+        'postprocess P --settings S --out O --max-dets 5',
+        'compare A P Q --slice-by camera',
+        'compare A P Q --cutoff 0.5',
+        'audit A P --max-dets 5',
+        'tune A P --groups a=0',
+        'sigmas A --groups a=0',
+    ],
+)
+def test_a_command_lacks_the_flags_that_it_would_ignore(command, capsys):
+    with pytest.raises(SystemExit):
+        parse(command.split())
+    assert 'unrecognized arguments' in capsys.readouterr().err
+
+
+def test_options_that_would_do_nothing_are_refused(cli, save, tmp_path):
+    writers.write(tmp_path / 'why/epoch_1/diagnosis.json', dict(metrics=dict(AP=0.5)))
+    with pytest.raises(InputError, match='`nms` would do nothing'):
+        compare(tmp_path / 'why', nms='nonsense')
+    with pytest.raises(InputError, match="not 'max_dets'"):
+        postprocess_results(RESULTS, {}, max_dets=5)
+    labels = save(TRUTH)
+    assert '`sigmas` would do nothing' in cli('sigmas', labels, labels, '--sigmas', 0.1)[1]
+    assert 'Add --html' in cli('diagnose', labels, save(RESULTS), '--images', tmp_path)[1]
+
+
+def test_the_help_says_which_files_are_executed(capsys):
+    with pytest.raises(SystemExit):
+        parse(['diagnose', '--help'])
+    assert words(capsys.readouterr().out).count('(it is executed)') == 2

@@ -2,6 +2,7 @@
 
 import inspect
 from dataclasses import MISSING, fields
+from typing import Optional
 
 import numpy as np
 import pytest
@@ -11,7 +12,7 @@ from simulate import as_samples
 
 from oks_plugin import OKSNMS, DiagnosisHook, InputError, OKSDiagnosisMetric, diagnose
 from oks_plugin.cli.arguments import parse
-from oks_plugin.model.options import Options, declarations
+from oks_plugin.model.options import Flag, Options, declarations
 
 KINDS = Options.__subclasses__()
 EVERY = [(kind, name) for kind in KINDS for name in declarations(kind)]
@@ -100,6 +101,7 @@ def plainly(value):
 )
 def test_odd_values(kind, name, save, log):
     ann_file, default = save(TRUTH), getattr(make(kind), name)
+    is_flag = declarations(kind)[name] in (Flag, Optional[Flag])
     for value in NEVER_MEANT:
         with pytest.raises(InputError, match=f'`{name}`'):
             use(kind, name, value, ann_file)
@@ -113,8 +115,8 @@ def test_odd_values(kind, name, save, log):
             continue
         accepted.append(value)
         assert plainly(held) == plainly(value) or value is None
-        assert not isinstance(plainly(value), bool) or isinstance(default, bool) or name == 'nms'
-        assert not isinstance(default, bool) or plainly(value) in (0, 1)
+        assert not isinstance(plainly(value), bool) or is_flag or name == 'nms'
+        assert not is_flag or plainly(value) in (0, 1, default)
     for i in np.random.default_rng(0).permutation(len(accepted))[: 4 + 30 * (name == 'nms')]:
         try:
             assert np.isfinite(list(use(kind, name, accepted[i], ann_file).values())).all()
@@ -128,7 +130,6 @@ def test_every_argument_of_a_door_is_declared():
         assert set(inspect.signature(door).parameters) - declared <= {
             'annotations',
             'predictions',
-            'options',
             'diagnosis',
         }
 

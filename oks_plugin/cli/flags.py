@@ -1,0 +1,134 @@
+"""The flags that commands share. Values become numbers and lists here, and are checked later."""
+
+from __future__ import annotations
+
+from argparse import Action, ArgumentParser
+from typing import Any, Collection
+
+LIST: dict[str, Any] = dict(nargs='+', action='extend')
+
+
+def add_flags(parser: ArgumentParser, names: Collection[str]) -> None:
+    for title, flags in _FLAGS.items():
+        group = parser.add_argument_group(title)
+        for flag, description in flags.items():
+            if flag[len('--') :] in names:
+                group.add_argument(flag, **description)
+
+
+class _Collecting(Action):
+    """A flag whose values, from all its repeats, are read together."""
+
+    expected: str
+
+    def __call__(self, parser: Any, namespace: Any, values: Any, option: Any = None) -> None:
+        self.given = [*getattr(self, 'given', ()), *values]
+        try:
+            setattr(namespace, self.dest, self.read(self.given))
+        except ValueError as error:
+            parser.error(f'{option} takes {self.expected}, not {self.given}: {error}')
+
+    def read(self, given: list[str]) -> Any:
+        raise NotImplementedError
+
+
+class _Sigmas(_Collecting):
+    expected = 'numbers or NAME=SIGMA, and goes after the files'
+
+    def read(self, given: list[str]) -> Any:
+        """Values may be parted by spaces or commas, and pasted with a list's brackets."""
+        items = [item.strip() for value in given for item in value.strip('[]').split(',')]
+        items = [item for item in items if item]
+        if all('=' in item for item in items):
+            return {name: float(value) for name, value in _by_name(items, str.rpartition).items()}
+        numbers = [float(number) for item in items for number in item.split()]
+        return numbers[0] if len(numbers) == 1 else numbers
+
+
+class _Groups(_Collecting):
+    expected = 'NAME=KEYPOINT,KEYPOINT'
+
+    def read(self, given: list[str]) -> Any:
+        return {
+            name: [int(each) if each.isdecimal() else each for each in members.split(',')]
+            for name, members in _by_name(given, str.partition).items()
+        }
+
+
+def _by_name(items: list[str], split: Any) -> dict[str, str]:
+    pairs = {name: value for name, _, value in (split(item, '=') for item in items)}
+    if len(pairs) < len(items) or not all(pairs.values()):
+        raise ValueError('give each name once, and with a value')
+    return pairs
+
+
+_FLAGS: dict[str, dict[str, dict[str, Any]]] = {
+    'outputs': {
+        '--json': dict(metavar='FILE', help='also write the result as JSON'),
+        '--csv': dict(metavar='FILE', help='also write a row for each instance'),
+        '--table': dict(metavar='FILE', help='also write the table as .tex, .md or .csv'),
+        '--html': dict(metavar='FILE', help='also write a page that opens offline'),
+        '--images': dict(metavar='DIR', help='the photos for that page'),
+    },
+    'reading': {
+        '--category': dict(metavar='NAME_OR_ID', help='evaluate only this one'),
+        '--split': dict(
+            help="YOLO's (default val), or the file of DeepLabCut's train and test images"
+        ),
+        '--format': dict(
+            metavar='NAME', help='coco, yolo, deeplabcut, sleap, mmpose, alphapose or openpose'
+        ),
+        '--prediction-format': dict(metavar='NAME', help='likewise, for the predictions alone'),
+        '--prediction-metainfo': dict(
+            metavar='FILE_OR_NAME',
+            help="the model's skeleton, such as halpe26, or MMPose metainfo (it is executed)",
+        ),
+    },
+    'measuring': {
+        '--metainfo': dict(
+            metavar='FILE_OR_NAME', help='MMPose metainfo (it is executed), such as ap10k'
+        ),
+        '--sigmas': dict(
+            nargs='+', action=_Sigmas, help='one number, one a keypoint, or NAME=SIGMA'
+        ),
+        '--iou-type': dict(
+            metavar='TYPE', help='keypoints, keypoints_crowd or keypoints_wholebody'
+        ),
+        '--no-use-area': dict(
+            dest='use_area', action='store_false', help='use 0.53 x w x h for `area`'
+        ),
+        '--max-dets': dict(
+            type=int, metavar='N', help="predictions an image (by default the format's; COCO 20)"
+        ),
+        '--groups': dict(nargs='+', action=_Groups, metavar='NAME=A,B', help='an AP for each'),
+        '--slice-by': dict(**LIST, metavar='FIELD', help='fields of images or annotations'),
+        '--resample-by': dict(
+            metavar='FIELD|auto|none',
+            help='what intervals draw whole, such as animal (default auto: videos, if any)',
+        ),
+        '--cutoff': dict(
+            type=float, metavar='SCORE', help='the lowest keypoint score in the pixel error'
+        ),
+    },
+    'scoring and NMS': {
+        '--nms': dict(metavar='mmpose|default|FILE', help="apply NMS first; FILE is tune's JSON"),
+        '--score-mode': dict(
+            metavar='MODE', help="score poses again, as the metric's score_mode does"
+        ),
+        '--crop-aspect': dict(
+            type=float,
+            metavar='RATIO',
+            help="width / height of the model's input, for a file without `crop_area` "
+            '(default 0.75)',
+        ),
+    },
+    'definitions': {
+        '--rule': dict(metavar='paper|coco-analyze', help='how errors are classed and corrected'),
+        '--association': dict(metavar='greedy|best', help='which poses are judged'),
+        '--swap-scale': dict(metavar='target|own', help='whose area counts in a swap'),
+        '--ks-limits': dict(nargs=2, type=float, metavar=('NEAR', 'GOOD'), help='default 0.5 0.85'),
+        '--no-oracle-nms': dict(
+            dest='oracle_nms', action='store_false', help='keep oracle scores as is'
+        ),
+    },
+}

@@ -1,0 +1,35 @@
+"""What the public functions take. The `Options` classes check the values."""
+
+from __future__ import annotations
+
+from typing import TYPE_CHECKING, Any, Mapping, Protocol, Sequence, Union
+
+import numpy as np
+
+from ..formats.files import FilePath
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
+from ..postprocess.nms import OKSNMS
+
+if TYPE_CHECKING:
+    from .tune import TuningResult
+
+
+class CocoObject(Protocol):
+    """The `COCO` of pycocotools or xtcocotools, or what its `loadRes` returns."""
+
+    dataset: Any
+
+
+AnnotationSource = Union[FilePath, Mapping[str, Any], CocoObject, Annotations]
+PredictionSource = Union[FilePath, Sequence[Mapping[str, Any]], CocoObject, Predictions]
+# One model, a list of them, or by name one or several runs of each.
+ModelSources = Union[
+    PredictionSource,
+    Sequence[PredictionSource],
+    Mapping[str, Union[PredictionSource, Sequence[PredictionSource]]],
+]
+SigmaValues = Union[float, Sequence[float], np.ndarray, Mapping[str, float]]
+KeypointGroups = Mapping[str, Sequence[Union[str, int]]]
+TunedSettings = Union[FilePath, Mapping[str, Any], 'TuningResult']
+NMSChoice = Union[str, OKSNMS, TunedSettings]
