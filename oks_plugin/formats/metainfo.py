@@ -12,9 +12,11 @@ import numpy as np
 
 from ..model.findings import InputError, some
 from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
+from ..model.wholebody import COCO_WHOLEBODY
 from .files import FilePath
 from .writing import is_open_file, write_file
 
+_BUILT_IN = dict(coco=COCO_PERSON, coco_wholebody=COCO_WHOLEBODY)
 _ARMS, _LEGS, _EYES, _EARS = (
     [f'{side}_{part}' for side in ('right', 'left') for part in parts]
     for parts in (('shoulder', 'elbow', 'wrist'), ('hip', 'knee', 'ankle'), ('eye',), ('ear',))
@@ -38,14 +40,14 @@ def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
     name = os.fspath(file_or_name)
     path = Path(name)
     if not os.path.isfile(path):
-        if name == 'coco':
-            return COCO_PERSON, name
+        if name in _BUILT_IN:
+            return _BUILT_IN[name], name
         shipped = _files_of_mmpose()
         if path.stem not in shipped or path.parent.as_posix() not in (
             '.',
             'configs/_base_/datasets',
         ):
-            known = some(sorted(shipped), 100) if shipped else "only 'coco', as MMPose is absent"
+            known = some(sorted(shipped), 100) or f'only {some(_BUILT_IN)}, as MMPose is absent'
             raise InputError(
                 f'Metainfo {name!r} is neither a file nor a known name. Known: {known}.'
             )
