@@ -27,13 +27,13 @@ def main() -> None:
     parser.add_argument('--crop-aspect', type=float, default=0.75, help='as in `oks-plugin tune`')
     args = parser.parse_args()
 
-    def ap(nms: dict[str, Any] | None) -> float:
+    def ap(nms: dict[str, Any] | str) -> float:
         options = dict(metainfo=args.metainfo, nms=nms, crop_aspect=args.crop_aspect)
         return (
             100 * oks_plugin.diagnose(args.annotations, args.predictions, **options).metrics['AP']
         )
 
-    rows: list[list[Any]] = [['no NMS', ap(None)]]
+    rows: list[list[Any]] = [['no NMS', ap('none')]]
     for options in CANDIDATES:
         name = ', '.join(f'{key}={value!r}' for key, value in options.items()) or 'the defaults'
         rows.append([name, ap(options)])

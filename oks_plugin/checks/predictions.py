@@ -106,7 +106,7 @@ def check_rivals(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
 
 
 def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Finding]:
-    """A note if many poses are near copies of a better one, which no NMS would have left."""
+    """A warning if many poses are near copies of a better one, which no NMS would have left."""
     groups = np.unique(predictions.group)
     rows = np.flatnonzero(np.isin(predictions.group, groups[:: len(groups) // _GROUPS_SAMPLED + 1]))
     rows = rows[np.lexsort((-predictions.score[rows], predictions.group[rows]))]
@@ -118,9 +118,10 @@ def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Findi
         return []
     message = (
         f'The predictions seem to be from before NMS: about {copies / len(poses):.0%} are near '
-        "copies of another. For the AP of MMPose's log, add --nms mmpose."
+        "copies of another, which lowers AP. For the AP of MMPose's log, give `diagnose` or "
+        '`compare` --nms mmpose. To take them as they are, --nms none.'
     )
-    return [Finding('note', 'before-nms', message)]
+    return [Finding('warning', 'before-nms', message)]
 
 
 def _check_coverage(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:

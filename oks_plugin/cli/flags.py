@@ -111,7 +111,11 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         ),
     },
     'scoring and NMS': {
-        '--nms': dict(metavar='mmpose|default|FILE', help="apply NMS first; FILE is tune's JSON"),
+        '--nms': dict(
+            metavar='none|mmpose|default|FILE',
+            help='apply this first, and not the NMS of the run that saved the poses; '
+            "FILE is tune's JSON",
+        ),
         '--score-mode': dict(
             metavar='MODE', help="score poses again, as the metric's score_mode does"
         ),

@@ -13,12 +13,12 @@ from ..formats.coco.annotations import read_labels
 from ..formats.coco.fields import Record, read_image_records
 from ..formats.metainfo import skeleton_of_dataset
 from ..formats.reading import Reading
+from ..model.converter import Converter
 from ..model.findings import Finding, InputError, refuse_errors
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_of
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth, LabelFile
 from ..workflows.labels import check_labels, ground_truth
-from .converters import Converter
 
 
 @dataclass

@@ -84,7 +84,7 @@ class Diagnoser:
         if self.target.kind in ON_OKS:
             job = self._oks_job
             processed = job.process(collect_all(samples, job.needs_samples_truth), self.target.meta)
-            outputs.save_predictions(folder, processed.scored, job.dataset.protocol)
+            job.save_before_nms(processed, folder)
             run = job.evaluate(processed)
         else:
             run = pck_run(self.target, samples, self._reading, self._image_records)

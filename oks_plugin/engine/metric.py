@@ -128,7 +128,7 @@ class OKSDiagnosisMetric(BaseMetric):
             refuse_errors(processed.findings)
         self._save(processed)
         folder = self.report_dir.next_folder() if self.report_dir else None
-        outputs.save_predictions(folder, processed.scored, self._job.dataset.protocol)
+        self._job.save_before_nms(processed, folder)
         if self.format_only:
             for finding in processed.findings:
                 outputs.warn(finding.message)
@@ -150,7 +150,9 @@ class OKSDiagnosisMetric(BaseMetric):
                 write_json(f'{self.outfile_prefix}.gt.json', coco)
         path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.dataset.protocol
         with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
-            write_results(
-                path, processed.kept, protocol, *([] if protocol.is_wholebody else ['bbox'])
-            )
+            run = self._job.settings(before_nms=False)
+            # A submission, and a file that needs no word on how to measure it, stay as MMPose's.
+            is_plain = self.format_only or (run.are_cocos and self._job.is_stock_nms)
+            extras = [] if protocol.is_wholebody else ['bbox']
+            write_results(path, processed.kept, protocol, extras, None if is_plain else run)
             print_log(f'Results: {path}', 'current')

@@ -3,17 +3,21 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from pathlib import Path
 from typing import Any, Literal, Mapping, Optional
 
 import numpy as np
 from mmpose.registry import TASK_UTILS
 
 from ..diagnosis.options import Rules
+from ..formats.coco.results import write_results
 from ..formats.reading import Reading
 from ..formats.samples import Collected, coco_of_samples, with_stock_areas
+from ..model.converter import Conversion, Converter
 from ..model.findings import Finding, InputError
 from ..model.options import Flag, Number, Options, PathName
 from ..model.predictions import Predictions
+from ..model.run_settings import RunSettings
 from ..model.sources import GroundTruth
 from ..postprocess.recipe import Recipe, is_oks_nms, nms_of_config
 from ..postprocess.scoring import ScoreMode
@@ -21,7 +25,6 @@ from ..postprocess.settings import OKS, NMSSettings
 from ..results.run import Run
 from ..workflows.diagnose import run_of
 from ..workflows.submission import screen, submit
-from .converters import Conversion, Converter
 from .dataset import Dataset
 from .outputs import never_fatal
 
@@ -59,7 +62,7 @@ class OKSJob:
     def __init__(
         self, stock: StockOptions, reading: Reading, rules: Rules, nms: Any = None
     ) -> None:
-        self._rules, self._is_stock_nms = rules, nms is None
+        self._stock, self._rules, self.is_stock_nms = stock, rules, nms is None
         settings = _nms_of(stock, nms)
         self._recipe = Recipe(stock.score_mode, stock.keypoint_score_thr, settings)
         self._converter = Converter.of('pred_converter', stock.pred_converter)
@@ -76,6 +79,22 @@ class OKSJob:
     def needs_samples_truth(self) -> bool:
         return self.dataset.needs_annotations and self.dataset.truth is None
 
+    def settings(self, before_nms: bool) -> RunSettings:
+        """What to save with poses from before or after NMS."""
+        skeleton, protocol, nms = self.dataset.skeleton, self.dataset.protocol, self._recipe.nms
+        return RunSettings(
+            list(skeleton.names),
+            skeleton.sigmas.tolist(),
+            skeleton.mirror.tolist(),
+            nms.as_config if nms and before_nms else None,
+            self._stock.score_mode,
+            self._stock.keypoint_score_thr,
+            protocol.iou_type,
+            protocol.use_area,
+            protocol.max_dets,
+            self._stock.gt_converter,
+        )
+
     def process(self, samples: Collected, meta: Mapping[str, Any]) -> Processed:
         """A fault in the predictions becomes a finding."""
         truth = self.dataset.truth
@@ -84,6 +103,17 @@ class OKSJob:
         scored, findings = self._score(samples.predictions)
         kept = self._recipe.suppress(scored, self.dataset.skeleton.sigmas, truth)
         return Processed(samples, truth, scored, kept, findings)
+
+    def save_before_nms(self, processed: Processed, folder: Path | None) -> None:
+        if folder is not None:
+            with never_fatal(f'save the predictions in {folder}'):
+                write_results(
+                    folder / 'predictions.json',
+                    processed.scored,
+                    self.dataset.protocol,
+                    ['bbox', 'bbox_score', 'crop_area'],
+                    self.settings(before_nms=True),
+                )
 
     def evaluate(self, processed: Processed) -> Run:
         samples, truth, kept = processed.samples, processed.truth, processed.kept
@@ -113,7 +143,7 @@ class OKSJob:
             finding = Finding('error', 'keypoint-counts', str(error))
             return Predictions.empty(len(skeleton)), [finding]
         poses = poses.in_one_category(1) if protocol.is_wholebody else poses
-        poses = with_stock_areas(poses) if self._is_stock_nms else poses
+        poses = with_stock_areas(poses) if self.is_stock_nms else poses
         scored, findings = screen(poses, skeleton, protocol, self._recipe, 'warning')
         # A pose is named by its place in the saved `predictions.json`.
         return replace(scored, position=np.arange(len(scored))), findings

@@ -10,9 +10,6 @@ from typing import Iterable, Iterator
 from mmengine.logging import MessageHub, print_log
 from mmengine.visualization import Visualizer
 
-from ..formats.coco.results import write_results
-from ..model.predictions import Predictions
-from ..model.protocol import Protocol
 from ..results.run import Run
 from ..workflows.report import Report
 
@@ -46,13 +43,6 @@ def keep_unsmoothed(keys: Iterable[str]) -> None:
     for key in keys:
         for stage in ('val', 'test') if '/loss_' in key else ():
             scalars.pop(f'{stage}/{key}', None)
-
-
-def save_predictions(folder: Path | None, scored: Predictions, protocol: Protocol) -> None:
-    if folder is not None:
-        with never_fatal(f'save the predictions in {folder}'):
-            extras = 'bbox', 'bbox_score', 'crop_area'
-            write_results(folder / 'predictions.json', scored, protocol, *extras)
 
 
 def publish(run: Run, prefix: str, folder: Path | None) -> None:

@@ -10,7 +10,7 @@ from typing import Any
 from ..model.instances import ANY_CATEGORY
 from ..model.sources import LabelFile, PredictionFile
 from .coco.results import read_records
-from .files import name_of, read_head
+from .files import read_head
 from .metainfo import OUTPUT_NAMES
 from .reading import Reading
 
@@ -25,9 +25,7 @@ def recognises(path: Path) -> bool:
 
 
 def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
-    file = read_records(
-        source, name_of(source, 'the predictions'), labels, reading, box_field='box'
-    )
+    file = read_records(source, labels, reading, box_field='box')
     poses, halpe = file.predictions, OUTPUT_NAMES['halpe26']
     is_halpe = poses.keypoint_count == len(halpe) and (
         not labels or len(labels.skeleton) != len(halpe)

@@ -35,4 +35,10 @@ def read_predictions(path: FilePath, labels: LabelFile | None, reading: Reading)
     if poses is None:
         poses = Predictions.empty(labels.annotations.keypoint_count if labels else 1)
     description = f'MMPose dump, {collected.kind}'
-    return PredictionFile(str(path), with_stock_areas(poses), description, is_unscored=True)
+    return PredictionFile(
+        str(path),
+        with_stock_areas(poses),
+        description,
+        is_unscored=True,
+        precedes_nms=collected.is_top_down,
+    )

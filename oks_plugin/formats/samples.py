@@ -62,6 +62,7 @@ class Collected:
             came. None if there are none.
         repeated: How many poses were dropped because their sample came twice.
         kind: The kind of model and boxes, in words.
+        is_top_down: Whether each sample is one box.
         photos: The path of each image id, if kept.
         truth: What each sample says about its annotations, if kept.
     """
@@ -69,6 +70,7 @@ class Collected:
     predictions: Predictions | None
     repeated: int
     kind: str
+    is_top_down: bool
     photos: dict[Any, str]
     truth: list[Sample]
 
@@ -77,14 +79,15 @@ def collect(results: Sequence[Batch]) -> Collected:
     """Join the batches, with each image's samples sorted by id and repeats dropped."""
     real = Counter(results)
     if not real:
-        return Collected(None, 0, 'no samples', {}, [])
+        return Collected(None, 0, 'no samples', False, {}, [])
 
     def per_sample(field: str) -> list[Any]:
         return list(chain.from_iterable(getattr(batch, field)[:n] for batch, n in real.items()))
 
     ids, sizes = per_sample('ids'), np.array(per_sample('sizes'))
     image_ids, image = tabulate_ids(per_sample('image_ids'))
-    if np.ndim(ids[0]):
+    is_top_down = np.ndim(ids[0]) == 0
+    if not is_top_down:
         kind = 'whole images (bottom-up or one-stage)'
         rank = tabulate_ids(list(map(tuple, ids)))[1]
     else:
@@ -107,6 +110,7 @@ def collect(results: Sequence[Batch]) -> Collected:
         predictions,
         repeated=int(sizes.sum() - sizes[kept].sum()),
         kind=kind,
+        is_top_down=is_top_down,
         photos={image_ids[i]: str(path) for i, path in zip(image, per_sample('paths')) if path},
         truth=[truth[i] for i in kept] if truth else [],
     )

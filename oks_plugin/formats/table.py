@@ -56,6 +56,14 @@ def read_labels(source: Any, reading: Reading) -> LabelFile:
     return read(source, reading)
 
 
+def open_predictions(source: Any, reading: Reading) -> Any:
+    """COCO results as `ResultRecords`, and others as they are. `read_predictions` takes both."""
+    if isinstance(source, Predictions):
+        return source
+    is_coco = _format_of(source, reading.prediction_format or reading.format) == 'coco'
+    return coco_results.ResultRecords.decode(source) if is_coco else source
+
+
 def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
     if isinstance(source, Predictions):
         return arrays.read_predictions(source)

@@ -8,12 +8,12 @@ import numpy as np
 from msgspec import Meta
 from typing_extensions import Annotated
 
-from ..model.annotations import Annotations
-from ..model.findings import InputError
-from ..model.limits import MAX_KEYPOINTS
-from ..model.options import Index
-from ..model.predictions import Predictions
-from ..model.skeleton import Skeleton
+from .annotations import Annotations
+from .findings import InputError
+from .limits import MAX_KEYPOINTS
+from .options import Index
+from .predictions import Predictions
+from .skeleton import Skeleton
 
 _Pairs = TypedDict(  # noqa: UP013
     '_Pairs',

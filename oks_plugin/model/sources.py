@@ -13,6 +13,7 @@ from .findings import Finding
 from .instances import Id
 from .predictions import Predictions
 from .protocol import COCO_MAX_DETS, Protocol
+from .run_settings import RunSettings
 from .skeleton import Skeleton
 from .units import Units
 
@@ -90,6 +91,8 @@ class PredictionFile:
         keypoint_names: If the format tells them. They are then mapped to the labels' by name.
         names_images: Whether the image ids are known to be file names.
         is_unscored: Whether it is a network's raw output, with box scores for its scores.
+        precedes_nms: Whether it is known to be from before NMS, though not from before which.
+        run: The settings of the run that saved it, if it holds them.
         image_fields: Fields of the labels' images that these predictions should be sliced by.
     """
 
@@ -100,6 +103,8 @@ class PredictionFile:
     keypoint_names: Sequence[str] = ()
     names_images: bool = False
     is_unscored: bool = False
+    precedes_nms: bool = False
+    run: RunSettings | None = None
     image_fields: Mapping[str, np.ndarray] = field(default_factory=dict)
 
 

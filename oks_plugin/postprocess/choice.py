@@ -4,37 +4,52 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Mapping, Optional
 
 from ..formats.files import is_path
 from ..model.findings import InputError
 from ..model.options import Options, Positive
+from ..model.sources import PredictionFile
 from .nms import OKSNMS
 from .recipe import Recipe, nms_of_config
 from .scoring import ScoreMode
+from .settings import NMSSettings
 
 _BY_NAME = dict(mmpose=dict(preset='mmpose'), default={})
 
 
 @dataclass(frozen=True)
 class Postprocessing(Options):
-    """`nms` takes too many kinds of object to declare, so `recipe` checks it."""
+    """`nms` takes too many kinds of object to declare, so `asked_for` checks it."""
 
     nms: Any = None
     score_mode: Optional[ScoreMode] = None
     crop_aspect: Optional[Positive] = None
 
-    def recipe(self) -> Recipe:
-        recipe = _recipe_of(self.nms)
-        if self.score_mode:
-            recipe = replace(recipe, score_mode=self.score_mode)
+    @cached_property
+    def asked_for(self) -> Recipe | None:
+        """What `nms` names. None leaves the choice to each file."""
+        return None if self.nms is None else _recipe_of(self.nms)
+
+    def recipe_for(self, file: PredictionFile) -> Recipe:
+        recipe = self.asked_for or Recipe(nms=nms_awaited_by(file))
+        if self.score_mode or (file.is_unscored and not recipe.score_mode):
+            recipe = replace(recipe, score_mode=self.score_mode or 'bbox_keypoint')
         if self.crop_aspect and recipe.nms:
             recipe = replace(recipe, nms=replace(recipe.nms, crop_aspect=self.crop_aspect))
         return recipe
 
 
+def nms_awaited_by(file: PredictionFile) -> NMSSettings | None:
+    """That of the run that saved it, or if that is not known, MMPose's usual one."""
+    if file.run is not None:
+        return None if file.run.nms is None else nms_of_config(file.run.nms)
+    return nms_of_config(_BY_NAME['mmpose']) if file.precedes_nms else None
+
+
 def _recipe_of(nms: Any) -> Recipe:
-    if nms is None:
+    if isinstance(nms, str) and nms == 'none':
         return Recipe()
     if isinstance(nms, OKSNMS):
         return replace(nms._tuned, nms=nms)
@@ -48,4 +63,6 @@ def _recipe_of(nms: Any) -> Recipe:
         or (is_path(nms) and os.path.exists(nms))
     ):
         return Recipe.tuned(nms)
-    raise InputError(f"`nms` must be 'mmpose', 'default' or the JSON file of `tune`, not {nms!r}.")
+    raise InputError(
+        f"`nms` must be 'none', 'mmpose', 'default' or the JSON file of `tune`, not {nms!r}."
+    )

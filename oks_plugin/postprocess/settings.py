@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 from typing import Any, Dict, List, Literal, Optional, Tuple, Union
 
 from msgspec import Meta
@@ -64,12 +64,19 @@ class NMSSettings(Options):
         if self.preset:
             vars(self).update(_PRESET, visibility='candidate' if self.preset == 'hrnet' else 'both')
 
-    def __str__(self) -> str:
-        """The options that differ from the defaults, as one would write them."""
+    @property
+    def as_config(self) -> dict[str, Any]:
+        """The mode, the threshold, and the options that differ from their defaults."""
         plain = NMSSettings(preset=self.preset, mode=self.mode, threshold=self.threshold)
-        shown: dict[str, Any] = {'preset': self.preset} if self.preset else {}
-        shown.update(mode=self.mode, threshold=self.threshold)
-        for name in (field.name for field in fields(self)):
+        config: dict[str, Any] = {'preset': self.preset} if self.preset else {}
+        config.update(mode=self.mode, threshold=self.threshold)
+        for name in self.option_names():
             if getattr(self, name) != getattr(plain, name):
-                shown[name] = 'fitted' if name in ('rescore', 'nudge') else getattr(self, name)
-        return ', '.join(f'{name} {value}' for name, value in shown.items())
+                config[name] = getattr(self, name)
+        return config
+
+    def __str__(self) -> str:
+        return ', '.join(
+            f'{name} {"fitted" if name in ("rescore", "nudge") else value}'
+            for name, value in self.as_config.items()
+        )

@@ -14,7 +14,7 @@ WIDTH = 100
 NOT_AVAILABLE = 'n/a'
 _NAME_WIDTH = 20
 # Other notes describe the data, and are left to `check` and the page.
-_NOTES_SHOWN = ('before-nms', 'convention', 'sigmas-default')
+_NOTES_SHOWN = ('convention', 'sigmas-default')
 
 
 @dataclass(frozen=True)

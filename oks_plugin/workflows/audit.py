@@ -28,7 +28,7 @@ from .argument_types import (
     SigmaValues,
 )
 from .compare import named_sources
-from .inputs import read_inputs
+from .inputs import WITHOUT_NMS, read_inputs
 from .result import Result, photos_in
 
 
@@ -104,7 +104,7 @@ def audit(
             'An audit needs the predictions of one or more models, each under its own name.'
         )
     inputs = read_inputs(
-        annotations, [source for _, source in named], reading, if_no_sigmas='accept'
+        annotations, [source for _, source in named], reading, WITHOUT_NMS, if_no_sigmas='accept'
     )
     findings = inputs.findings_by([name * (len(named) > 1) for name, _ in named])
     refuse_errors(findings)
@@ -117,9 +117,7 @@ def audit(
     found_by = [named[i][0] for i in unclaimed.model[rows]]
     # What only changes AP is beside the point here.
     findings = [
-        f
-        for f in findings
-        if f.code not in ('before-nms', 'max-dets-low', 'sigmas-uniform', 'convention')
+        f for f in findings if f.code not in ('max-dets-low', 'sigmas-uniform', 'convention')
     ]
     findings += [
         Finding('note', 'audit-limited', text) for text in _left_out(truth, models, len(suspects))

@@ -37,7 +37,7 @@ class CheckResult(Result):
             instances=counted.sum(),
             ignored=(~counted).sum(),
             points=truth.annotations.labelled_count[counted].sum(),
-            predictions=next((len(each.poses) for each in self._inputs.submissions), None),
+            predictions=next((len(each.before_nms) for each in self._inputs.submissions), None),
         )
         return document(findings=self.findings, contents=contents)
 
@@ -49,7 +49,7 @@ class CheckResult(Result):
         ]
         for each in self._inputs.submissions:
             contents.append(
-                Paragraph(f'{count_of(len(each.poses), "pose")} in {each.origin}', 'Model')
+                Paragraph(f'{count_of(len(each.before_nms), "pose")} in {each.origin}', 'Model')
             )
         total = ', '.join(count_of(levels.count(level), level) for level in ('error', 'warning'))
         return [contents, all_findings(self.findings), [f'{total}.']]

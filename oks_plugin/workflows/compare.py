@@ -135,9 +135,7 @@ def compare(
             'There is nothing to compare. Give the predictions of two or more models under '
             'different names, or the `report_dir` of a training run.'
         )
-    inputs = read_inputs(
-        annotations, [source for _, source in named], reading, postprocessing.recipe()
-    )
+    inputs = read_inputs(annotations, [source for _, source in named], reading, postprocessing)
     findings = inputs.findings_by('AB' if len(named) == 2 else [name for name, _ in named])
     refuse_errors(findings)
 

@@ -78,7 +78,9 @@ def diagnose(
         prediction_format: Likewise, of the predictions alone.
         prediction_metainfo: The model's skeleton, if it is not the annotations': 'halpe26',
             'body_25', 'coco_18', or as for `metainfo`, and so a file is executed.
-        nms: To apply first: 'mmpose', 'default', an `OKSNMS`, or the JSON or result of `tune`.
+        nms: To apply first: 'none', 'mmpose', 'default', an `OKSNMS`, or the JSON or result of
+            `tune`. By default that of the run that saved the predictions, if they tell it. So are
+            the sigmas, `iou_type`, `use_area` and `max_dets`.
         score_mode: Score the poses again first, as the metric does.
         crop_aspect: Width over height of the model's input, for MMPose's NMS on poses without
             `crop_area`. By default 0.75.
@@ -102,7 +104,7 @@ def diagnose(
     reading = Reading.from_arguments(locals())
     rules = Rules.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
-    inputs = read_inputs(annotations, [predictions], reading, postprocessing.recipe()).usable()
+    inputs = read_inputs(annotations, [predictions], reading, postprocessing).usable()
     return Report(run_of(inputs.truth, inputs.submissions[0], rules))
 
 

@@ -9,19 +9,23 @@ import numpy as np
 
 from ..checks import alignment
 from ..checks import skeleton as skeleton_checks
+from ..checks.predictions import check_suppressed
 from ..formats import table
 from ..formats.metainfo import keypoint_names_in, read_metainfo
 from ..formats.reading import Reading
 from ..model.findings import Finding, InputError, refuse_errors, some
 from ..model.instances import id_order, positions
-from ..model.protocol import iou_type_of
+from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_of
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth, LabelFile, PredictionFile
-from ..postprocess.recipe import AS_GIVEN, Recipe
+from ..model.wholebody import COCO_WHOLEBODY
+from ..postprocess.choice import Postprocessing
+from . import implied
 from .labels import check_labels, ground_truth
 from .submission import Submission, screen, submit
 
 IfNoSigmas = Literal['refuse', 'warn', 'accept']
+AS_THE_RUN_DID, WITHOUT_NMS = Postprocessing(), Postprocessing('none')
 
 
 @dataclass(frozen=True, eq=False)
@@ -47,7 +51,7 @@ def read_inputs(
     annotations: Any,
     predictions: Sequence[Any],
     reading: Reading,
-    recipe: Recipe = AS_GIVEN,
+    postprocessing: Postprocessing = AS_THE_RUN_DID,
     if_no_sigmas: IfNoSigmas = 'refuse',
 ) -> Inputs:
     """Read and check labels and any number of predictions.
@@ -55,21 +59,32 @@ def read_inputs(
     Raises:
         InputError: If a source cannot be read. Other faults become findings.
     """
-    metainfo = reading.metainfo
-    if metainfo is None and reading.iou_type == 'keypoints_wholebody' and reading.sigmas is None:
-        metainfo = 'coco_wholebody'
-    described, dataset_name = (None, None) if metainfo is None else read_metainfo(metainfo)
-    reading = replace(reading, iou_type=iou_type_of(dataset_name, reading.protocol().iou_type))
-    file = table.read_labels(annotations, reading)
-    outputs = [table.read_predictions(source, file, reading) for source in predictions]
+    described, dataset_name = read_metainfo(reading.metainfo) if reading.metainfo else (None, None)
+    sources = [table.open_predictions(each, reading) for each in predictions]
+    # With a skeleton of its own, the model's run was not measured on these labels' keypoints.
+    run = None if reading.prediction_metainfo else implied.shared_run_settings(sources, reading)
+    iou_type = implied.implied_iou_type(sources, reading, described, dataset_name, run)
+    file = table.read_labels(annotations, replace(reading, iou_type=iou_type))
+    is_body_only = file.annotations.keypoint_count != WHOLEBODY_KEYPOINTS
+    if iou_type == 'keypoints_wholebody' and is_body_only and not reading.iou_type:
+        iou_type = iou_type_of(dataset_name, 'keypoints')
+    reading = replace(reading, iou_type=iou_type)
+    reading = implied.with_run_settings(reading, run) if run else reading
+
+    outputs = [table.read_predictions(source, file, reading) for source in sources]
+    del sources  # They hold each file's text.
     file = _with_images_of(file, outputs)
     catalogue = file.annotations.catalogue
     catalogue = replace(catalogue, fields={**catalogue.fields, **_shared_fields(outputs)})
     file = replace(file, annotations=replace(file.annotations, catalogue=catalogue))
     file = check_labels(file, reading)
+    if described is None and run is not None:
+        file, described = implied.on_skeleton_of_run(file, run)
+    if described is None and iou_type == 'keypoints_wholebody':
+        described = COCO_WHOLEBODY
     skeleton, findings = _settle_skeleton(file, described, reading, if_no_sigmas)
     truth = ground_truth(file, skeleton, reading, findings)
-    return Inputs(truth, [_submission(output, truth, reading, recipe) for output in outputs])
+    return Inputs(truth, [_submission(each, truth, reading, postprocessing) for each in outputs])
 
 
 def _settle_skeleton(
@@ -80,7 +95,7 @@ def _settle_skeleton(
         findings = [Finding('note', 'mirror-pairs', f'Mirror pairs: {skeleton.describe_mirror()}.')]
     else:
         skeleton = described
-        findings = skeleton_checks.check_names(described, file.skeleton, False)
+        findings = skeleton_checks.check_names(described, file.skeleton, not reading.metainfo)
     skeleton = skeleton.with_sigmas(reading.sigmas)
     if len(skeleton.sigmas):
         return skeleton, findings + skeleton_checks.check_sigmas(skeleton)
@@ -99,8 +114,9 @@ def _settle_skeleton(
 
 
 def _submission(
-    output: PredictionFile, truth: GroundTruth, reading: Reading, recipe: Recipe
+    output: PredictionFile, truth: GroundTruth, reading: Reading, postprocessing: Postprocessing
 ) -> Submission:
+    recipe = postprocessing.recipe_for(output)
     poses = output.predictions
     findings = list(output.findings)
     names = output.keypoint_names
@@ -113,8 +129,6 @@ def _submission(
     if names:
         poses, on_names = alignment.map_keypoints(poses, names, truth)
         findings += on_names
-    if output.is_unscored and recipe.score_mode is None:
-        recipe = replace(recipe, score_mode='bbox_keypoint')
     if len(truth.skeleton.sigmas) != truth.annotations.keypoint_count:
         poses = poses.take(np.arange(0))  # The labels' own findings tell why.
 
@@ -123,14 +137,32 @@ def _submission(
     )
     images, on_ids = alignment.images_of(scored, truth, output.names_images)
     kept = recipe.suppress(scored, truth.skeleton.sigmas, truth)
+    if output.run and truth.protocol.is_wholebody:
+        kept = replace(kept, box=None)  # As in the run, where MMPose writes them without.
     origin = f'{output.name} ({output.description}); {recipe}'
     submission = submit(truth, scored, kept, output.name, origin, images)
     findings += on_numbers + on_ids + submission.findings
     if not any(finding.level == 'error' for finding in on_numbers):
-        findings += submission.check(truth, may_need_nms=recipe.nms is None)
+        findings += submission.check(truth)
+        if postprocessing.nms is None and output.run is None:
+            findings += _on_unknown_nms(output, submission, truth)
     if any(finding.code == 'one-video' for finding in findings):
         findings = [finding for finding in findings if finding.code != 'images-uncovered']
     return replace(submission, findings=findings)
+
+
+def _on_unknown_nms(
+    output: PredictionFile, submission: Submission, truth: GroundTruth
+) -> list[Finding]:
+    if not output.precedes_nms:
+        return check_suppressed(submission.poses, truth.skeleton)
+    if output.is_unscored or len(submission.poses) == len(submission.before_nms):
+        return []
+    message = (
+        "The predictions are from before NMS, and do not tell their run's, so MMPose's was "
+        'applied. If the run had another, give it with --nms.'
+    )
+    return [Finding('warning', 'before-nms', message)]
 
 
 def _with_images_of(file: LabelFile, outputs: Sequence[PredictionFile]) -> LabelFile:

@@ -45,7 +45,7 @@ class PostprocessResult(Result):
     def write_results(self, path: FilePath) -> None:
         """Write COCO results, with each image's best pose first."""
         extras = [] if self._protocol.is_wholebody else ['bbox']
-        write_results(path, self.predictions, self._protocol, *extras)
+        write_results(path, self.predictions, self._protocol, extras)
 
     def to_dict(self) -> dict[str, Any]:
         return document(given=self._given, kept=len(self.predictions), findings=self.findings)

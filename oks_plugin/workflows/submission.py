@@ -32,14 +32,11 @@ class Submission:
     dropped: dict[str, int]
     findings: list[Finding]
 
-    def check(self, truth: GroundTruth, may_need_nms: bool = False) -> list[Finding]:
-        findings = prediction_checks.check_predictions(
-            self.poses, truth.annotations, truth.skeleton
-        )
-        findings += prediction_checks.check_rivals(self.poses, truth)
-        return findings + (
-            prediction_checks.check_suppressed(self.poses, truth.skeleton) if may_need_nms else []
-        )
+    def check(self, truth: GroundTruth) -> list[Finding]:
+        return [
+            *prediction_checks.check_predictions(self.poses, truth.annotations, truth.skeleton),
+            *prediction_checks.check_rivals(self.poses, truth),
+        ]
 
 
 def screen(

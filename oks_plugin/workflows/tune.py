@@ -20,7 +20,7 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
-from .inputs import read_inputs
+from .inputs import WITHOUT_NMS, read_inputs
 from .result import Result
 
 
@@ -99,9 +99,9 @@ def tune(
 
     reading = Reading.from_arguments(locals())
     search = Search.from_arguments(locals())
-    inputs = read_inputs(annotations, [predictions], reading).usable()
+    inputs = read_inputs(annotations, [predictions], reading, WITHOUT_NMS).usable()
     poses = inputs.submissions[0].poses
-    findings = [finding for finding in inputs.findings if finding.code != 'before-nms']
+    findings = inputs.findings
     if poses.box_score is None:
         message = (
             'The results have no `bbox_score`, so `score` stands in for it, and the lines below '

@@ -386,7 +386,7 @@ def test_an_unusable_file_gets_one_message(cli, tmp_path, command, case):
         (
             'xtcocotools/wholebody_annotations',
             'xtcocotools/wholebody_predictions',
-            '--iou-type keypoints_wholebody',
+            '',
         ),
         (
             'xtcocotools/crowdpose_annotations',
@@ -396,10 +396,10 @@ def test_an_unusable_file_gets_one_message(cli, tmp_path, command, case):
     ],
 )
 def test_real_files_pass_in_silence(cli, data, annotations, results, options):
-    _, text, _ = cli(
-        'check', data / f'{annotations}.json', data / f'{results}.json', *options.split()
-    )
-    assert text.endswith('0 errors, 0 warnings.')
+    files = data / f'{annotations}.json', data / f'{results}.json'
+    findings = cli('check', *files, *options.split())[2]['findings']
+    expected = ['before-nms'] if 'coco538' in results else []
+    assert [each['code'] for each in findings if each['level'] != 'note'] == expected
 
 
 @pytest.mark.parametrize(

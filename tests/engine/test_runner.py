@@ -176,10 +176,10 @@ def test_real_photos_beside_the_stock_metric_and_from_their_dump(data, tmp_path)
     metrics = final_metrics(tmp_path)
     for key in STOCK_KEYS:
         assert metrics[f'coco/{key}'] == pytest.approx(metrics[f'stock/{key}'], abs=1e-9)
-    assert diagnose(stock.ann_file, dump).metrics['AP'] == pytest.approx(
+    assert diagnose(stock.ann_file, dump, nms='none').metrics['AP'] == pytest.approx(
         metrics['raw/AP'], abs=1e-9
     )
-    again = diagnose(stock.ann_file, dump, nms='mmpose', score_mode='bbox_rle')
+    again = diagnose(stock.ann_file, dump, score_mode='bbox_rle')
     assert again.metrics['AP'] == pytest.approx(metrics['stock/AP'], abs=1e-9)
 
 

@@ -9,11 +9,13 @@ import pytest
 import writers
 from helpers import SIGMAS, codes, load, points_of, words
 from PIL import Image
+from simulate import simulate
 from writers import RESULTS, TRUTH, write
 
 from oks_plugin import InputError, check, diagnose
 from oks_plugin.formats import table
 from oks_plugin.formats.reading import Reading
+from oks_plugin.model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 CLEAN = diagnose(TRUTH, RESULTS)
 BY_POINTS = {
@@ -222,7 +224,7 @@ def test_mmpose_dumps_with_tensors_in_them(tmp_path, protocol):
     files = writers.dump(
         tmp_path, protocol, gt_instance_labels=dict(weights=torch.ones(2)), size=np.int64(3)
     )
-    assert 'score mode bbox_keypoint; NMS: none' in words(assert_like(CLEAN, *files))
+    assert 'score mode bbox_keypoint; NMS: preset mmpose' in words(assert_like(CLEAN, *files))
     poses = table.read_predictions(files[1], None, Reading()).predictions
     assert poses.box[0] == pytest.approx(RESULTS[0]['bbox'], abs=1e-3) and poses.crop_area[
         0
@@ -339,3 +341,28 @@ def test_real_sleap(data):
         report.metrics['AP'] == pytest.approx(0.5296545400890864, abs=1e-9)
         and codes(report, 'warning') == []
     )
+
+
+def in_five_parts(records):
+    def split(record):
+        triples = points_of(record)
+        parts = {WHOLEBODY_FIELDS[p]: triples[k].ravel() for p, k in WHOLEBODY_PARTS.items()}
+        return {**record, **parts}
+
+    return list(map(split, records))
+
+
+def test_whole_body_files_are_scored_on_the_whole_body():
+    truth, results = simulate(0, 4, 133)
+    files = {**truth, 'annotations': in_five_parts(truth['annotations'])}, in_five_parts(results)
+    expected = diagnose(truth, results, metainfo='coco_wholebody').metrics
+    assert 'AP_face' in expected
+    assert diagnose(*files).metrics == expected
+    assert 'AP_face' not in diagnose(*files, metainfo='coco').metrics
+
+
+def test_whole_body_results_are_scored_on_the_body_against_its_labels():
+    results = [{**each, 'face_kpts': [1] * 3 * 68} for each in RESULTS]
+    report = diagnose(TRUTH, results)
+    assert report.metrics == CLEAN.metrics
+    assert codes(report, 'warning') == ['wholebody-unscored']

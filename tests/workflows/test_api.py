@@ -149,9 +149,10 @@ def test_a_wrong_shape_is_told_the_right_one(make, message):
         make()
 
 
-def test_it_notes_that_saved_predictions_are_from_before_nms():
+def test_it_warns_that_saved_predictions_are_from_before_nms():
     doubled = RESULTS + [{**each, 'score': each['score'] / 2} for each in RESULTS]
-    assert 'add --nms mmpose' in words(diagnose(TRUTH, doubled))
+    assert 'before-nms' in codes(diagnose(TRUTH, doubled), 'warning')
+    assert 'before-nms' not in codes(diagnose(TRUTH, doubled, nms='none'))
     for report in (diagnose(TRUTH, RESULTS), diagnose(TRUTH, doubled, nms='default')):
         assert 'before-nms' not in codes(report)
     assert 'dropped 36 by NMS' in words(report)

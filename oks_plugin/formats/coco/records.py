@@ -9,6 +9,7 @@ import numpy as np
 
 from ...model.instances import Id
 from ...model.protocol import WHOLEBODY_FIELDS, Protocol
+from ...model.run_settings import RunSettings
 
 ABSENT = msgspec.Raw(b'[]')
 
@@ -62,6 +63,7 @@ class Result(Pose, gc=False):
     face_score: Optional[float] = None
     lefthand_score: Optional[float] = None
     righthand_score: Optional[float] = None
+    oks_plugin: Optional[RunSettings] = None
 
 
 class Dataset(msgspec.Struct):

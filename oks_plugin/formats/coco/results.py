@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, Dict, List, Sequence, Union
+from dataclasses import dataclass, replace
+from functools import cached_property
+from operator import attrgetter
+from typing import Any, Collection, Dict, List, Sequence, Union
 
 import msgspec
 import numpy as np
@@ -14,6 +16,7 @@ from ...model.limits import refuse_too_many_keypoints
 from ...model.predictions import Predictions
 from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ...model.ragged import row_chunks
+from ...model.run_settings import RunSettings, float32_if_exact
 from ...model.sources import LabelFile, PredictionFile
 from ..files import FilePath, decode, name_of, to_json
 from ..metainfo import keypoint_names_in
@@ -25,20 +28,47 @@ from .records import ABSENT, Result, column, keypoint_fields
 _SCORED_PARTS = ('wholebody', *list(WHOLEBODY_PARTS)[1:])
 
 
+@dataclass(frozen=True, eq=False)
+class ResultRecords:
+    """Decoded results, which can tell how the labels are to be read before those are.
+
+    Attributes:
+        rows: None if the JSON is an object, and no list.
+    """
+
+    name: str
+    rows: list[Result] | None
+
+    @classmethod
+    def decode(cls, source: Any) -> ResultRecords:
+        """From a path, parsed JSON or the object of `COCO.loadRes`."""
+        if isinstance(source, ResultRecords):
+            return source
+        name = name_of(source, 'the predictions')
+        source = source.dataset.get('annotations') if hasattr(source, 'dataset') else source
+        rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
+        return cls(name, rows if isinstance(rows, list) else None)
+
+    @cached_property
+    def run(self) -> RunSettings | None:
+        return next(filter(None, map(attrgetter('oks_plugin'), self.rows or ())), None)
+
+    @property
+    def are_wholebody(self) -> bool:
+        return any(row.face_kpts != ABSENT for row in (self.rows or [])[:1])
+
+
 def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
-    """Read a path, parsed JSON or the object of `COCO.loadRes`.
+    """Read whatever `ResultRecords` decodes.
 
     Raises:
         InputError: If these are not keypoint results. Other faults become findings.
     """
-    records = source.dataset.get('annotations') if hasattr(source, 'dataset') else source
-    left_out = labels.left_out if labels else ()
-    return read_records(records, name_of(source, 'the predictions'), labels, reading, left_out)
+    return read_records(source, labels, reading, labels.left_out if labels else ())
 
 
 def read_records(
     source: Any,
-    name: str,
     labels: LabelFile | None,
     reading: Reading,
     left_out: Sequence[Id] = (),
@@ -46,8 +76,9 @@ def read_records(
 ) -> PredictionFile:
     protocol = reading.protocol()
     count = expected_keypoints(labels, reading)
-    rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
-    if isinstance(rows, dict):
+    records = ResultRecords.decode(source)
+    name, rows = records.name, records.rows
+    if rows is None:
         raise InputError(
             f'{name} is a JSON object, like an annotation file, where a list of results was '
             'expected, each with `image_id`, `category_id`, `keypoints` and `score`. Check the '
@@ -79,21 +110,33 @@ def read_records(
         count = width // 3
     refuse_too_many_keypoints(count, name)
     findings = check_lengths(keypoints.lengths, width, places, 'prediction', 'positions')
-    if not protocol.is_wholebody and rows[0].face_kpts != ABSENT:
+    if records.are_wholebody and not protocol.is_wholebody:
         message = (
-            'The results have whole-body fields, but only `keypoints`, the body, is scored. '
-            'For all five parts, pass --iou-type keypoints_wholebody.'
+            'The results have whole-body fields, but only `keypoints`, the body, is scored. All '
+            'five parts need whole-body labels, and no option that speaks of the body alone.'
         )
         findings.append(Finding('warning', 'wholebody-unscored', message))
     boxes = NumberLists.read(rows, [box_field], name)
     poses = replace(_to_arrays(rows, keypoints.triples(count), boxes, protocol), position=places)
-    return PredictionFile(name, poses.without(keypoints.lengths != width), description, findings)
+    poses = poses.without(keypoints.lengths != width)
+    if records.run is not None:
+        return PredictionFile(name, _in_float32(poses), description, findings, run=records.run)
+    # Only this plugin writes `crop_area`, and its first releases wrote no settings beside it.
+    precedes_nms = poses.crop_area is not None
+    return PredictionFile(name, poses, description, findings, precedes_nms=precedes_nms)
 
 
 def write_results(
-    path: FilePath, predictions: Predictions, protocol: Protocol, *extras: str
+    path: FilePath,
+    predictions: Predictions,
+    protocol: Protocol,
+    extras: Collection[str] = (),
+    run: RunSettings | None = None,
 ) -> None:
-    """Write COCO results. `extras` may name `bbox`, `bbox_score` and `crop_area`."""
+    """Write COCO results, with the `run` in the first, where other tools pass over it.
+
+    `extras` may name `bbox`, `bbox_score` and `crop_area`.
+    """
     catalogue = predictions.catalogue
     optional = dict(
         bbox=predictions.box, bbox_score=predictions.box_score, crop_area=predictions.crop_area
@@ -116,7 +159,10 @@ def write_results(
         for field, values in optional.items():
             if field in extras and values is not None:
                 columns[field] = values[rows].tolist()
-        return to_json([dict(zip(columns, row)) for row in zip(*columns.values())])[1:-1]
+        records = [dict(zip(columns, row)) for row in zip(*columns.values())]
+        if run is not None and records and rows.start == 0:
+            records[0]['oks_plugin'] = run
+        return to_json(records)[1:-1]
 
     parts = map(encode, row_chunks(len(predictions), 3 * predictions.keypoint_count))
     write_file(path, b'[%b]\n' % b','.join(parts))
@@ -129,6 +175,14 @@ def expected_keypoints(labels: LabelFile | None, reading: Reading) -> int:
     if labels is None:
         return len(reading.sigmas) if isinstance(reading.sigmas, list) else 0
     return labels.annotations.keypoint_count
+
+
+def _in_float32(poses: Predictions) -> Predictions:
+    """Each array that the run held so."""
+    names = ('x', 'y', 'confidence', 'score', 'box', 'box_score', 'crop_area')
+    arrays = {name: getattr(poses, name) for name in names}
+    single: dict[str, Any] = {n: float32_if_exact(a) for n, a in arrays.items() if a is not None}
+    return replace(poses, **single)
 
 
 def _to_arrays(

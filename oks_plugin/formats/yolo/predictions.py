@@ -13,7 +13,7 @@ from ...model.findings import InputError, some
 from ...model.predictions import Predictions
 from ...model.sources import LabelFile, PredictionFile
 from ..coco.results import expected_keypoints, read_records
-from ..files import is_path, name_of
+from ..files import is_path
 from ..reading import Reading
 from .labels import CONVENTIONS, repeated_lines
 from .lines import BOX_COLUMNS, Lines
@@ -26,7 +26,7 @@ def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) ->
     if is_text:
         file = _read_text(Path(source), labels, reading)
     else:
-        file = read_records(source, name_of(source, 'the predictions'), labels, reading)
+        file = read_records(source, labels, reading)
         file = replace(file, description='Ultralytics JSON', names_images=True)
     if labels is None:
         return file

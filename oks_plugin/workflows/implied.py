@@ -1,0 +1,79 @@
+"""What the predictions tell of how to measure them, where no option does."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Sequence
+
+from ..formats.coco.results import ResultRecords
+from ..formats.reading import Reading
+from ..model.converter import Converter
+from ..model.findings import InputError
+from ..model.protocol import WHOLEBODY_KEYPOINTS, IouType, iou_type_of
+from ..model.run_settings import RunSettings
+from ..model.skeleton import Skeleton
+from ..model.sources import LabelFile
+
+
+def shared_run_settings(sources: Sequence[Any], reading: Reading) -> RunSettings | None:
+    """Those of the runs that saved these opened predictions. One measure must serve them all."""
+    saved = [each for each in sources if isinstance(each, ResultRecords) and each.run]
+    runs = [each.run for each in saved if each.run]
+    for records, run in zip(saved[1:], runs[1:]):
+        first, other = _not_overridden(runs[0], reading), _not_overridden(run, reading)
+        if differing := [name for name in first if first[name] != other[name]]:
+            raise InputError(
+                f'The runs that saved {saved[0].name} and {records.name} differ in '
+                f'`{"` and `".join(differing)}`, so their APs cannot be compared. Give the value '
+                'to use for all, or test both under the same settings.'
+            )
+    return runs[0] if runs else None
+
+
+def implied_iou_type(
+    sources: Sequence[Any],
+    reading: Reading,
+    described: Skeleton | None,
+    dataset_name: str | None,
+    run: RunSettings | None,
+) -> IouType:
+    """If it is the whole body's by the results alone, the labels have yet to bear that out."""
+    if reading.iou_type:
+        return iou_type_of(dataset_name, reading.iou_type)
+    counts = {
+        len(each) for each in (described, reading.sigmas) if isinstance(each, (Skeleton, list))
+    }
+    wholebody = [isinstance(each, ResultRecords) and each.are_wholebody for each in sources]
+    if wholebody and all(wholebody) and counts <= {WHOLEBODY_KEYPOINTS}:
+        return 'keypoints_wholebody'
+    is_crowdpose = run is not None and run.iou_type == 'keypoints_crowd'
+    return iou_type_of(dataset_name, 'keypoints_crowd' if is_crowdpose else 'keypoints')
+
+
+def with_run_settings(reading: Reading, run: RunSettings) -> Reading:
+    use_area = run.use_area if reading.use_area is None else reading.use_area
+    return replace(reading, use_area=use_area, max_dets=reading.max_dets or run.max_dets)
+
+
+def on_skeleton_of_run(file: LabelFile, run: RunSettings) -> tuple[LabelFile, Skeleton | None]:
+    """The labels as the run converted them, and its skeleton unless they are of another."""
+    if run.gt_converter is not None and file.skeleton.names != tuple(run.names):
+        converter = Converter('gt_converter', run.gt_converter)
+        annotations = converter.annotations(file.annotations)
+        file = replace(file, annotations=annotations, skeleton=converter.skeleton(file.skeleton))
+    if len(file.skeleton) != len(run.names):
+        return file, None
+    limbs = Skeleton.named(run.names, file.skeleton.limbs).limbs
+    return file, replace(run.skeleton, limbs=limbs)
+
+
+def _not_overridden(run: RunSettings, reading: Reading) -> dict[str, Any]:
+    settings = dict(
+        sigmas=[round(sigma, 6) for sigma in run.sigmas],
+        iou_type=run.iou_type,
+        use_area=run.use_area,
+        max_dets=run.max_dets,
+        gt_converter=run.gt_converter,
+    )
+    overridden = [*reading.changed(), *(['sigmas', 'gt_converter'] if reading.metainfo else [])]
+    return {name: value for name, value in settings.items() if name not in overridden}
