@@ -73,7 +73,7 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
     'reading': {
         '--category': dict(metavar='NAME_OR_ID', help='evaluate only this one'),
         '--split': dict(
-            help="YOLO's (default val), or the file of DeepLabCut's train and test images"
+            help="YOLO's (default val); for DeepLabCut test (default), train, all or its file"
         ),
         '--format': dict(
             metavar='NAME', help='coco, yolo, deeplabcut, sleap, mmpose, alphapose or openpose'

@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import numpy as np
 
@@ -45,6 +45,7 @@ class Diagnosis(ABC):
         measure: 'AP', or the name of a kind of PCK.
         groups: The keypoints of each named part of the skeleton.
         cutoff: The lowest keypoint score that counts in the pixel error.
+        slices_beside: Rows to show with its slices, of images that it leaves out: training frames.
     """
 
     measure: str
@@ -54,6 +55,7 @@ class Diagnosis(ABC):
     units: Units
     groups: dict[str, np.ndarray]
     cutoff: float | None = None
+    slices_beside: Sequence[Slice] = ()
 
     @property
     @abstractmethod

@@ -41,11 +41,17 @@ class Difference:
 
 @dataclass(frozen=True, eq=False)
 class Model:
-    """One or more training runs under one name. `figures` has a dict of metrics for each."""
+    """One or more training runs under one name.
+
+    Attributes:
+        figures: The metrics of each run.
+        training_ap: Their mean AP on the training frames, if those were left out.
+    """
 
     name: str
     runs: Sequence[OKSDiagnosis]
     figures: Sequence[dict[str, float]]
+    training_ap: float | None = None
 
     @cached_property
     def metrics(self) -> dict[str, float]:

@@ -80,7 +80,10 @@ def measure_slices(diagnosis: Diagnosis, parts: list[Part]) -> list[Slice]:
             {cause: float(each[part.members].sum()) for cause, each in losses.items()},
         )
 
-    return in_parallel(measure, parts)
+    slices = in_parallel(measure, parts)
+    kinds = [each.kind for each in slices]
+    slices += [each for each in diagnosis.slices_beside if each.kind in kinds]
+    return sorted(slices, key=lambda each: kinds.index(each.kind))
 
 
 def field_names(truth: Annotations) -> list[str]:

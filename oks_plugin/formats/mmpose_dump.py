@@ -7,8 +7,8 @@ from pathlib import Path
 from ..model.findings import InputError
 from ..model.predictions import Predictions
 from ..model.sources import LabelFile, PredictionFile
-from .files import FilePath, reading_as, within_limit
-from .pickles import load_pickle
+from .files import FilePath, reading_as
+from .pickles import read_pickle
 from .reading import Reading
 from .samples import collect_all, with_stock_areas
 
@@ -19,8 +19,7 @@ def recognises(path: Path) -> bool:
 
 def read_predictions(path: FilePath, labels: LabelFile | None, reading: Reading) -> PredictionFile:
     with reading_as('output of `tools/test.py --dump`', path):
-        with within_limit(path, 'binary').open('rb') as file:
-            samples = load_pickle(file, path)
+        samples = read_pickle(path)
         if not isinstance(samples, list) or not all(
             isinstance(s, dict) and 'pred_instances' in s for s in samples
         ):

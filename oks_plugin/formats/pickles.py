@@ -9,6 +9,7 @@ from typing import Any, BinaryIO
 import numpy as np
 
 from ..model.findings import InputError
+from .files import FilePath, within_limit
 
 
 class _Skipped:
@@ -56,6 +57,11 @@ _ALLOWED = {
     'torch._utils._rebuild_tensor_v2': _Skipped,
     'torch.storage._load_from_bytes': _Skipped,
 }
+
+
+def read_pickle(path: FilePath) -> Any:
+    with within_limit(path, 'binary').open('rb') as file:
+        return load_pickle(file, path)
 
 
 def load_pickle(file: BinaryIO, name: object) -> Any:

@@ -143,6 +143,12 @@ class Annotations(Instances):
             return geometry.AREA_PER_BOX
         return float(np.median(self.area[usable] / box_area[usable]))
 
+    def on_images(self, chosen: np.ndarray) -> Annotations:
+        """Those of the images that a mask selects, in a catalogue of these alone."""
+        kept = self.take(chosen[self.image])
+        catalogue = self.catalogue.take(np.flatnonzero(chosen))
+        return replace(kept, catalogue=catalogue, image=(np.cumsum(chosen) - 1)[kept.image])
+
     def with_keypoints(self, x: np.ndarray, y: np.ndarray, visibility: np.ndarray) -> Annotations:
         """The same instances on another skeleton. Those left without a label are ignored."""
         ignored = self.ignored | ~(visibility > 0).any(axis=1)

@@ -50,6 +50,17 @@ class Catalogue:
         )
         return cls(image_ids, **{**defaults, **known})
 
+    def take(self, images: np.ndarray) -> Catalogue:
+        """With only the images at these positions."""
+        return replace(
+            self,
+            image_ids=[self.image_ids[i] for i in images],
+            file_names=[self.file_names[i] for i in images],
+            image_sizes=self.image_sizes[images],
+            crowd_index=self.crowd_index[images],
+            fields={name: values[images] for name, values in self.fields.items()},
+        )
+
 
 def id_order(value: Id) -> tuple[int, Any]:
     # Ids that are numbers in quotes keep their numbers' order, and so break ties the same way.

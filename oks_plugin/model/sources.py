@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Sequence
 
 import numpy as np
 
@@ -16,6 +16,8 @@ from .protocol import COCO_MAX_DETS, Protocol
 from .run_settings import RunSettings
 from .skeleton import Skeleton
 from .units import Units
+
+TRAIN, TEST, ALL = NAMED_SPLITS = 'train', 'test', 'all'
 
 
 @dataclass(frozen=True, eq=False)
@@ -93,7 +95,8 @@ class PredictionFile:
         is_unscored: Whether it is a network's raw output, with box scores for its scores.
         precedes_nms: Whether it is known to be from before NMS, though not from before which.
         run: The settings of the run that saved it, if it holds them.
-        image_fields: Fields of the labels' images that these predictions should be sliced by.
+        covers: (the labels' images,), those of the videos that the model ran on, if that is known.
+        split: (the labels' images,), `TRAIN` for those that it was trained on, if that is known.
     """
 
     name: str
@@ -105,7 +108,8 @@ class PredictionFile:
     is_unscored: bool = False
     precedes_nms: bool = False
     run: RunSettings | None = None
-    image_fields: Mapping[str, np.ndarray] = field(default_factory=dict)
+    covers: np.ndarray | None = None
+    split: np.ndarray | None = None
 
 
 @dataclass(frozen=True, eq=False)

@@ -47,7 +47,6 @@ _NO_POSES = (
     'category-unknown',
     'image-unknown',
     'images-uncovered',
-    'one-video',
 )
 _EXPLAINED_BY = dict(
     miss=(*_WRONG_POINTS, *_WRONG_PLACE),

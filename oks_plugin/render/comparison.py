@@ -91,7 +91,10 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
             cells[row] += f' ({_starred(model.metrics[key] - first.metrics[key], is_clear)})'
         columns.append([cells[0], _interval(model), *cells[1:]])
     figures = ['AP', '95% interval', *list(SCORES.values())[1:], *(f'lost to {c}' for c in CAUSES)]
-    return Table(['', *(names[i] for i in shown)], list(zip(figures, *columns)))
+    rows = list(zip(figures, *columns))
+    if training := [ap for i in shown if (ap := comparison.models[i].training_ap) is not None]:
+        rows.append(('AP on train frames', *map(points, training)))
+    return Table(['', *(names[i] for i in shown)], rows)
 
 
 def keypoint_table(comparison: Comparison, limit: int | None = None) -> Table:
@@ -197,6 +200,7 @@ def _model_document(comparison: Comparison, i: int) -> dict[str, Any]:
         name=model.name,
         metrics=model.metrics,
         ap_interval=model.interval,
+        training_ap=model.training_ap,
         runs=model.figures,
         spread={key: model.spread(key) for key in model.metrics} if len(model.runs) > 1 else None,
         **_deltas(differences),

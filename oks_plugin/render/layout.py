@@ -13,8 +13,10 @@ from ..model.findings import Finding
 WIDTH = 100
 NOT_AVAILABLE = 'n/a'
 _NAME_WIDTH = 20
+# These notes tell what the headline is of, and so stand with the warnings.
+_NOTES_ON_TOP = ('test-frames', 'split-unknown', 'videos-left-out')
 # Other notes describe the data, and are left to `check` and the page.
-_NOTES_SHOWN = ('convention', 'sigmas-default')
+_NOTES_SHOWN = ('convention', 'sigmas-default', 'one-video')
 
 
 @dataclass(frozen=True)
@@ -115,8 +117,12 @@ def all_findings(findings: Iterable[Finding]) -> list[Paragraph]:
     return [Paragraph(each.message, each.level.capitalize()) for each in ordered]
 
 
+def is_on_top(finding: Finding) -> bool:
+    return finding.level != 'note' or finding.code in _NOTES_ON_TOP
+
+
 def warnings_in(findings: Iterable[Finding]) -> list[Paragraph]:
-    return all_findings(each for each in findings if each.level != 'note')
+    return all_findings(filter(is_on_top, findings))
 
 
 def remarks_in(findings: Iterable[Finding]) -> list[Paragraph]:

@@ -104,7 +104,12 @@ def audit(
             'An audit needs the predictions of one or more models, each under its own name.'
         )
     inputs = read_inputs(
-        annotations, [source for _, source in named], reading, WITHOUT_NMS, if_no_sigmas='accept'
+        annotations,
+        [source for _, source in named],
+        reading,
+        WITHOUT_NMS,
+        if_no_sigmas='accept',
+        every_image=True,
     )
     findings = inputs.findings_by([name * (len(named) > 1) for name, _ in named])
     refuse_errors(findings)
@@ -117,7 +122,10 @@ def audit(
     found_by = [named[i][0] for i in unclaimed.model[rows]]
     # What only changes AP is beside the point here.
     findings = [
-        f for f in findings if f.code not in ('max-dets-low', 'sigmas-uniform', 'convention')
+        f
+        for f in findings
+        if f.code
+        not in ('max-dets-low', 'sigmas-uniform', 'convention', 'split-unknown', 'split-unusable')
     ]
     findings += [
         Finding('note', 'audit-limited', text) for text in _left_out(truth, models, len(suspects))

@@ -98,4 +98,6 @@ def check(
     """
     reading = Reading.from_arguments(locals())
     sources = [] if predictions is None else [predictions]
-    return CheckResult(read_inputs(annotations, sources, reading, if_no_sigmas='warn'))
+    return CheckResult(
+        read_inputs(annotations, sources, reading, if_no_sigmas='warn', every_image=True)
+    )

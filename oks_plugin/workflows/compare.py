@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from statistics import fmean
 from typing import Any, Mapping, Sequence
 
 from ..diagnosis.comparison import Model, details_of, differences_from_first
@@ -12,6 +13,7 @@ from ..formats.files import FilePath, is_path
 from ..formats.reading import FormatName, Reading
 from ..formats.reports import is_report_dir
 from ..formats.writing import write_file
+from ..metrics.evaluation import evaluate
 from ..model.findings import InputError, refuse_errors
 from ..model.options import Names, checked, refuse_unused, refuses_unknown_options
 from ..model.protocol import IouType
@@ -30,7 +32,7 @@ from .argument_types import (
 )
 from .diagnose import run_of
 from .history import HistoryResult, history
-from .inputs import read_inputs
+from .inputs import Inputs, read_inputs
 from .result import Result, photos_in
 
 
@@ -142,14 +144,20 @@ def compare(
     runs = [run_of(inputs.truth, submission, rules) for submission in inputs.submissions]
     models = []
     for model in dict(named):
-        own = [run for (name, _), run in zip(named, runs) if name == model]
+        members = [i for i, (name, _) in enumerate(named) if name == model]
+        own = [runs[i] for i in members]
         diagnoses = [run.diagnosis for run in own if isinstance(run.diagnosis, OKSDiagnosis)]
-        models.append(Model(model, diagnoses, [run.metrics for run in own]))
+        training_ap = _mean_ap(inputs.training, members) if inputs.training else None
+        models.append(Model(model, diagnoses, [run.metrics for run in own], training_ap))
     details = details_of(models[0].runs[0], models[1].runs[0]) if len(runs) == 2 else None
     photos = inputs.truth.file.photos
     return ComparisonResult(
         Comparison(models, differences_from_first(models), details, findings, photos)
     )
+
+
+def _mean_ap(inputs: Inputs, members: Sequence[int]) -> float:
+    return fmean(evaluate(inputs.truth, inputs.submissions[i].poses).baseline.ap for i in members)
 
 
 def named_sources(predictions: Any, names: Sequence[str] | None = None) -> list[tuple[str, Any]]:

@@ -6,6 +6,7 @@ from typing import Sequence
 
 from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.options import RELATED, Association, Rule, Rules, SwapScale
+from ..diagnosis.slices import measure_slices, parts_of_users
 from ..formats.files import FilePath
 from ..formats.reading import FormatName, Reading
 from ..metrics.evaluation import evaluate
@@ -73,7 +74,8 @@ def diagnose(
         resample_by: The field of the images that intervals draw whole, such as 'animal'. 'auto'
             takes videos if there are any, and 'none' single images.
         category: The name or id of the only one to evaluate.
-        split: For YOLO, the entry of `data.yaml`. For DeepLabCut, the file that tells the split.
+        split: For YOLO, the entry of `data.yaml`. For DeepLabCut, 'test' (the default where the
+            split is known), 'train', 'all', or the file that tells the split.
         format: Of both inputs, if their paths and contents should not decide.
         prediction_format: Likewise, of the predictions alone.
         prediction_metainfo: The model's skeleton, if it is not the annotations': 'halpe26',
@@ -105,7 +107,12 @@ def diagnose(
     rules = Rules.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], reading, postprocessing).usable()
-    return Report(run_of(inputs.truth, inputs.submissions[0], rules))
+    run = run_of(inputs.truth, inputs.submissions[0], rules)
+    if training := inputs.training:
+        beside = run_of(training.truth, training.submissions[0], rules).diagnosis
+        parts = [part for part in parts_of_users(beside.annotations) if part.kind == 'split']
+        run.diagnosis.slices_beside = measure_slices(beside, parts)
+    return Report(run)
 
 
 def run_of(truth: GroundTruth, submission: Submission, rules: Rules) -> Run:

@@ -17,11 +17,12 @@ from ..model.findings import Finding, InputError, refuse_errors, some
 from ..model.instances import id_order, positions
 from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_of
 from ..model.skeleton import Skeleton
-from ..model.sources import GroundTruth, LabelFile, PredictionFile
+from ..model.sources import TEST, TRAIN, GroundTruth, LabelFile, PredictionFile
 from ..model.wholebody import COCO_WHOLEBODY
 from ..postprocess.choice import Postprocessing
 from . import implied
 from .labels import check_labels, ground_truth
+from .scope import choose_scope, on_images, with_shared_split
 from .submission import Submission, screen, submit
 
 IfNoSigmas = Literal['refuse', 'warn', 'accept']
@@ -30,8 +31,11 @@ AS_THE_RUN_DID, WITHOUT_NMS = Postprocessing(), Postprocessing('none')
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
+    """`training` has the same on the training frames, if those were left out."""
+
     truth: GroundTruth
     submissions: list[Submission]
+    training: Inputs | None = None
 
     @property
     def findings(self) -> list[Finding]:
@@ -53,8 +57,11 @@ def read_inputs(
     reading: Reading,
     postprocessing: Postprocessing = AS_THE_RUN_DID,
     if_no_sigmas: IfNoSigmas = 'refuse',
+    every_image: bool = False,
 ) -> Inputs:
     """Read and check labels and any number of predictions.
+
+    Unless `every_image` is set, it keeps those that a model is to be judged on.
 
     Raises:
         InputError: If a source cannot be read. Other faults become findings.
@@ -74,17 +81,25 @@ def read_inputs(
     outputs = [table.read_predictions(source, file, reading) for source in sources]
     del sources  # They hold each file's text.
     file = _with_images_of(file, outputs)
-    catalogue = file.annotations.catalogue
-    catalogue = replace(catalogue, fields={**catalogue.fields, **_shared_fields(outputs)})
-    file = replace(file, annotations=replace(file.annotations, catalogue=catalogue))
-    file = check_labels(file, reading)
+    file = check_labels(with_shared_split(file, outputs), reading)
     if described is None and run is not None:
         file, described = implied.on_skeleton_of_run(file, run)
     if described is None and iou_type == 'keypoints_wholebody':
         described = COCO_WHOLEBODY
     skeleton, findings = _settle_skeleton(file, described, reading, if_no_sigmas)
-    truth = ground_truth(file, skeleton, reading, findings)
-    return Inputs(truth, [_submission(each, truth, reading, postprocessing) for each in outputs])
+
+    def inputs_on(images: np.ndarray, on_scope: list[Finding]) -> Inputs:
+        labels, predicted = on_images(file, outputs, images)
+        truth = ground_truth(labels, skeleton, reading, findings + on_scope)
+        return Inputs(truth, [_submission(p, truth, reading, postprocessing) for p in predicted])
+
+    if every_image and reading.split not in (TRAIN, TEST):
+        return inputs_on(np.ones(len(file.annotations.catalogue.image_ids), bool), [])
+    scope = choose_scope(file, outputs, reading.split)
+    training = None if scope.training is None else inputs_on(scope.training, [])
+    if training and not all(len(each.poses) for each in training.submissions):
+        training = None  # Only the test frames were predicted.
+    return replace(inputs_on(scope.evaluated, scope.findings), training=training)
 
 
 def _settle_skeleton(
@@ -146,7 +161,11 @@ def _submission(
         findings += submission.check(truth)
         if postprocessing.nms is None and output.run is None:
             findings += _on_unknown_nms(output, submission, truth)
-    if any(finding.code == 'one-video' for finding in findings):
+    if (
+        output.covers is not None
+        and len(truth.annotations.catalogue.image_ids) > output.covers.sum()
+    ):
+        # The other videos are here for their labels alone.
         findings = [finding for finding in findings if finding.code != 'images-uncovered']
     return replace(submission, findings=findings)
 
@@ -176,12 +195,3 @@ def _with_images_of(file: LabelFile, outputs: Sequence[PredictionFile]) -> Label
     catalogue = truth.catalogue.of_images(sorted({*own, *more}, key=id_order))
     image = positions(own, catalogue.image_ids)[truth.image]
     return replace(file, annotations=replace(truth, catalogue=catalogue, image=image))
-
-
-def _shared_fields(outputs: Sequence[PredictionFile]) -> dict[str, np.ndarray]:
-    first = outputs[0].image_fields if outputs else {}
-    return {
-        name: values
-        for name, values in first.items()
-        if all(np.array_equal(values, output.image_fields.get(name, ())) for output in outputs)
-    }

@@ -115,7 +115,8 @@ def estimate_sigmas(
     reading = Reading.from_arguments(locals())
     if b is None:
         refuse_unused({'resample_by'} & set(reading.changed()), 'Without a second labelling')
-        inputs = read_inputs(a, [] if predictions is None else [predictions], reading).usable()
+        sources = [] if predictions is None else [predictions]
+        inputs = read_inputs(a, sources, reading, every_image=not sources).usable()
         poses = next((each.poses for each in inputs.submissions), None)
         return SigmaResult(
             explain_sigmas(inputs.truth, poses), inputs.truth.skeleton, inputs.findings
@@ -127,7 +128,7 @@ def estimate_sigmas(
 
     unused = ('sigmas', 'max_dets', 'prediction_format', 'prediction_metainfo')
     refuse_unused([name for name in reading.changed() if name in unused], 'With two labellings')
-    first = read_inputs(a, [], reading, if_no_sigmas='accept').truth
+    first = read_inputs(a, [], reading, if_no_sigmas='accept', every_image=True).truth
     as_named = replace(
         reading,
         metainfo=None,

@@ -178,11 +178,12 @@ def test_one_animals_pixel_error_counts_every_frame_and_the_split(tmp_path):
             *(s['pixel_error'] for s in document['slices'] if s['kind'] == 'split'),
         ]
 
-    assert errors() == pytest.approx(
-        [np.nanmean(distance[rows]) for rows in ([0, 1, 2, 3], [3], [0, 1, 2])]
-    )
+    every, test, train = (np.nanmean(distance[rows]) for rows in ([0, 1, 2, 3], [3], [0, 1, 2]))
+    assert errors() == pytest.approx([test, test, train])
+    assert errors(split='all') == pytest.approx([every, test, train])
+    assert errors(split='train') == pytest.approx([train, train])
     given = write(tmp_path / 'mine.json', dict(test=['walk/img001.png']))
-    assert errors(split=given)[1] == pytest.approx(np.nanmean(distance[0]))
+    assert errors(split=given)[0] == pytest.approx(np.nanmean(distance[0]))
 
 
 @pytest.mark.parametrize('name', ['walkDLC_resnet50.csv', 'renamedDLC_resnet50.csv'])
@@ -321,17 +322,32 @@ def test_real_deeplabcut(data, suffix):
         each['name']: each['pixel_error'] for each in document['slices'] if each['kind'] == 'split'
     }
     assert by_split == pytest.approx(dict(train=2.194044, test=2.75168), abs=1e-6)
-    assert document['pixel_error'] == pytest.approx(2.2223, abs=5e-5)
-    assert diagnose(*files, cutoff=0.6).to_dict()['pixel_error'] == pytest.approx(2.1622, abs=5e-5)
+    assert document['pixel_error'] == pytest.approx(2.75168, abs=1e-6)
+    for cutoff, expected in ((None, 2.2223), (0.6, 2.1622)):
+        document = diagnose(*files, split='all', cutoff=cutoff).to_dict()
+        assert document['pixel_error'] == pytest.approx(expected, abs=5e-5)
 
-    report = diagnose(
+    files = (
         data / f'deeplabcut_multi/CollectedData_Maski.{suffix}',
         next(data.glob('deeplabcut_multi/*_el.h5')),
     )
-    assert '66 instances, 606 points' in words(
-        report
-    ) and "labels of 'How fast does an Ostrich" in words(report)
+    assert '66 instances, 606 points' in words(check(*files))
+    report = diagnose(*files)
+    assert "labels of 'How fast does an Ostrich" in words(report)
+    assert '27 instances' in words(report)
+    assert report.metrics['AP'] == pytest.approx(0.781, abs=5e-4)
     assert report.to_dict()['pixel_error'] < 5
+
+
+def test_real_deeplabcut_labels_sorted_by_a_spreadsheet(data, tmp_path):
+    pytest.importorskip('h5py')
+    lines = (data / 'deeplabcut/CollectedData_og.csv').read_text().splitlines()
+    by_image = sorted(lines[3:], key=lambda line: line.split(',')[2])
+    assert by_image != lines[3:]
+    labels = write(tmp_path / 'CollectedData_og.csv', '\n'.join(lines[:3] + by_image))
+    shutil.copy(next(data.glob('deeplabcut/*.pickle')), tmp_path)
+    document = diagnose(labels, next(data.glob('deeplabcut/DLC*.h5'))).to_dict()
+    assert document['pixel_error'] == pytest.approx(2.75168, abs=1e-6)
 
 
 def test_real_sleap(data):

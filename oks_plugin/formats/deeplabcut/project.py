@@ -10,15 +10,16 @@ import numpy as np
 
 from ...model import geometry
 from ...model.annotations import Annotations
+from ...model.file_names import find_images
 from ...model.findings import Finding, InputError, some
 from ...model.instances import Catalogue
 from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
-from ...model.sources import Conventions, LabelFile, PredictionFile
+from ...model.sources import NAMED_SPLITS, Conventions, LabelFile, PredictionFile
 from ..files import FilePath
 from ..reading import Reading
 from .sheet import Sheet
-from .split import find_split, read_split
+from .split import find_split, project_folder, read_split
 from .video import on_labelled_frames, video_of
 
 _SIGMA = 0.1
@@ -33,10 +34,11 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
     if repeated := [row for row, uses in Counter(sheet.rows).items() if uses > 1]:
         raise InputError(f'{path} has several rows for {some(repeated)}. Keep one for each image.')
     fields = dict(video=np.array([video_of(row) or None for row in sheet.rows], object))
-    if reading.split:
-        fields['split'] = read_split(Path(reading.split), sheet.rows)
-
     row, individual = sheet.instances()
+    if reading.split not in (None, *NAMED_SPLITS):
+        is_labelled = np.isin(np.arange(len(sheet.rows)), row)
+        fields['split'] = read_split(Path(str(reading.split)), sheet.rows, is_labelled)
+
     owners = [sheet.individuals[i] for i in individual]
     ids = [f'{sheet.rows[i]}:{owner}' if owner else sheet.rows[i] for i, owner in zip(row, owners)]
     truth = Annotations.build(
@@ -61,10 +63,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
         pairs_by_image=is_single,
     )
     skeleton = Skeleton.named(sheet.parts).with_default_sigmas(_SIGMA, "DeepLabCut's default")
-    project = next(
-        (each for each in path.absolute().parents if (each / 'labeled-data').is_dir()), None
-    )
-    return LabelFile(str(path), truth, skeleton, conventions, photos=project)
+    return LabelFile(str(path), truth, skeleton, conventions, photos=project_folder(path))
 
 
 def read_predictions(
@@ -87,16 +86,37 @@ def read_predictions(
     )
     if labels is None:
         return file
-    if sheet.is_video:
-        return on_labelled_frames(file, labels, path)
     is_project = labels.conventions.format == 'DeepLabCut'
-    if is_project and not reading.split and (found := find_split(Path(labels.name), path)):
-        try:
-            return replace(
-                file,
-                image_fields=dict(split=read_split(found, labels.annotations.catalogue.file_names)),
-            )
-        except InputError as error:
-            message = f'Train and test are not told apart. {error}'
-            return replace(file, findings=[Finding('warning', 'split-unusable', message)])
-    return file
+    if sheet.is_video:
+        file = on_labelled_frames(file, labels, path)
+    elif is_project:
+        file = replace(file, covers=_videos_with_a_row(sheet, labels))
+    if not is_project or 'split' in labels.annotations.catalogue.fields:
+        return file
+    return _with_split(file, labels, path)
+
+
+def _videos_with_a_row(sheet: Sheet, labels: LabelFile) -> np.ndarray | None:
+    """(labelled images,). DeepLabCut writes a row for each image that it ran on, even if empty."""
+    names = labels.annotations.catalogue.file_names
+    videos = {video_of(names[i]) for i in find_images(sheet.rows, names) if i >= 0}
+    return np.array([video_of(name) in videos for name in names]) if videos else None
+
+
+def _with_split(file: PredictionFile, labels: LabelFile, path: Path) -> PredictionFile:
+    truth = labels.annotations
+    rows = truth.catalogue.file_names
+    unknown = 'Training and test frames are not told apart, which flatters the model.'
+    found = None
+    try:
+        if found := find_split(Path(labels.name), path):
+            split = read_split(found, rows, np.isin(np.arange(len(rows)), truth.image))
+            return replace(file, split=split)
+        fix = "Give --split the shuffle's Documentation_data pickle."
+        finding = Finding('note', 'split-unknown', f'{unknown} {fix}')
+    except InputError as error:
+        reason = (
+            str(error).replace(str(found), found.name) if found else f'{error} Give --split one.'
+        )
+        finding = Finding('warning', 'split-unusable', f'{unknown} {reason}')
+    return replace(file, findings=[*file.findings, finding])

@@ -4,27 +4,28 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Dict, List, Sequence
+from typing import Any, Dict, List, Sequence
 
 import numpy as np
 
-from ...model.file_names import find_images
-from ...model.findings import InputError
-from ..files import decode, reading_as, within_limit
-from ..pickles import load_pickle
+from ...model.file_names import find_images, parts_of
+from ...model.findings import InputError, some
+from ...model.sources import TEST, TRAIN
+from ..files import decode, reading_as
+from ..pickles import read_pickle
+
+_PICKLES = 'Documentation_data-*.pickle'
 
 
-def read_split(path: Path, rows: Sequence[str]) -> np.ndarray:
-    """'train', 'test' or None for each of the labels' rows."""
+def read_split(path: Path, rows: Sequence[str], is_labelled: np.ndarray) -> np.ndarray:
+    """(rows,), the name of the part that each of the labels' rows is in, or None."""
     split = np.full(len(rows), None, object)
     if path.suffix.lower() == '.json':
-        listed = decode(path, Dict[str, List[str]], str(path), "a split's")
-        members = {name: find_images(images, rows) for name, images in listed.items()}
-        members = {name: found[found >= 0] for name, found in members.items()}
+        for name, images in decode(path, Dict[str, List[str]], str(path), "a split's").items():
+            found = find_images(images, rows)
+            split[found[found >= 0]] = name
     else:
-        members = _members_in_pickle(path, rows)
-    for name, found in members.items():
-        split[found] = name
+        split[is_labelled] = np.where(_trained_on(path, rows), TRAIN, TEST)[is_labelled]
     if not any(split):
         raise InputError(
             f'{path} names none of the labelled images. Give the split of these labels.'
@@ -33,30 +34,59 @@ def read_split(path: Path, rows: Sequence[str]) -> np.ndarray:
 
 
 def split_files(labels: Path) -> list[Path]:
-    """Those that may tell the split of these labels."""
-    return [*labels.parent.glob('Documentation_data-*.pickle'), *labels.parent.glob('split.json')]
+    """Those that may tell the split of these labels: beside them, or else in their project."""
+    beside = [*labels.parent.glob(_PICKLES), *labels.parent.glob('split.json')]
+    if beside or (project := project_folder(labels)) is None:
+        return beside
+    return list(project.glob(f'training-datasets/*/*/{_PICKLES}'))
+
+
+def project_folder(labels: Path) -> Path | None:
+    parents = labels.absolute().parents
+    return next((folder for folder in parents if (folder / 'labeled-data').is_dir()), None)
 
 
 def find_split(labels: Path, predictions: Path) -> Path | None:
-    """The one file that DeepLabCut wrote beside the labels for the predictions' shuffle."""
-    shuffle = re.search(r'shuffle\d+', predictions.name)
-    found = list(labels.parent.glob(f'Documentation_data-*{shuffle[0] if shuffle else ""}.pickle'))
-    if not found and (labels.parent / 'split.json').is_file():
-        return labels.parent / 'split.json'
-    return found[0] if len(found) == 1 else None
+    """The file for the predictions' shuffle.
+
+    Raises:
+        InputError: If several fit, as for two fractions or iterations with the same shuffle.
+    """
+    files, place = sorted(split_files(labels)), predictions.absolute().as_posix()
+    found = [file for file in files if file.suffix == '.pickle']
+    # DeepLabCut evaluates into `iteration-0/<task>-trainset95shuffle1/<scorer>shuffle1_500.h5`.
+    for told, in_split_file in (
+        (re.findall(r'shuffle(\d+)', predictions.name), 'shuffle{}.pickle'),
+        (re.findall(r'trainset(\d+)shuffle', place), '_{}shuffle'),
+    ):
+        found = [f for f in found if not told or in_split_file.format(told[-1]) in f.name]
+    if len(found) > 1 and (iteration := re.findall(r'/iteration-\d+/', place)):
+        found = [f for f in found if iteration[-1] in f.absolute().as_posix()] or found
+    if len(found) > 1:
+        raise InputError(f'Several files may be its split ({some(f.name for f in found)}).')
+    return next(iter(found or [file for file in files if file.suffix == '.json']), None)
 
 
-def _members_in_pickle(path: Path, rows: Sequence[str]) -> dict[str, np.ndarray]:
-    with reading_as("DeepLabCut's Documentation_data", path), within_limit(path, 'binary').open(
-        'rb'
-    ) as file:
-        _, train, test, _ = load_pickle(file, path)
-        members = dict(train=np.array(train, np.intp), test=np.array(test, np.intp))
-    # DeepLabCut pads these with -1 to keep the training fraction.
-    members = {name: found[found >= 0] for name, found in members.items()}
-    if sorted(np.concatenate(list(members.values()))) != list(range(len(rows))):
-        raise InputError(
-            f"{path} does not split the labels' {len(rows):,} rows. Use the CollectedData file "
-            'that lies beside it in training-datasets, or another --split.'
+def _trained_on(path: Path, rows: Sequence[str]) -> np.ndarray:
+    """(rows,). The pickle's indices are of the rows as they then stood, so its names come first."""
+    with reading_as("DeepLabCut's Documentation_data", path):
+        examples, train, test, _ = read_pickle(path)
+        names = {_video_and_frame(example['image']) for example in examples}
+        # DeepLabCut pads these with -1 to keep the training fraction.
+        train, test = (
+            [i for i in np.array(each, np.intp).tolist() if i >= 0] for each in (train, test)
         )
-    return members
+    is_trained_on = np.array([_video_and_frame(row) in names for row in rows])
+    if is_trained_on.any():
+        return is_trained_on
+    if names or sorted(train + test) != list(range(len(rows))):
+        raise InputError(
+            f"{path.name} does not split the labels' {len(rows):,} rows. Use the CollectedData "
+            'file that lies beside it in training-datasets, or another --split.'
+        )
+    return np.isin(np.arange(len(rows)), train)
+
+
+def _video_and_frame(image: Any) -> tuple[str, ...]:
+    """Of a path, or of the tuple of its parts that newer releases write."""
+    return tuple(parts_of(image if isinstance(image, str) else '/'.join(image))[-2:])

@@ -54,11 +54,9 @@ def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> P
         f'The predictions are of one video, paired by frame number with the labels of {video!r} '
         f'({"by its name" if named else "whose animals they lie on"}).'
     )
-    if len(frames) > 1:
-        message += ' The other videos count as undetected: read its own row in the table by video.'
-    videos = np.array([video_of(name) or None for name in truth.catalogue.file_names], object)
-    finding = Finding('warning' if len(frames) > 1 else 'note', 'one-video', message, [video])
-    return replace(file, predictions=poses, findings=[finding], image_fields=dict(video=videos))
+    covers = np.array([video_of(name) == video for name in truth.catalogue.file_names])
+    finding = Finding('note', 'one-video', message, [video])
+    return replace(file, predictions=poses, findings=[finding], covers=covers)
 
 
 def _centres(points: np.ndarray) -> np.ndarray:

@@ -23,7 +23,7 @@ from .. import comparison as compared
 from .. import history as trained
 from .. import plots, sentences, tables
 from ..advice import advice_for
-from ..layout import gain, points
+from ..layout import gain, is_on_top, points
 from ..log import LONG_SKELETON
 from ..palette import COLOURS
 from . import cases, histograms, links
@@ -159,6 +159,7 @@ def _render(template: str, **content: Any) -> str:
         path.stem: f'data:text/javascript;base64,{b64encode(path.read_bytes()).decode()}'
         for path in sorted(Path(__file__).with_name('scripts').glob('*.js'))
     }
+    environment.tests.update(on_top=is_on_top)
     environment.globals.update(
         colours=COLOURS, link=links.link, points=points, gain=gain, modules=modules
     )

@@ -55,7 +55,9 @@ def slices(run: Run) -> dict[str, LinkedTable]:
     for kind, of_kind in groupby(run.diagnosis.slices, lambda part: part.kind):
         parts = [part for part in of_kind if part.count]
         if len(parts) > 1:
-            selections = [dict(by=kind, slice=part.name) for part in parts]
+            # The page has no cases of the rows beside, which come last.
+            own = [part for part in parts if part not in run.diagnosis.slices_beside]
+            selections = [dict(by=kind, slice=part.name) for part in own]
             found[kind] = _by_class(
                 tables.slice_table(run, parts), selections, [p.class_counts for p in parts]
             )
