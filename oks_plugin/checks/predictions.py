@@ -22,6 +22,8 @@ from .box_layout import likely_layout
 from .patterns import find_pattern
 
 _BOXES_SAMPLED, _GROUPS_SAMPLED, _POSES_SAMPLED = 2_000, 100, 100
+# Any model finds nobody in a few images, so up to this share is no cause for a warning.
+_USUALLY_UNCOVERED = 0.2
 
 
 def repair_numbers(predictions: Predictions) -> tuple[Predictions, list[Finding]]:
@@ -128,17 +130,23 @@ def _check_coverage(predictions: Predictions, annotations: Annotations) -> Itera
     catalogue, owed = annotations.catalogue, ~annotations.ignored
     images = np.unique(annotations.image[owed])
     bare = images[np.bincount(predictions.image, minlength=images.max(initial=0) + 1)[images] == 0]
-    # Any model finds nobody in a few images.
-    if len(bare) > 0.2 * len(images):
+    ids = [catalogue.image_ids[i] for i in bare]
+    if len(bare) > _USUALLY_UNCOVERED * len(images):
         yield Finding(
             'warning',
             'images-uncovered',
             f'Predictions cover only {1 - len(bare) / len(images):.0%} of the images with labelled '
-            f'instances: {len(bare):,} of {len(images):,} have none (ids '
-            f'{some(catalogue.image_ids[i] for i in bare)}). Their instances count as undetected, '
-            'which caps AP. Run the model on all images, or cut the annotations to the same ones.',
-            [catalogue.image_ids[i] for i in bare],
+            f'instances: {len(bare):,} of {len(images):,} have none (ids {some(ids)}). Their '
+            'instances count as undetected, which caps AP. Run the model on all images, or cut the '
+            'annotations to the same ones.',
+            ids,
         )
+    elif len(bare):
+        message = (
+            f'There is no prediction in {len(bare):,} of {count_of(len(images), "labelled image")} '
+            f'(ids {some(ids, 3)}).'
+        )
+        yield Finding('note', 'images-uncovered', message, ids)
 
 
 def _check_categories(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:

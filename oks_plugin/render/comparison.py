@@ -13,7 +13,18 @@ from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
 from .documents import document, resampling_document
 from .exports import Export
-from .layout import Paragraph, Summary, Table, gain, listed, points, shorten, span, warnings_in
+from .layout import (
+    Paragraph,
+    Summary,
+    Table,
+    gain,
+    listed,
+    points,
+    remarks_in,
+    shorten,
+    span,
+    warnings_in,
+)
 from .units import interval_scope, name_units
 
 SCORES = {'AP': 'AP', 'AP .5': 'AP50', 'AP .75': 'AP75', 'AR': 'AR'}
@@ -136,7 +147,7 @@ def summarise_comparison(comparison: Comparison) -> Summary:
     return [
         [*legend, *warnings_in(comparison.findings)],
         *([model_table(comparison, shown, names)] for shown in across),
-        [Paragraph(note(comparison))],
+        [Paragraph(note(comparison)), *remarks_in(comparison.findings)],
         [keypoint_table(comparison, _KEYPOINTS_SHOWN), KEYPOINT_NOTE if comparison.details else ''],
         [Paragraph(changes(comparison)), *map(Paragraph, verdicts(comparison, names))],
     ]

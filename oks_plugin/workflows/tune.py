@@ -13,7 +13,7 @@ from ..model.options import Flag, Options, Positive, refuses_unknown_options
 from ..model.protocol import IouType
 from ..postprocess import tuning
 from ..render.documents import document, resampling_document
-from ..render.layout import Summary, warnings_in
+from ..render.layout import Summary, remarks_in, warnings_in
 from ..render.tuning import summarise_tuning
 from .argument_types import (
     AnnotationSource,
@@ -48,7 +48,10 @@ class TuningResult(Result):
         )
 
     def _summary(self) -> Summary:
-        return [warnings_in(self.findings), *summarise_tuning(self._found)]
+        return [
+            [*warnings_in(self.findings), *remarks_in(self.findings)],
+            *summarise_tuning(self._found),
+        ]
 
 
 @refuses_unknown_options

@@ -6,7 +6,7 @@ from helpers import SIGMAS, codes, load, people, points_of, words
 from simulate import simulate
 
 import oks_plugin
-from oks_plugin import Annotations, InputError, Predictions, diagnose
+from oks_plugin import Annotations, InputError, Predictions, compare, diagnose
 from oks_plugin.model.skeleton import COCO_PERSON
 
 TRUTH, RESULTS = people(36, 3, noise=4)
@@ -164,3 +164,10 @@ def test_real_predictions_under_mmposes_nms(cli, data):
     assert (
         document['metrics']['AP'] == pytest.approx(0.4976, abs=5e-5) and document['lost_at']['nms']
     )
+
+
+def test_it_always_says_how_many_labelled_images_have_no_prediction():
+    truth, results = people(20)
+    for result in (diagnose(truth, results[1:]), compare(truth, [results, results[1:]])):
+        assert 'no prediction in 1 of 20 labelled images' in words(result)
+    assert 'images-uncovered' not in codes(diagnose(truth, results))
