@@ -8,11 +8,10 @@ from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions, LabelFile, PredictionFile
 
-CONVENTIONS = Conventions('arrays', lists_all_images=False)
-
 
 def read_labels(annotations: Annotations) -> LabelFile:
-    return LabelFile('the annotations', annotations, Skeleton.named(annotations.names), CONVENTIONS)
+    conventions = Conventions('arrays', '', annotations.max_dets_needed, lists_all_images=False)
+    return LabelFile('the annotations', annotations, Skeleton.named(annotations.names), conventions)
 
 
 def read_predictions(predictions: Predictions) -> PredictionFile:

@@ -72,7 +72,7 @@ def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) ->
     if (
         name == 'coco'
         and labels
-        and labels.conventions is yolo.CONVENTIONS
+        and labels.conventions.format == yolo.NAME
         and not reading.prediction_format
     ):
         name = 'yolo'

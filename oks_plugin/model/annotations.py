@@ -20,6 +20,7 @@ from .instances import (
 )
 from .options import checked, distinct
 from .pairing import Places
+from .protocol import COCO_MAX_DETS
 
 
 @dataclass(frozen=True, eq=False)
@@ -142,6 +143,12 @@ class Annotations(Instances):
         if not usable.any():
             return geometry.AREA_PER_BOX
         return float(np.median(self.area[usable] / box_area[usable]))
+
+    @property
+    def max_dets_needed(self) -> int:
+        """COCO's limit on predictions, or more if an image has more objects of one category."""
+        in_group = np.unique(self.group[~self.ignored], return_counts=True)[1]
+        return int(in_group.max(initial=COCO_MAX_DETS))
 
     def on_images(self, chosen: np.ndarray) -> Annotations:
         """Those of the images that a mask selects, in a catalogue of these alone."""

@@ -7,12 +7,12 @@ import sys
 import numpy as np
 import pytest
 import writers
-from helpers import SIGMAS, codes, load, points_of, words
+from helpers import SIGMAS, codes, figure, load, points_of, result, words
 from PIL import Image
 from simulate import simulate
 from writers import RESULTS, TRUTH, write
 
-from oks_plugin import InputError, check, diagnose
+from oks_plugin import Annotations, InputError, Predictions, check, diagnose
 from oks_plugin.formats import table
 from oks_plugin.formats.reading import Reading
 from oks_plugin.model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
@@ -307,10 +307,10 @@ def test_real_predictions_of_other_tools(data, tmp_path, name, keypoints, images
     for image in images:
         write(tmp_path / f'{image}.txt', '0 .5 .5 .4 .4' + ' .5 .5 2' * keypoints)
         Image.new('L', (640, 640)).save(tmp_path / f'{image}.jpg')
-    result = check(
+    found = check(
         write(tmp_path / 'data.yaml', f'val: .\nkpt_shape: [{keypoints}, 3]'), data / name
     )
-    assert result.ok and result.to_dict()['contents']['predictions'] == count
+    assert found.ok and found.to_dict()['contents']['predictions'] == count
 
 
 @pytest.mark.parametrize('suffix', ['h5', 'csv'])
@@ -382,3 +382,14 @@ def test_whole_body_results_are_scored_on_the_body_against_its_labels():
     report = diagnose(TRUTH, results)
     assert report.metrics == CLEAN.metrics
     assert codes(report, 'warning') == ['wholebody-unscored']
+
+
+def test_yolo_and_arrays_count_as_many_poses_as_the_labels_need(tmp_path):
+    points = np.array([figure(25 * i, 100) / [8, 1] + [20 * i, 0] for i in range(30)])
+    labels = Annotations.from_arrays(points, [1] * 30, names=writers.NAMES)
+    assert diagnose(labels, Predictions.from_arrays(points, [1] * 30)).metrics['AP'] == 1
+
+    description, poses = writers.yolo(tmp_path)
+    lines = [writers.yolo_line(result(each)) for each in points]
+    write(tmp_path / 'labels/val/0001.txt', '\n'.join(lines))
+    assert diagnose(description, poses).to_dict()['settings']['max_dets'] == 30

@@ -20,7 +20,8 @@ from ..reading import Reading
 from .dataset import Description, label_file_of, read_dataset, size_of
 from .lines import BOX_COLUMNS, Lines
 
-CONVENTIONS = Conventions('YOLO', area=f'{AREA_PER_BOX} x w x h of the box')
+NAME = 'YOLO'
+_AREA = f'{AREA_PER_BOX} x w x h of the box'
 _OTHER_RULE = "This is COCO's AP. Ultralytics' own mAP follows another rule, and differs a little."
 
 
@@ -74,8 +75,9 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
     with_keypoints = set(category[~annotations.ignored].tolist())
     left_out = [key for i, key in enumerate(classes) if i not in with_keypoints]
     skeleton = _skeleton(description, [key for key in classes if key not in left_out], path)
+    conventions = Conventions(NAME, _AREA, annotations.max_dets_needed)
     return LabelFile(
-        str(path), annotations, skeleton, CONVENTIONS, findings, left_out=left_out, photos=folder
+        str(path), annotations, skeleton, conventions, findings, left_out=left_out, photos=folder
     )
 
 

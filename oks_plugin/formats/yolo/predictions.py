@@ -15,7 +15,7 @@ from ...model.sources import LabelFile, PredictionFile
 from ..coco.results import expected_keypoints, read_records
 from ..files import is_path
 from ..reading import Reading
-from .labels import CONVENTIONS, repeated_lines
+from .labels import NAME, repeated_lines
 from .lines import BOX_COLUMNS, Lines
 
 
@@ -31,7 +31,7 @@ def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) ->
     if labels is None:
         return file
     poses = file.predictions
-    if is_text and labels.conventions is not CONVENTIONS:
+    if is_text and labels.conventions.format != NAME:
         # A class is the position of a category, whatever its id.
         by_class: dict[Any, Any] = dict(enumerate(labels.annotations.catalogue.category_ids))
         ids = [by_class.get(each, each) for each in poses.catalogue.category_ids]
