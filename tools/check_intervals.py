@@ -108,6 +108,12 @@ def keypoint_claims(scenario: Scenario, trials: int) -> float:
     return float(np.mean([any(each.is_clear for each in table) for table in tables]))
 
 
+def mean_ap(instances: int, trials: int) -> float:
+    """Of one model, on categories of this size. The smaller they are, the higher it is."""
+    rng = np.random.default_rng(3)
+    return float(np.mean([Scenario(instances).draw(rng, 0)[0].score for _ in range(trials)]))
+
+
 SCENARIOS = {
     '40 images': Scenario(40),
     '500 images': Scenario(500),
@@ -130,6 +136,9 @@ def main() -> None:
     print(tabulate(rows, ['Set', 'Holds AP', 'AP starred', 'Some keypoint'], floatfmt='.1%'))
     found, delta = stars(Scenario(500), trials, better_by=0.27)
     print(f'A real difference of {100 * delta:.1f} AP on 500 images is found in {found:.1%}.')
+    for instances in (10, 20, 50, 100, 5000):
+        ap = 100 * mean_ap(instances, trials)
+        print(f'With {instances:,} instances a category, the mean AP is {ap:.1f}.')
 
 
 if __name__ == '__main__':

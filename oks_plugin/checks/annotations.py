@@ -17,6 +17,10 @@ from ..model.sources import Conventions, Stated
 from .box_layout import likely_layout
 
 _USE_BOXES = 'set `use_area=False` (--no-use-area) to take 0.53 x w x h of each box'
+# Of an image's side. A label may lie a little outside it.
+_LARGEST_FRACTION = 1.5
+# In a category. Below this, AP is too high by more than a point or so: see docs/definitions.md.
+_FEW_INSTANCES = 100
 
 
 @dataclass
@@ -27,7 +31,14 @@ class AnnotationChecks:
     conventions: Conventions
 
     def findings(self) -> list[Finding]:
-        return [*self.ids(), *self.labels(), *self.areas(), *self.boxes(), *self.images()]
+        return [
+            *self.ids(),
+            *self.labels(),
+            *self.areas(),
+            *self.boxes(),
+            *self.images(),
+            *self.categories(),
+        ]
 
     def about(self, faulty: np.ndarray, level: Level, code: str, message: str) -> Iterator[Finding]:
         """A finding if any annotation is faulty, with their count and ids in place of `{}`."""
@@ -150,6 +161,16 @@ class AnnotationChecks:
             'which gives smaller areas and ignore regions. Write x, y, w, h.',
         )
 
+        if np.nan_to_num(truth.bounds[:, counted]).max() <= _LARGEST_FRACTION:
+            yield from self.about(
+                counted,
+                'error',
+                'labels-normalised',
+                'Keypoints look normalised to 0..1 in {}, so AP is meaningless. Multiply x by the '
+                'image width and y by its height, in the predictions too.',
+            )
+            return
+
         effect = 'Crops and box areas are then wrong, which lowers or inflates AP.'
         outline = self.stated.outline
         contents = np.where(np.isnan(outline), truth.bounds, outline)
@@ -173,15 +194,6 @@ class AnnotationChecks:
             f'`bbox` disagrees with the `segmentation` polygon in at least {{}}. {effect} {fix}',
         )
 
-        if np.nanmax(truth.bounds[:, counted], initial=0) <= 1:
-            yield from self.about(
-                counted,
-                'warning',
-                'labels-normalised',
-                'Keypoints look normalised to 0..1 in {}, so predictions in pixels score AP 0. '
-                'Multiply x by the image width and y by its height.',
-            )
-            return
         box_gap = _overhang(truth.bounds, geometry.bounds_of_boxes(truth.box))
         yield from self.about(
             counted & (box_gap > np.maximum(truth.box[:, 2:].max(axis=1), 32)),
@@ -234,6 +246,16 @@ class AnnotationChecks:
                 f'{some(catalogue.image_ids[i] for i in unrated)}), which AP(E), AP(M) and AP(H) '
                 "leave out. Add it, or use `iou_type='keypoints'`.",
                 [catalogue.image_ids[i] for i in unrated],
+            )
+
+    def categories(self) -> Iterator[Finding]:
+        sizes = np.unique(self.truth.category[~self.truth.ignored], return_counts=True)[1]
+        if len(sizes) > 1 and (typical := np.median(sizes)) < _FEW_INSTANCES:
+            yield Finding(
+                'note',
+                'categories-small',
+                f'The median category has {typical:.0f} instances. With so few, AP tends to be '
+                'above what a larger set would give, which the interval does not cover.',
             )
 
 

@@ -37,7 +37,6 @@ _WRONG_POINTS = (
 )
 _WRONG_PLACE = (
     'poses-normalised',
-    'labels-normalised',
     'poses-scaled',
     'poses-shifted',
     'xy-exchanged',

@@ -16,7 +16,7 @@ _NAME_WIDTH = 20
 # These notes tell what the headline is of, and so stand with the warnings.
 _NOTES_ON_TOP = ('test-frames', 'split-unknown', 'videos-left-out')
 # Other notes describe the data, and are left to `check` and the page.
-_NOTES_SHOWN = ('convention', 'sigmas-default', 'one-video', 'images-uncovered')
+_NOTES_SHOWN = ('convention', 'sigmas-default', 'one-video', 'images-uncovered', 'categories-small')
 
 
 @dataclass(frozen=True)

@@ -6,7 +6,9 @@ import re
 
 import numpy as np
 import pytest
-from helpers import ROOT, annotation, dataset, figure, load, result
+from helpers import ROOT, annotation, codes, dataset, figure, load, people, points_of, result
+
+from oks_plugin import diagnose
 
 RNG = np.random.default_rng(0)
 FIGURES = [figure() * RNG.uniform(0.6, 1.5) + RNG.uniform([300, 50], [700, 500]) for _ in range(12)]
@@ -88,7 +90,7 @@ FAULTS = {
     'image id of two files': (
         {**TRUTH, 'images': TRUTH['images'] + edit(TRUTH['images'][:1], file_name='x.jpg')},
         RESULTS,
-        'warning',
+        'error',
         'Different files share 1 image id',
     ),
     'annotation without image': (
@@ -158,7 +160,7 @@ FAULTS = {
     'annotations normalised': (
         truth(keypoints=keypoints(lambda k: k / [1000, 1000, 1])),
         RESULTS,
-        'warning',
+        'error',
         'normalised',
     ),
     'normalised': (
@@ -434,3 +436,23 @@ def test_the_cars_export_gives_the_result_of_its_clean_copy(cli, data, save):
         cli('diagnose', *files)[2]['metrics']
         == cli('diagnose', save(clean), files[1])[2]['metrics']
     )
+
+
+def test_labels_that_make_ap_meaningless_are_refused(cli, save):
+    truth, results = people(4)
+    shared = {**truth, 'images': [*truth['images'], {**truth['images'][0], 'file_name': 'b.jpg'}]}
+    status, text, _ = cli('diagnose', save(shared), save(results))
+    assert (status, 'share 1 image id' in text) == (2, True)
+    for each in truth['annotations']:
+        each['keypoints'] = (points_of(each) / [700, 700, 1]).ravel().tolist()
+    status, text, _ = cli('diagnose', save(truth), save(results))
+    assert (status, 'look normalised' in text) == (2, True)
+
+
+def test_small_categories_are_said_to_raise_ap():
+    truth, results = people(8)
+    assert 'categories-small' not in codes(diagnose(truth, results))
+    truth['categories'].append({**truth['categories'][0], 'id': 2})
+    for each in truth['annotations'][:4] + results[:4]:
+        each['category_id'] = 2
+    assert 'The median category has 4 instances' in str(diagnose(truth, results))

@@ -128,7 +128,7 @@ def _clashing_images(images: list[Image]) -> list[Finding]:
         f'Different files share {count_of(len(clashing), "image id")} ({some(clashing)}), so '
         'their poses are matched as if in one image. Give every image its own id.'
     )
-    return [Finding('warning', 'image-id-shared', message, clashing)] if clashing else []
+    return [Finding('error', 'image-id-shared', message, clashing)] if clashing else []
 
 
 def _catalogue(images: list[Image], listed: list[Category]) -> Catalogue:
