@@ -12,7 +12,7 @@ from .files import FORMAT_VERSION, decode, name_of
 
 class Config(msgspec.Struct):
     nms: Dict[str, Any]
-    score_mode: str = 'bbox_keypoint'
+    score_mode: Optional[str] = None
     keypoint_score_thr: float = 0.2
 
 
@@ -23,6 +23,8 @@ class StoredSettings(msgspec.Struct):
     sigmas: Optional[List[float]] = None
     needs: List[Literal['bbox', 'bbox_score']] = []
     iou_type: IouType = 'keypoints'
+    tuned_on: Optional[List[str]] = None
+    all_images_ap: Optional[float] = None
     format_version: int = FORMAT_VERSION
 
 

@@ -34,11 +34,11 @@ class Postprocessing(Options):
 
     def recipe_for(self, file: PredictionFile) -> Recipe:
         recipe = self.asked_for or Recipe(nms=nms_awaited_by(file))
-        if self.score_mode or (file.is_unscored and not recipe.score_mode):
-            recipe = replace(recipe, score_mode=self.score_mode or 'bbox_keypoint')
+        if self.score_mode:
+            recipe = replace(recipe, score_mode=self.score_mode)
         if self.crop_aspect and recipe.nms:
             recipe = replace(recipe, nms=replace(recipe.nms, crop_aspect=self.crop_aspect))
-        return recipe
+        return recipe.scoring(file)
 
 
 def nms_awaited_by(file: PredictionFile) -> NMSSettings | None:

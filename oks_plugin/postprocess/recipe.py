@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Mapping, Sequence
+from typing import Any, Mapping, Optional, Sequence
 
 import numpy as np
 
@@ -12,7 +12,7 @@ from ..model.findings import InputError
 from ..model.options import Number, Sigmas, checked
 from ..model.predictions import Predictions
 from ..model.protocol import IouType
-from ..model.sources import GroundTruth
+from ..model.sources import GroundTruth, PredictionFile
 from .pipeline import apply_nms
 from .scoring import KEYPOINT_SCORE_THR, ScoreMode, score_poses
 from .settings import NMSSettings
@@ -26,6 +26,8 @@ class Recipe:
         score_mode: None keeps the poses' own scores.
         sigmas: Those that the settings were fitted with, if known.
         needs: The fields of a result that they were fitted with, beside the keypoints.
+        tuned_on: The `fingerprint` of the labels that they were fitted to.
+        tuned_ap: Their AP on those labels, from a release that stored no fingerprint.
     """
 
     score_mode: str | None = None
@@ -34,18 +36,22 @@ class Recipe:
     sigmas: np.ndarray | None = None
     needs: Sequence[str] = ()
     iou_type: IouType = 'keypoints'
+    tuned_on: Sequence[str] = ()
+    tuned_ap: float | None = None
 
     @classmethod
     def tuned(cls, source: Any) -> Recipe:
         """From the JSON of `tune`: a path, the parsed file or the result itself."""
         stored = read_settings(source)
         return cls(
-            checked('score_mode', stored.config.score_mode, ScoreMode),
+            checked('score_mode', stored.config.score_mode, Optional[ScoreMode]),
             checked('keypoint_score_thr', stored.config.keypoint_score_thr, Number),
             nms_of_config(stored.config.nms),
             None if stored.sigmas is None else np.array(checked('sigmas', stored.sigmas, Sigmas)),
             stored.needs,
             stored.iou_type,
+            stored.tuned_on or (),
+            stored.all_images_ap if stored.tuned_on is None else None,
         )
 
     def __str__(self) -> str:
@@ -53,6 +59,11 @@ class Recipe:
             return 'scored as given, no NMS'
         scores = f'score mode {self.score_mode}' if self.score_mode else 'scored as given'
         return f'{scores}; NMS: {self.nms or "none"}'
+
+    def scoring(self, file: PredictionFile) -> Recipe:
+        """With the metric's default score mode, if neither it nor the file has scored the poses."""
+        is_unscored = file.is_unscored and self.score_mode is None
+        return replace(self, score_mode='bbox_keypoint') if is_unscored else self
 
     def score(self, poses: Predictions) -> Predictions:
         present = dict(bbox=poses.box, bbox_score=poses.box_score)

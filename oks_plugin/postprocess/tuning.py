@@ -16,9 +16,10 @@ from ..model.geometry import AREA_PER_BOX
 from ..model.predictions import Predictions
 from ..model.sources import GroundTruth
 from ..model.units import Units
+from .fingerprint import fingerprint
 from .nudging import fit_nudge, nudge, nudge_terms
 from .pipeline import apply_nms, suppress_and_merge
-from .recipe import Recipe
+from .recipe import Recipe, nms_of_config
 from .rescoring import fit_rescorer, pose_features, rescore
 from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES
 from .settings import NMSSettings
@@ -46,13 +47,15 @@ class Tuning:
     """What the search found.
 
     Attributes:
-        baseline_ap: The file's own scores under MMPose's NMS.
+        baseline_ap: The file's own scores under the NMS of its run, or else under MMPose's.
         held_out_ap: Each image processed with settings that were chosen without its unit.
         gain_interval: Paired, 95%, of `held_out_ap` less `baseline_ap`. None on too few images.
-        config: The metric's arguments that were chosen and fitted on all images.
+        config: The metric's arguments that were chosen and fitted on all images. Unless the gain
+            is beyond noise, they are the baseline's, since a fit to noise can do harm.
         all_images_ap: What `config` gives on them, which flatters it.
         sigmas: Those that NMS and the rescorer were fitted with.
         needs: The fields of a result that they rely on, beside the keypoints.
+        tuned_on: The `fingerprint` of the labels, if `config` was fitted to them.
     """
 
     baseline_ap: float
@@ -63,6 +66,7 @@ class Tuning:
     sigmas: np.ndarray
     needs: list[str]
     iou_type: str
+    tuned_on: list[str]
     units: Units
     folds: int
 
@@ -87,10 +91,17 @@ class _Trial:
 def tune(
     truth: GroundTruth,
     poses: Predictions,
-    crop_aspect: float,
+    baseline_config: dict[str, Any],
     progress: Callable[[list[Any]], Iterable[Any]] = iter,
 ) -> Tuning:
-    """Cross-validate the search by unit. `progress` wraps the list of candidates."""
+    """Cross-validate the search by unit.
+
+    Args:
+        truth: The labels.
+        poses: From before NMS, with the baseline's scores.
+        baseline_config: The metric's arguments that are to be beaten, with an `nms`.
+        progress: Wraps the list of candidates.
+    """
     search = _Search(truth, poses)
     fold = search.folds()
     folds = int(fold.max()) + 1
@@ -105,8 +116,8 @@ def tune(
         best[split] = search.nudged(best[split], images)
 
     held_out = search.outcome(_pool([best[k].poses for k in range(folds)], fold))
-    stock = NMSSettings(preset='mmpose', crop_aspect=crop_aspect)
-    baseline = search.outcome(apply_nms(poses, truth.skeleton.variances, stock))
+    baseline_nms = nms_of_config(baseline_config['nms'])
+    baseline = search.outcome(apply_nms(poses, truth.skeleton.variances, baseline_nms))
     resampling = Resampling.of(truth.units)
     low, high = resampling.interval(
         held_out.ap - baseline.ap, resampling.ap(held_out) - resampling.ap(baseline)
@@ -115,7 +126,7 @@ def tune(
     needs = [] if poses.box is None else ['bbox']
     if poses.box_score is not None and np.any(poses.box_score != 1):
         needs.append('bbox_score')
-    return Tuning(
+    found = Tuning(
         baseline_ap=baseline.curves.ap,
         held_out_ap=held_out.curves.ap,
         gain_interval=None if np.isnan(low) else (low, high),
@@ -124,9 +135,13 @@ def tune(
         sigmas=truth.skeleton.sigmas,
         needs=needs,
         iou_type=truth.protocol.iou_type,
+        tuned_on=fingerprint(truth.annotations),
         units=truth.units,
         folds=folds,
     )
+    if found.beats_baseline:
+        return found
+    return replace(found, config=baseline_config, all_images_ap=found.baseline_ap, tuned_on=[])
 
 
 @dataclass(frozen=True, eq=False)

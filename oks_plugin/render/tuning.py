@@ -12,12 +12,15 @@ from .units import interval_scope
 _EVALUATORS = ('val_evaluator', 'test_evaluator')
 
 
-def summarise_tuning(tuning: Tuning) -> Summary:
+def summarise_tuning(tuning: Tuning, is_against_run: bool) -> Summary:
+    baseline = (
+        'the run that saved the poses' if is_against_run else "the file's scores under MMPose's NMS"
+    )
     change = gain(tuning.held_out_ap - tuning.baseline_ap)
     if tuning.gain_interval is not None:
         change += f', 95% interval {span(*tuning.gain_interval, "+.1f")}'
     figures = (
-        f"AP of the file's scores under MMPose's NMS:  {points(tuning.baseline_ap, '.2f')}\n"
+        f'AP of {baseline + ":":<38} {points(tuning.baseline_ap, ".2f")}\n'
         f'AP of tuned settings on held-out images:     {points(tuning.held_out_ap, ".2f")}'
         f'  ({change})'
     )

@@ -13,6 +13,7 @@ from ..checks.predictions import check_suppressed
 from ..formats import table
 from ..formats.metainfo import keypoint_names_in, read_metainfo
 from ..formats.reading import Reading
+from ..metrics.evaluation import evaluate
 from ..model.findings import Finding, InputError, refuse_errors, some
 from ..model.instances import id_order, positions
 from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_of
@@ -20,6 +21,8 @@ from ..model.skeleton import Skeleton
 from ..model.sources import TEST, TRAIN, GroundTruth, LabelFile, PredictionFile
 from ..model.wholebody import COCO_WHOLEBODY
 from ..postprocess.choice import Postprocessing
+from ..postprocess.fingerprint import label_digests
+from ..postprocess.recipe import Recipe
 from . import implied
 from .labels import check_labels, ground_truth
 from .scope import choose_scope, on_images, with_shared_split
@@ -158,7 +161,7 @@ def _submission(
     submission = submit(truth, scored, kept, output.name, origin, images)
     findings += on_numbers + on_ids + submission.findings
     if not any(finding.level == 'error' for finding in on_numbers):
-        findings += submission.check(truth)
+        findings += submission.check(truth) + _on_tuning_labels(recipe, submission, truth)
         if postprocessing.nms is None and output.run is None:
             findings += _on_unknown_nms(output, submission, truth)
     if (
@@ -167,7 +170,20 @@ def _submission(
     ):
         # The other videos are here for their labels alone.
         findings = [finding for finding in findings if finding.code != 'images-uncovered']
-    return replace(submission, findings=findings)
+    return replace(submission, findings=findings, run=output.run)
+
+
+def _on_tuning_labels(recipe: Recipe, submission: Submission, truth: GroundTruth) -> list[Finding]:
+    if recipe.tuned_ap is not None:
+        is_seen = abs(evaluate(truth, submission.poses).baseline.ap - recipe.tuned_ap) < 1e-6
+    else:
+        stored = set(recipe.tuned_on)
+        is_seen = bool(stored) and not stored.isdisjoint(label_digests(truth.annotations))
+    message = (
+        'The settings were tuned on labels that are among these, which flatters AP. Publish the '
+        'held-out figure of `tune`, or evaluate on other images.'
+    )
+    return [Finding('warning', 'tuned-on-these', message)] if is_seen else []
 
 
 def _on_unknown_nms(

@@ -15,7 +15,8 @@ from ..model.instances import ANY_CATEGORY
 from ..model.options import refuses_unknown_options
 from ..model.predictions import Predictions
 from ..model.protocol import IouType, Protocol, iou_type_of
-from ..model.skeleton import COCO_PERSON, Skeleton
+from ..model.skeleton import Skeleton
+from ..model.sources import PredictionFile
 from ..postprocess.recipe import Recipe
 from ..render.documents import document
 from ..render.layout import Paragraph, Summary, warnings_in
@@ -84,11 +85,12 @@ def postprocess_results(
         >>> postprocess_results('predictions.json', 'tune.json').write_results('submission.json')
     """
     reading = Reading.from_arguments(locals())
-    recipe = Recipe.tuned(settings)
+    tuned = Recipe.tuned(settings)
     described, dataset_name = read_metainfo(reading.metainfo) if reading.metainfo else (None, None)
-    stated = reading.iou_type or recipe.iou_type
-    reading = replace(reading, iou_type=iou_type_of(dataset_name, stated))
-    tuned_sigmas = None if recipe.sigmas is None else recipe.sigmas.tolist()
+    reading = replace(
+        reading, iou_type=iou_type_of(dataset_name, reading.iou_type or tuned.iou_type)
+    )
+    tuned_sigmas = None if tuned.sigmas is None else tuned.sigmas.tolist()
     file = table.read_predictions(
         predictions, None, replace(reading, sigmas=reading.sigmas or tuned_sigmas)
     )
@@ -96,10 +98,12 @@ def postprocess_results(
     if list(poses.catalogue.category_ids) == [ANY_CATEGORY]:
         poses = poses.in_one_category(1)
 
-    skeleton = (described or _skeleton_for(poses, recipe)).with_sigmas(reading.sigmas)
+    recipe = tuned.scoring(file)
+    skeleton = (described or _skeleton_for(file, recipe)).with_sigmas(reading.sigmas)
     if len(poses) and not len(skeleton.sigmas):
         raise InputError(
-            'These settings hold no sigmas. Pass the --sigmas or --metainfo that `tune` had.'
+            'These settings hold no sigmas. Pass the --sigmas or --metainfo that `tune` had, such '
+            'as --metainfo coco.'
         )
 
     scored, findings = screen(poses, skeleton, protocol, recipe, 'error')
@@ -108,10 +112,11 @@ def postprocess_results(
     return PostprocessResult(len(poses), kept, recipe, protocol, file.findings + findings)
 
 
-def _skeleton_for(poses: Predictions, recipe: Recipe) -> Skeleton:
+def _skeleton_for(file: PredictionFile, recipe: Recipe) -> Skeleton:
     if recipe.sigmas is not None:
         numbered = Skeleton.numbered(len(recipe.sigmas))
         return replace(numbered, sigmas=recipe.sigmas, source='the settings')
-    if poses.keypoint_count == len(COCO_PERSON):
-        return COCO_PERSON
-    return Skeleton.numbered(poses.keypoint_count)
+    if file.run is not None:
+        return file.run.skeleton
+    # Not even 17 keypoints tell a skeleton: AP-10K has as many as COCO.
+    return Skeleton.numbered(file.predictions.keypoint_count)

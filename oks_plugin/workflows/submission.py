@@ -12,6 +12,7 @@ from ..checks.skeleton import check_counts
 from ..model.findings import Finding, Level
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
+from ..model.run_settings import RunSettings
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth
 from ..postprocess.recipe import Recipe
@@ -24,6 +25,7 @@ class Submission:
     Attributes:
         origin: Where they came from and what was done to them, in words.
         dropped: How many were lost on the way, by cause.
+        run: The settings of the run that saved them, if known.
     """
 
     poses: Predictions
@@ -31,6 +33,7 @@ class Submission:
     origin: str
     dropped: dict[str, int]
     findings: list[Finding]
+    run: RunSettings | None = None
 
     def check(self, truth: GroundTruth) -> list[Finding]:
         return [

@@ -11,6 +11,8 @@ from ..formats.reading import FormatName, Reading
 from ..model.findings import Finding
 from ..model.options import Flag, Options, Positive, refuses_unknown_options
 from ..model.protocol import IouType
+from ..model.run_settings import RunSettings
+from ..model.sources import GroundTruth
 from ..postprocess import tuning
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, remarks_in, warnings_in
@@ -33,7 +35,10 @@ class Search(Options):
 class TuningResult(Result):
     """`config` has the metric's arguments, and `held_out_ap` what they are worth."""
 
-    def __init__(self, found: tuning.Tuning, findings: Sequence[Finding]) -> None:
+    def __init__(
+        self, found: tuning.Tuning, findings: Sequence[Finding], is_against_run: bool
+    ) -> None:
+        self._is_against_run = is_against_run
         self._found, self.findings, self.config = found, findings, found.config
         self.baseline_ap, self.held_out_ap = found.baseline_ap, found.held_out_ap
 
@@ -50,7 +55,7 @@ class TuningResult(Result):
     def _summary(self) -> Summary:
         return [
             [*warnings_in(self.findings), *remarks_in(self.findings)],
-            *summarise_tuning(self._found),
+            *summarise_tuning(self._found, self._is_against_run),
         ]
 
 
@@ -114,7 +119,21 @@ def tune(
     bar = partial(
         tqdm, desc='Tuning', unit='setting', ncols=80, mininterval=1, disable=not search.progress
     )
-    found = tuning.tune(inputs.truth, poses, search.crop_aspect, bar)
+    baseline = _baseline_config(inputs.submissions[0].run, inputs.truth, search.crop_aspect)
+    found = tuning.tune(inputs.truth, poses, baseline, bar)
     if reading.sigmas is not None:
         found = replace(found, config={**found.config, 'sigmas': found.sigmas.tolist()})
-    return TuningResult(found, findings)
+    return TuningResult(found, findings, is_against_run=inputs.submissions[0].run is not None)
+
+
+def _baseline_config(
+    run: RunSettings | None, truth: GroundTruth, crop_aspect: float
+) -> dict[str, Any]:
+    """The metric's arguments of the run that saved the poses, or else MMPose's NMS."""
+    if run is None:
+        return dict(nms=dict(type='OKSNMS', preset='mmpose', crop_aspect=crop_aspect))
+    # No OKS is above 1, so that threshold stands for a run without NMS.
+    nms: dict[str, Any] = dict(type='OKSNMS', **(run.nms or dict(threshold=1)))
+    if nms.get('area_ratio') == 'dataset':
+        nms['area_ratio'] = truth.annotations.area_per_box
+    return dict(score_mode=run.score_mode, keypoint_score_thr=run.keypoint_score_thr, nms=nms)

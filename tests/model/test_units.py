@@ -212,3 +212,5 @@ def test_tuning_on_three_rides_promises_nothing_about_the_fourth(data):
 
     tuned = tune(*on(lambda video: video != '10'))
     assert not tuned.to_dict()['beats_baseline']
+    fourth = diagnose(*on(lambda video: video == '10'), nms=tuned)
+    assert fourth.metrics['AP'] == pytest.approx(0.930, abs=5e-4)

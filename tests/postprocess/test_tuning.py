@@ -1,9 +1,20 @@
 import re
 
 import pytest
-from helpers import annotation, build_metric, dataset, figure, inputs_of, load, result, validate
+from helpers import (
+    annotation,
+    build_metric,
+    codes,
+    dataset,
+    figure,
+    inputs_of,
+    load,
+    result,
+    validate,
+)
 from simulate import as_samples, simulate
 
+from oks_plugin import diagnose, tune
 from oks_plugin.cli import main
 from oks_plugin.postprocess import tuning
 
@@ -57,7 +68,7 @@ def test_a_fold_is_processed_without_its_own_labels(monkeypatch):
     )
     for _ in range(2):
         truth, poses = inputs_of(annotations, results, metainfo='coco')
-        tuning.tune(truth, poses, 0.75)
+        tuning.tune(truth, poses, dict(nms={}))
         fold_of = dict(zip(truth.annotations.catalogue.image_ids, seen[-1][1]))
         for each in annotations['annotations']:
             each['keypoints'][0::3] = [
@@ -81,3 +92,17 @@ def test_too_few_images_are_refused(cli, save):
         'tune', save(dataset([annotation(figure(), 1)])), save([result(figure())])
     )
     assert status == 2 and 'at least 5 labelled images' in text
+
+
+def test_the_baseline_is_the_run_that_saved_the_poses(tmp_path, save, log):
+    truth, results = simulate(1, 6)
+    nms = dict(mode='gaussian', area_ratio='dataset')
+    metric = build_metric(ann_file=save(truth), report_dir=tmp_path / 'why', nms=nms)
+    logged = validate(metric, as_samples(results))['coco/AP']
+    files = truth, tmp_path / 'why/predictions.json'
+    tuned = tune(*files)
+    assert tuned.baseline_ap == pytest.approx(logged, abs=1e-9)
+    # Six images cannot show a gain, so nothing that was fitted is handed on.
+    again = diagnose(*files, nms=tuned)
+    assert again.metrics['AP'] == pytest.approx(logged, abs=1e-9)
+    assert 'tuned-on-these' not in codes(again)

@@ -2,7 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import DEMO, SIGMAS, build_metric, load, people, points_of, validate
+from helpers import DEMO, SIGMAS, build_metric, codes, load, people, points_of, validate
 from simulate import as_samples, simulate
 
 from oks_plugin import OKSNMS, InputError, diagnose, postprocess_results, tune
@@ -46,6 +46,18 @@ def test_the_written_results_have_the_ap_that_tune_gave(cli, save, tmp_path, tun
         assert diagnose(TRUTH, poses, sigmas=sigmas, nms=nms).metrics['AP'] == pytest.approx(
             expected, abs=1e-9
         )
+
+
+def test_settings_say_when_they_meet_the_labels_that_they_were_tuned_on(tuned):
+    def is_warned(truth, results, settings):
+        report = diagnose(truth, results, sigmas=tuned.config['sigmas'], nms=settings)
+        return 'tuned-on-these' in codes(report, 'warning')
+
+    earlier_release = {k: v for k, v in tuned.to_dict().items() if k != 'tuned_on'}
+    for settings in (tuned, earlier_release):
+        assert is_warned(TRUTH, RESULTS, settings)
+        assert not is_warned(*simulate(2, 30, 5), settings)
+    assert is_warned({**TRUTH, 'annotations': TRUTH['annotations'][::-3]}, RESULTS, tuned)
 
 
 def test_a_bias_is_found_and_taken_off(tuned):
