@@ -5,13 +5,14 @@ import json
 import os
 import subprocess
 import sys
+from functools import partial
 from pathlib import Path
 
 import numpy as np
 from xtcocotools.coco import COCO
 from xtcocotools.cocoeval import COCOeval
 
-from oks_plugin import diagnose
+from oks_plugin import OKSNMS, diagnose
 from oks_plugin.formats.reading import Reading
 from oks_plugin.model.skeleton import COCO_PERSON
 from oks_plugin.workflows.inputs import read_inputs
@@ -64,6 +65,10 @@ def dataset(annotations, names=COCO_PERSON.names, size=1000):
 
 def run_of(annotations, results, sigmas=SIGMAS, **options):
     return diagnose(annotations, results, sigmas=sigmas, **options)._run
+
+
+def coco_nms(*ordered, **named):
+    return partial(OKSNMS(*ordered, **named), sigmas='coco')
 
 
 def inputs_of(annotations, *predictions, **options):

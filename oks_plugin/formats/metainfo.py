@@ -5,6 +5,7 @@ from __future__ import annotations
 import importlib.util
 import os
 import runpy
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
@@ -60,6 +61,15 @@ def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
             f'Cannot use {name} as metainfo ({type(error).__name__}: {error}). It must be a Python '
             'file that sets `dataset_info`, with `keypoint_info` and `sigmas`, as in MMPose.'
         ) from error
+
+
+@lru_cache(maxsize=None)
+def shipped_skeleton(dataset_name: str | None) -> Skeleton | None:
+    """That of one of MMPose's own datasets. No other file is run."""
+    if dataset_name and dataset_name in _BUILT_IN:
+        return _BUILT_IN[dataset_name]
+    path = _files_of_mmpose().get(dataset_name or '')
+    return None if path is None else read_metainfo(path)[0]
 
 
 def keypoint_names_in(file_or_name: str) -> Sequence[str]:

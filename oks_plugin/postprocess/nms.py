@@ -10,13 +10,14 @@ from typing import Any, NamedTuple, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..formats.metainfo import shipped_skeleton
 from ..formats.samples import poses_of_inference
 from ..model.arrays import as_ids, as_numbers
 from ..model.findings import InputError
 from ..model.geometry import boxes_of_bounds
 from ..model.options import checked, refuses_unknown_options
 from ..model.predictions import Predictions
-from ..model.skeleton import COCO_PERSON, as_sigmas
+from ..model.skeleton import as_sigmas
 from .recipe import AS_GIVEN, Recipe
 from .scoring import ScoreMode
 from .settings import NMSSettings
@@ -79,7 +80,7 @@ class OKSNMS(NMSSettings):
         boxes: ArrayLike | None = None,
         box_scores: ArrayLike | None = None,
         categories: ArrayLike | None = None,
-        sigmas: ArrayLike | None = None,
+        sigmas: ArrayLike | str | None = None,
         score_mode: str | None = None,
     ) -> Any:
         """Suppress among one image's arrays, or among data samples. Inputs are left as they are.
@@ -92,7 +93,8 @@ class OKSNMS(NMSSettings):
             boxes: (N, 4) as x1, y1, x2, y2, like MMPose's `bboxes`.
             box_scores: (N,), the detector's. By default `scores`, or those in the data samples.
             categories: (N,).
-            sigmas: One for each keypoint, or one for all. By default the tuned ones, or COCO's.
+            sigmas: One for each keypoint, one for all, or the name of one of MMPose's datasets,
+                such as 'coco'. By default the tuned ones, or those of the samples' dataset.
             score_mode: As in the metric. By default the tuned one, or 'bbox_keypoint'.
 
         Returns:
@@ -144,6 +146,8 @@ class OKSNMS(NMSSettings):
                 raise InputError(_NO_BOX_SCORES)
             if self.rescore and self.rescore.get('box_score'):
                 warnings.warn(_NO_BOX_SCORES, stacklevel=3)
+        if sigmas is None and self._tuned.sigmas is None:
+            sigmas = samples[0].get('dataset_name')
         kept = self._apply(poses, sigmas, score_mode)
 
         sizes = [len(sample.pred_instances) for sample in samples]
@@ -163,10 +167,22 @@ class OKSNMS(NMSSettings):
 
     def _apply(self, poses: Predictions, sigmas: Any, score_mode: str | None) -> Predictions:
         recipe = replace(self._tuned, nms=self, score_mode=score_mode)
-        if sigmas is not None:
-            recipe = replace(recipe, sigmas=as_sigmas(sigmas, poses.keypoint_count))
-        kept = recipe.apply(poses, COCO_PERSON.sigmas)
+        if sigmas is not None or recipe.sigmas is None:
+            recipe = replace(recipe, sigmas=_sigmas_from(sigmas, poses.keypoint_count))
+        kept = recipe.apply(poses)
         return kept if self.preset else kept.take(np.argsort(-kept.score, kind='stable'))
+
+
+def _sigmas_from(given: Any, keypoint_count: int) -> np.ndarray:
+    if given is not None and not isinstance(given, str):
+        return as_sigmas(given, keypoint_count)
+    # Not even 17 keypoints tell a skeleton: AP-10K has as many as COCO.
+    if (skeleton := shipped_skeleton(given)) is None:
+        raise InputError(
+            f'No sigmas are known for {f"the dataset {given!r}" if given else "these keypoints"}. '
+            "Pass `sigmas` in the call: numbers, or one of MMPose's datasets, such as 'coco'."
+        )
+    return skeleton.sigmas
 
 
 def _or_else(default: np.ndarray, name: str, given: ArrayLike | None) -> np.ndarray:

@@ -108,7 +108,7 @@ def postprocess_results(
 
     scored, findings = screen(poses, skeleton, protocol, recipe, 'error')
     refuse_errors(file.findings + findings)
-    kept = replace(recipe, score_mode=None, sigmas=None).apply(scored, skeleton.sigmas)
+    kept = replace(recipe, score_mode=None, sigmas=skeleton.sigmas).apply(scored)
     return PostprocessResult(len(poses), kept, recipe, protocol, file.findings + findings)
 
 

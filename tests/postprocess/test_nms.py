@@ -7,9 +7,11 @@ from helpers import (
     SIGMAS,
     annotation,
     build_metric,
+    coco_nms,
     dataset,
     figure,
     load,
+    meta_of,
     result,
     validate,
     xtcocotools,
@@ -32,12 +34,13 @@ def similarity(kept, candidate, confidences=(1.0, 1.0), boxes=None, **options):
     confidences = [np.broadcast_to(each, 17) for each in confidences]
     low, high = 0.0, 1.0
     for _ in range(40):
-        nms = OKSNMS(threshold=(low + high) / 2, **options)
+        middle = (low + high) / 2
+        nms = coco_nms(threshold=middle, **options)
         both = (
             len(nms([kept, candidate], [1, 0.5], keypoint_scores=confidences, boxes=boxes).indices)
             == 2
         )
-        low, high = (low, nms.threshold) if both else (nms.threshold, high)
+        low, high = (low, middle) if both else (middle, high)
     return high
 
 
@@ -112,7 +115,7 @@ def test_preset_keeps_what_mmpose_keeps(seed, threshold, visibility_thr):
         for p, c, score, each in zip(points, confidences, scores, samples)
     ]
     for mode, stock in (('hard', oks_nms), ('gaussian', soft_oks_nms)):
-        nms = OKSNMS(threshold, mode, preset='mmpose', visibility_thr=visibility_thr)
+        nms = coco_nms(threshold, mode, preset='mmpose', visibility_thr=visibility_thr)
         kept = nms(points, scores, keypoint_scores=confidences, boxes=boxes)
         assert kept.indices.tolist() == stock(database, threshold, vis_thr=visibility_thr).tolist()
         assert kept.scores.tolist() == [scores[i] for i in kept.indices]
@@ -148,15 +151,17 @@ def test_quirk_suppression_across_categories(save, nms, ap):
 
 def test_soft_modes_write_their_scores_back():
     poses, overlap = [figure(), figure(52)], oks(2, 10600)
-    assert OKSNMS(mode='gaussian')(poses, [1, 0.8]).scores == pytest.approx(
+    assert coco_nms(mode='gaussian')(poses, [1, 0.8]).scores == pytest.approx(
         [1, 0.8 * np.exp(-(overlap**2) / 2)]
     )
-    assert OKSNMS(mode='linear')(poses, [1, 0.8]).scores == pytest.approx([1, 0.8 * (1 - overlap)])
-    assert OKSNMS(0.999, 'linear')(poses, [1, 0.8]).scores == pytest.approx([1, 0.8])
+    assert coco_nms(mode='linear')(poses, [1, 0.8]).scores == pytest.approx(
+        [1, 0.8 * (1 - overlap)]
+    )
+    assert coco_nms(0.999, 'linear')(poses, [1, 0.8]).scores == pytest.approx([1, 0.8])
 
 
 def test_the_later_of_two_equal_scores_is_kept():
-    assert OKSNMS()([figure(), figure()], [0.5, 0.5]).indices.tolist() == [1]
+    assert coco_nms()([figure(), figure()], [0.5, 0.5]).indices.tolist() == [1]
 
 
 def test_merging_weighs_by_confidence_squared_times_box_score():
@@ -166,7 +171,7 @@ def test_merging_weighs_by_confidence_squared_times_box_score():
     poses[1, 1] = np.nan
     inputs = dict(keypoint_scores=confidences, box_scores=np.array([0.5, 1, 1]))
     before = copy.deepcopy((poses, inputs))
-    kept = OKSNMS(0.7, merge_thr=0.7)(poses, [0.9, 0.8, 0.7], **inputs)
+    kept = coco_nms(0.7, merge_thr=0.7)(poses, [0.9, 0.8, 0.7], **inputs)
     assert kept.indices.tolist() == [0, 2]
     assert (kept.keypoints[0] - poses[0])[:, 0] == pytest.approx([0, 0] + [3 * 0.25 / 0.75] * 15)
     assert np.array_equal(kept.keypoints[1], poses[2])
@@ -176,7 +181,7 @@ def test_merging_weighs_by_confidence_squared_times_box_score():
 def test_merging_more_pairs_than_fit_one_chunk():
     count = CHUNK // 17 + 50
     poses = np.array([figure(x) for x in (50, 52)] * count)
-    kept = OKSNMS(0.7, merge_thr=0.7)(
+    kept = coco_nms(0.7, merge_thr=0.7)(
         poses, np.ones(2 * count), categories=np.arange(2 * count) // 2
     )
     assert kept.keypoints == pytest.approx(np.array([figure(51)] * count))
@@ -195,7 +200,7 @@ def test_dataset_area_ratio_is_the_annotations_median(save):
 
 @pytest.mark.parametrize('mode', ['hard', 'gaussian', 'linear'])
 def test_one_keypoint_zero_extent_and_no_poses(mode):
-    nms = OKSNMS(mode=mode, merge_thr=0.5, rescore=dict(score=1, size=1, consensus=1))
+    nms = coco_nms(mode=mode, merge_thr=0.5, rescore=dict(score=1, size=1, consensus=1))
     kept = nms([[[5, 5]], [[5, 5]], [[9, 9]]], [0.9, 0.8, 0.7], sigmas=0.05)
     assert kept.indices.tolist() == ([0, 2] if mode == 'hard' else [0, 2, 1])
     assert np.isfinite(kept.keypoints).all() and np.isfinite(kept.scores).all()
@@ -210,10 +215,10 @@ def test_one_keypoint_zero_extent_and_no_poses(mode):
         (lambda: OKSNMS(threshold=90), 'from 0 to 1'),
         (lambda: OKSNMS(decay=0), '`decay` must be a number above 0'),
         (lambda: OKSNMS(rescore=dict(luck=1)), "one of 'bias'.*not {'luck'"),
-        (lambda: OKSNMS()(np.ones((2, 5, 2)), [1, 1]), '5 keypoints, but there are 17 sigmas'),
+        (lambda: coco_nms()(np.ones((2, 5, 2)), [1, 1]), '5 keypoints, but there are 17 sigmas'),
         (lambda: OKSNMS()([figure()], [1, 1]), '`scores` must have the shape'),
         (lambda: OKSNMS()([figure()]), 'Pass `scores`'),
-        (lambda: OKSNMS(area_ratio='dataset')([figure()], [1]), 'needs annotations'),
+        (lambda: coco_nms(area_ratio='dataset')([figure()], [1]), 'needs annotations'),
     ],
 )
 def test_misuse_is_explained(call, message):
@@ -256,3 +261,15 @@ def test_gains_on_real_predictions(data, tmp_path):
     assert stock == pytest.approx(0.4976, abs=5e-5)
     assert default >= stock and merged >= stock + 0.009
     assert np.isfinite([each['keypoints'] for each in load(tmp_path / 'out.keypoints.json')]).all()
+
+
+def test_17_keypoints_are_not_taken_for_cocos():
+    poses, scores = np.stack([figure(), figure(54)]), [0.9, 0.8]
+    with pytest.raises(InputError, match='No sigmas are known'):
+        OKSNMS()(poses, scores)
+    for name in ('coco', 'ap10k'):
+        by_name, by_value = (
+            OKSNMS(mode='gaussian')(poses, scores, sigmas=sigmas).scores
+            for sigmas in (name, meta_of(name)['sigmas'])
+        )
+        assert by_name == pytest.approx(by_value)

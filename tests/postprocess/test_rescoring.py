@@ -2,9 +2,7 @@
 
 import numpy as np
 import pytest
-from helpers import SIGMAS, figure
-
-from oks_plugin import OKSNMS
+from helpers import SIGMAS, coco_nms, figure
 
 CONFIDENCE = np.linspace(0.2, 1, 17)
 # The box cuts off the figure's right side: its odd keypoints.
@@ -32,7 +30,7 @@ WITH_A_COPY = dict(duplicates=np.log(2), agreement=np.log(2), consensus=0.9, out
 
 
 def term_of(name, copies, threshold=0.9):
-    kept = OKSNMS(threshold, rescore={name: 1})(
+    kept = coco_nms(threshold, rescore={name: 1})(
         np.array([figure()] * copies),
         [0.9, 0.5][:copies],
         boxes=np.array([BOX] * copies),

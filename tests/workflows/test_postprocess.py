@@ -106,6 +106,8 @@ def test_what_the_settings_need_is_asked_for(tuned, save):
         postprocess_results(people(1)[1], tuned)
     with pytest.raises(InputError, match='hold no sigmas'):
         postprocess_results(RESULTS, RELEASED)
+    with pytest.raises(InputError, match='hold no sigmas'):
+        postprocess_results(people(1)[1], RELEASED)
     with pytest.raises(InputError, match='later release'):
         postprocess_results(RESULTS, {**RELEASED, 'format_version': 2})
     with pytest.raises(InputError, match="not in `oks-plugin tune`'s format"):
@@ -117,7 +119,7 @@ def test_settings_of_the_first_release_give_what_the_metric_does_with_them(save)
     expected = validate(
         build_metric(ann_file=save(truth), **RELEASED['config']), as_samples(results)
     )
-    kept = postprocess_results(results, save(RELEASED)).predictions
+    kept = postprocess_results(results, save(RELEASED), metainfo='coco').predictions
     assert diagnose(truth, kept, sigmas=SIGMAS).metrics['AP'] == pytest.approx(
         expected['coco/AP'], abs=1e-6
     )
