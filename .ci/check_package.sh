@@ -24,7 +24,8 @@ if [[ $kind == full ]]; then
   cp "$root"/configs/demo/hrnet-tiny_synthetic-128x96.{py,pth} .
   mmpose=$("$python" -c 'import mmpose; print(mmpose.__path__[0])')
   run() { "$python" "$mmpose/.mim/tools/test.py" hrnet-*.py hrnet-*.pth --cfg-options "$@"; }
-  run test_evaluator.report_dir=report | grep 'Largest loss'
+  run test_evaluator.report_dir=report test_evaluator.images=data/synthetic/val/images |
+    grep 'Largest loss'
   grep -q 'data:image/jpeg' report/report.html
   sed -i '/custom_imports/d; s/OKSDiagnosisMetric/CocoMetric/' hrnet-*.py
   run default_hooks.diagnosis.type=oks_plugin.DiagnosisHook | grep -o 'diagnosis/loss_miss: [0-9.]*'

@@ -136,7 +136,10 @@ def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
     boxes = load(checkout / 'data/synthetic/val/boxes.json')
     assert len({box['image_id'] for box in boxes}) < len(load(checkout / ANNOTATIONS)['images'])
     page = (checkout / 'work_dirs/demo/report.html').read_text('utf-8')
-    assert all(json.loads(re.search(r'id="data">(.*?)</script>', page)[1])['photos']['paths'])
+    links = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])['photos']['paths']
+    boxless = {each['image_id'] for each in load(checkout / ANNOTATIONS)['annotations']}
+    boxless -= {box['image_id'] for box in boxes}
+    assert boxless and all(f'{image:06}.jpg' in links for image in boxless)
 
 
 @pytest.mark.slow

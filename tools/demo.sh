@@ -10,6 +10,7 @@ echo "Drawing synthetic scenes and testing $model.pth on them."
 mkdir -p work_dirs/demo
 # MMEngine first prints its environment and the whole config. They stay in the log file.
 .venv/bin/python -W ignore::UserWarning tools/test.py $model.py $model.pth \
-  --work-dir work_dirs/demo --cfg-options test_evaluator.report_dir=work_dirs/demo "$@" |
+  --work-dir work_dirs/demo --cfg-options test_evaluator.report_dir=work_dirs/demo \
+  test_evaluator.images=data/synthetic/val/images "$@" |
   tee work_dirs/demo/output.log | sed -n '/^OKS diagnosis/,$p' | grep -v 'Epoch(test)'
 echo "The scenes are synthetic, and the errors are the network's own."

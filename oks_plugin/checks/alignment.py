@@ -6,7 +6,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..model.file_names import find_images, parts_of, plain_stem
+from ..model.file_names import base_name, find_images, parts_of, plain_stem
 from ..model.findings import Finding, count_of, some
 from ..model.instances import ANY_CATEGORY, Catalogue, positions
 from ..model.predictions import Predictions
@@ -61,10 +61,10 @@ def align(
     if no_image.any():
         strays = [own.image_ids[i] for i in np.unique(poses.image[no_image])]
         message = (
-            f'The `image_id` of {count_of(no_image.sum(), "prediction")} in {name} '
-            f'({_typed(strays)}) is not in {truth.file.name} ({_typed(catalogue.image_ids)}), nor '
-            'the name of one of its files, so they cannot be scored. Use the annotations of these '
-            'images, with ids of the same type.'
+            f'The `image_id` of {count_of(no_image.sum(), "prediction")} in {base_name(name)} '
+            f'({_typed(strays)}) is not in {base_name(truth.file.name)} '
+            f'({_typed(catalogue.image_ids)}), nor the name of one of its files, so they cannot be '
+            'scored. Use the annotations of these images, with ids of the same type.'
         )
         findings.append(Finding('error', 'image-unknown', message, strays))
     if no_category.any():

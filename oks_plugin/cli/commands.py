@@ -13,7 +13,7 @@ from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
 from ..model.findings import InputError
 from ..render.exports import exporter_for
-from ..workflows.result import photos_in
+from ..workflows.result import photo_folder
 
 # A command has a module of its name in `workflows`, and a function of that name or of this one.
 _FUNCTIONS = dict(postprocess='postprocess_results', sigmas='estimate_sigmas')
@@ -47,7 +47,7 @@ def run(arguments: dict[str, Any]) -> int:
         refuse_existing_metainfo(outputs['out'])
     if images and 'html' not in outputs:
         raise InputError('--images is for the page. Add --html FILE, or leave it out.')
-    photos_in(images)
+    photo_folder(images)
     if 'table' in outputs:
         exporter_for(outputs['table'])
 

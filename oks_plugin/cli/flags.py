@@ -68,7 +68,7 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
         '--csv': dict(metavar='FILE', help='also write a row for each instance'),
         '--table': dict(metavar='FILE', help='also write the table as .tex, .md or .csv'),
         '--html': dict(metavar='FILE', help='also write a page that opens offline'),
-        '--images': dict(metavar='DIR', help='the photos for that page'),
+        '--images': dict(metavar='DIR', help='embed the photos from this folder in that page'),
     },
     'reading': {
         '--category': dict(metavar='NAME_OR_ID', help='evaluate only this one'),

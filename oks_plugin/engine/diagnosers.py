@@ -29,6 +29,7 @@ class HookOptions(Options):
     slice_by: Optional[Names] = None
     groups: Optional[Groups] = None
     resample_by: Name = AUTO
+    images: Optional[PathName] = None
 
 
 class Diagnoser:
@@ -43,8 +44,10 @@ class Diagnoser:
         self._prefix = '/'.join(filter(None, ['diagnosis', target.dataset]))
         self.reads_samples = target.kind != 'OKSDiagnosisMetric'
         self.reads_records = getattr(target.metric, 'coco', None) is None
-        if not self.reads_samples and target.metric.report_dir is None:
-            target.metric.report_dir = report_dir
+        self._images = options.images
+        if not self.reads_samples:
+            target.metric.report_dir = target.metric.report_dir or report_dir
+            target.metric.images = target.metric.images or self._images
 
     @property
     def unknown_keys(self) -> dict[str, float]:
@@ -90,7 +93,7 @@ class Diagnoser:
             run = pck_run(self.target, samples, self._reading, self._image_records)
             keys['PCK'] = run.diagnosis.score
         keys.update(run.diagnosis.losses)
-        outputs.publish(run, self._prefix, folder)
+        outputs.publish(run, self._prefix, folder, self._images)
         return keys
 
     @property

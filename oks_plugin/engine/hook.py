@@ -30,6 +30,7 @@ class DiagnosisHook(Hook):
         slice_by: Fields of the images or annotations, such as a camera.
         groups: Name to keypoint names or indices.
         resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
+        images: The folder of the photos, to embed them in the page. Without it they are linked.
     """
 
     # Its keys must be there before `RuntimeInfoHook` hands the metrics to the log.
@@ -42,6 +43,7 @@ class DiagnosisHook(Hook):
         slice_by: Sequence[str] | None = None,
         groups: Mapping[str, Sequence[str | int]] | None = None,
         resample_by: str = 'auto',
+        images: str | None = None,
     ) -> None:
         self._options = HookOptions.from_arguments(locals())
         self._report_dirs: dict[str | None, ReportDir] = {}

@@ -30,6 +30,7 @@ class MetricOutputs(Options):
     collect_device: Literal['cpu', 'gpu'] = 'cpu'
     prefix: Optional[Text] = None
     report_dir: Optional[PathName] = None
+    images: Optional[PathName] = None
 
 
 class OKSDiagnosisMetric(BaseMetric):
@@ -48,6 +49,7 @@ class OKSDiagnosisMetric(BaseMetric):
         diagnosis: Any of `rule`, `association`, `swap_scale`, `ks_limits`, `oracle_nms`, `cutoff`.
         slice_by: Fields of the images or annotations, such as a camera.
         resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
+        images: The folder of the photos, to embed them in the page. Without it they are linked.
 
     Raises:
         InputError: Before any inference, if the annotations or sigmas make AP meaningless.
@@ -80,6 +82,7 @@ class OKSDiagnosisMetric(BaseMetric):
         diagnosis: Mapping[str, Any] | None = None,
         slice_by: Sequence[str] | None = None,
         resample_by: str = 'auto',
+        images: str | None = None,
     ) -> None:
         stock = StockOptions.from_arguments(locals())
         reading = Reading.from_arguments(locals())
@@ -91,6 +94,7 @@ class OKSDiagnosisMetric(BaseMetric):
         self.score_mode, self.keypoint_score_thr = score_mode, keypoint_score_thr
         self.outfile_prefix = outfile_prefix
         self.report_dir = ReportDir(own.report_dir) if own.report_dir else None
+        self.images = own.images
         self._has_own_prefix = bool(prefix)
         rules = Rules.from_config({} if diagnosis is None else diagnosis, 'diagnosis')
         self._job = OKSJob(stock, reading, rules, nms)
@@ -137,7 +141,7 @@ class OKSDiagnosisMetric(BaseMetric):
         run = self._job.evaluate(processed)
         with outputs.never_fatal('diagnose the errors, so their keys are NaN'):
             metrics = run.metrics
-            outputs.publish(run, self.prefix, folder)
+            outputs.publish(run, self.prefix, folder, self.images)
             return metrics
         return {**run.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
 

@@ -14,6 +14,7 @@ from ..formats.coco.results import write_results
 from ..formats.reading import Reading
 from ..formats.samples import Collected, coco_of_samples, with_stock_areas
 from ..model.converter import Conversion, Converter
+from ..model.file_names import folder_of_images
 from ..model.findings import Finding, InputError
 from ..model.options import Flag, Number, Options, PathName
 from ..model.predictions import Predictions
@@ -131,7 +132,9 @@ class OKSJob:
             **submission.dropped,
         }
         run = run_of(truth, replace(submission, findings=findings, dropped=dropped), self._rules)
-        return replace(run, photos=samples.photos)
+        catalogue = truth.annotations.catalogue
+        paths = [samples.photos.get(image_id, '') for image_id in catalogue.image_ids]
+        return replace(run, photos=folder_of_images(catalogue.file_names, paths))
 
     def _score(self, poses: Predictions | None) -> tuple[Predictions, list[Finding]]:
         skeleton, protocol = self.dataset.skeleton, self.dataset.protocol

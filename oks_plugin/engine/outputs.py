@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import logging
+import os
 from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
@@ -10,6 +11,7 @@ from typing import Iterable, Iterator
 from mmengine.logging import MessageHub, print_log
 from mmengine.visualization import Visualizer
 
+from ..formats.files import FilePath
 from ..results.run import Run
 from ..workflows.report import Report
 
@@ -45,7 +47,7 @@ def keep_unsmoothed(keys: Iterable[str]) -> None:
             scalars.pop(f'{stage}/{key}', None)
 
 
-def publish(run: Run, prefix: str, folder: Path | None) -> None:
+def publish(run: Run, prefix: str, folder: Path | None, images: FilePath | None) -> None:
     report = Report(run)
     with never_fatal('log the tables'):
         print_log(f'\n{report}', 'current')
@@ -55,8 +57,11 @@ def publish(run: Run, prefix: str, folder: Path | None) -> None:
     with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
         report.write_json(folder / 'diagnosis.json')
         report.write_csv(folder / 'instances.csv')
+    if images and not os.path.isdir(images):
+        warn(f'`images` names {images}, which is not a folder, so the photos are only linked.')
+        images = None
     with never_fatal(f'write report.html to {folder}'):
-        report.write_html(folder / 'report.html')
+        report.write_html(folder / 'report.html', images)
         print_log(f'Report: {folder / "report.html"}', 'current')
 
 

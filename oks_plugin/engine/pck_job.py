@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from itertools import takewhile
+from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 import numpy as np
@@ -13,6 +13,7 @@ from ..formats.metainfo import skeleton_of_dataset
 from ..formats.reading import Reading
 from ..formats.samples import Sample
 from ..metrics.pck import PCK
+from ..model.file_names import parts_of, shared_folders
 from ..model.geometry import boxes_of_bounds
 from ..model.parts import usual_groups
 from ..model.protocol import Protocol
@@ -54,11 +55,8 @@ def pck_run(
     paths = [sample.get('img_path') for sample in samples]
     ids = [sample.get('img_id', i) for i, sample in enumerate(samples)]
     ids = paths if len(set(ids)) < len(set(paths)) else ids
-    photos = {key: str(path) for key, path in zip(ids, paths) if path}
-    shared = takewhile(
-        lambda parts: len(set(parts)) == 1, zip(*(p.split('/')[:-1] for p in photos.values()))
-    )
-    folder = ''.join(f'{parts[0]}/' for parts in shared)
+    photos = {key: '/'.join(parts_of(path)) for key, path in zip(ids, paths) if path}
+    folder = ''.join(f'{name}/' for name in shared_folders(photos.values()))
     images = {key: dict(file_name=path[len(folder) :]) for key, path in photos.items()}
     for key, path, sample in zip(ids, paths, samples):
         record = image_records.get(str(sample.get('img_id')), {})
@@ -84,7 +82,7 @@ def pck_run(
         findings,
         conventions,
         f'one instance a sample, beside {target.kind}',
-        photos=photos,
+        photos=Path(folder) if photos else None,
     )
 
 

@@ -11,6 +11,7 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from ..model.file_names import base_name
 from ..model.findings import InputError, some
 from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
 from ..model.wholebody import COCO_WHOLEBODY
@@ -55,7 +56,7 @@ def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
         path = shipped[path.stem]
     try:
         info = runpy.run_path(str(path))['dataset_info']
-        return _from_dataset_info(info, f'metainfo {name!r}'), info.get('dataset_name')
+        return _from_dataset_info(info, f'metainfo {base_name(name)!r}'), info.get('dataset_name')
     except Exception as error:
         raise InputError(
             f'Cannot use {name} as metainfo ({type(error).__name__}: {error}). It must be a Python '

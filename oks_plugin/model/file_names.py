@@ -2,14 +2,18 @@
 
 from __future__ import annotations
 
+import os
 import re
-from typing import Any, Callable, Sequence
+from itertools import takewhile
+from pathlib import Path
+from typing import Any, Callable, Iterable, Sequence
 
 import numpy as np
 
 PHOTO_SUFFIXES = ('avif', 'bmp', 'jp2', 'jpeg', 'jpg', 'mpo', 'png', 'tif', 'tiff', 'webp')
 _SUFFIX = re.compile(rf'\.({"|".join(PHOTO_SUFFIXES)})$', re.IGNORECASE)
 _SEPARATORS, _PADDING = re.compile(r'[\\/]+'), re.compile(r'^0+(?=\d+$)')
+_ABSOLUTE = re.compile(r'([A-Za-z]:)?[\\/]')
 _AMBIGUOUS = -1
 
 
@@ -57,3 +61,29 @@ def _by_longest_ending(
     deepest = np.zeros(len(file_names) + 1, int)
     np.maximum.at(deepest, found, depth)
     return np.where(depth == deepest[found], found, -1)
+
+
+def base_name(path: Any) -> str:
+    """All that a report says of where a file is, since reports are shared."""
+    return next(filter(None, reversed(parts_of(path))), '')
+
+
+def shared_folders(paths: Iterable[str]) -> list[str]:
+    """Those that all paths start with."""
+    levels = zip(*(parts_of(path)[:-1] for path in paths))
+    return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
+
+
+def without_home(names: Sequence[str]) -> list[str]:
+    """Absolute paths lose the folders that they all start with. Other names stay."""
+    shared = len(shared_folders([name for name in names if _ABSOLUTE.match(name)]))
+    return ['/'.join(parts_of(n)[shared:]) if _ABSOLUTE.match(n) else n for n in names]
+
+
+def folder_of_images(names: Sequence[str], paths: Sequence[str]) -> Path | None:
+    """The folder that the names start from, given the full paths of some, and '' for the rest."""
+    for name, path in zip(names, paths):
+        name, path = name.replace('\\', '/'), path.replace('\\', '/')
+        if name and path.endswith(name) and not os.path.isabs(name):
+            return Path(path[: -len(name)])
+    return None

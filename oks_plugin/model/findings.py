@@ -5,6 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, replace
 from typing import Any, Collection, Iterable, Literal, Sequence
 
+from .file_names import without_home
+
 Level = Literal['error', 'warning', 'note']
 
 
@@ -45,9 +47,15 @@ def require_choice(name: str, value: object, choices: Collection[object]) -> Non
 
 
 def some(values: Iterable[Any], limit: int = 5) -> str:
-    """The first few distinct values, written so that `7` and `'7'` can be told apart."""
+    """The first few distinct values, written so that `7` and `'7'` can be told apart.
+
+    An absolute path is cut to its file name, since messages go on pages, which are shared.
+    """
     distinct = list(dict.fromkeys(values))
-    return ', '.join(map(repr, distinct[:limit])) + (', ...' if len(distinct) > limit else '')
+    shown = [
+        without_home([each])[0] if isinstance(each, str) else each for each in distinct[:limit]
+    ]
+    return ', '.join(map(repr, shown)) + (', ...' if len(distinct) > limit else '')
 
 
 def count_of(count: Any, noun: str) -> str:

@@ -12,6 +12,7 @@ MAX_BYTES = dict(
     json=1_000_000_000, binary=500_000_000, csv=100_000_000, image=20_000_000, yaml=1_000_000
 )
 MAX_SLEAP_INSTANCES = 100_000
+MAX_EMBEDDED_PIXELS = 60_000_000
 
 
 def refuse_too_many_keypoints(count: int, source: str) -> None:

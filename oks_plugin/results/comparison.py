@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from pathlib import Path
 from typing import Sequence
 
 from ..diagnosis.comparison import Details, Difference, Model
 from ..model.findings import Finding
 from ..model.units import Units
-from .run import Photos
 
 
 @dataclass(frozen=True, eq=False)
@@ -24,7 +24,7 @@ class Comparison:
     differences: Sequence[dict[str, Difference]]
     details: Details | None
     findings: Sequence[Finding]
-    photos: Photos
+    photos: Path | None
 
     @property
     def units(self) -> Units:

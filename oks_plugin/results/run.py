@@ -4,14 +4,11 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Mapping, Sequence, Union
+from typing import Mapping, Sequence
 
 from ..diagnosis.base import Diagnosis
 from ..model.findings import Finding
 from ..model.sources import Conventions
-
-# A folder that the annotations' file names start from, or the path of each image id.
-Photos = Union[Path, Mapping[Any, str], None]
 
 
 @dataclass(frozen=True, eq=False)
@@ -22,6 +19,7 @@ class Run:
         official: The headline numbers, under MMPose's keys.
         origin: Where the poses came from and what was done to them, in words.
         dropped: How many poses were lost before they could be scored, by cause.
+        photos: The folder that the annotations' file names start from, if that is known.
     """
 
     diagnosis: Diagnosis
@@ -30,7 +28,7 @@ class Run:
     conventions: Conventions
     origin: str
     dropped: Mapping[str, int] = field(default_factory=dict)
-    photos: Photos = None
+    photos: Path | None = None
 
     @property
     def metrics(self) -> dict[str, float]:

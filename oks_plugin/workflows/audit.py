@@ -29,7 +29,7 @@ from .argument_types import (
 )
 from .compare import named_sources
 from .inputs import WITHOUT_NMS, read_inputs
-from .result import Result, photos_in
+from .result import Result, photo_folder
 
 
 class AuditResult(Result):
@@ -53,9 +53,7 @@ class AuditResult(Result):
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         from ..render.pages import audit_page  # Jinja and Pillow are slow to import.
 
-        write_file(
-            path, audit_page(self._audit, photos_in(images, self._audit.truth.file.photos), path)
-        )
+        write_file(path, audit_page(self._audit, photo_folder(images), path))
 
     def _summary(self) -> Summary:
         return summarise_audit(self._audit)

@@ -33,7 +33,7 @@ from .argument_types import (
 from .diagnose import run_of
 from .history import HistoryResult, history
 from .inputs import Inputs, read_inputs
-from .result import Result, photos_in
+from .result import Result, photo_folder
 
 
 class ComparisonResult(Result):
@@ -53,8 +53,7 @@ class ComparisonResult(Result):
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         from ..render.pages import comparison_page  # Jinja and Pillow are slow to import.
 
-        photos = photos_in(images, self._comparison.photos)
-        write_file(path, comparison_page(self._comparison, photos, path))
+        write_file(path, comparison_page(self._comparison, photo_folder(images), path))
 
     def _summary(self) -> Summary:
         return summarise_comparison(self._comparison)

@@ -14,6 +14,7 @@ from ..formats import table
 from ..formats.metainfo import keypoint_names_in, read_metainfo
 from ..formats.reading import Reading
 from ..metrics.evaluation import evaluate
+from ..model.file_names import base_name
 from ..model.findings import Finding, InputError, refuse_errors, some
 from ..model.instances import id_order, positions
 from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_of
@@ -119,7 +120,7 @@ def _settle_skeleton(
         return skeleton, findings + skeleton_checks.check_sigmas(skeleton)
 
     message = (
-        f'No sigmas are known for the {len(skeleton)} keypoints of {file.name} '
+        f'No sigmas are known for the {len(skeleton)} keypoints of {base_name(file.name)} '
         f"({some(skeleton.names)}), as they are not COCO's 17. AP needs them: pass --sigmas "
         '(0.05 is a start) or --metainfo with a file or an MMPose dataset name.'
     )
@@ -157,7 +158,7 @@ def _submission(
     kept = recipe.suppress(scored, truth.skeleton.sigmas, truth)
     if output.run and truth.protocol.is_wholebody:
         kept = replace(kept, box=None)  # As in the run, where MMPose writes them without.
-    origin = f'{output.name} ({output.description}); {recipe}'
+    origin = f'{base_name(output.name)} ({output.description}); {recipe}'
     submission = submit(truth, scored, kept, output.name, origin, images)
     findings += on_numbers + on_ids + submission.findings
     if not any(finding.level == 'error' for finding in on_numbers):

@@ -19,7 +19,7 @@ from ..render.layout import Summary
 from ..render.log import summarise_run
 from ..results.run import Run
 from ..results.tables import TABLES
-from .result import Result, photos_in
+from .result import Result, photo_folder
 
 
 class Report(Result):
@@ -86,10 +86,10 @@ class Report(Result):
         write_file(path, as_csv(TABLES['instances'](self._run.diagnosis)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
-        """Write a page that opens offline, with photos from the folder `images` if there is one."""
+        """Write a page that opens offline, and embeds photos if their folder `images` is given."""
         from ..render.pages import run_page  # Jinja and Pillow are slow to import.
 
-        write_file(path, run_page(self._run, photos_in(images, self._run.photos), path))
+        write_file(path, run_page(self._run, photo_folder(images), path))
 
     def _summary(self) -> Summary:
         return summarise_run(self._run)

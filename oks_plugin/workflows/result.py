@@ -11,7 +11,6 @@ from ..formats.writing import write_json
 from ..model.findings import InputError
 from ..model.options import PathName, checked
 from ..render.layout import Summary, as_html, as_text
-from ..results.run import Photos
 
 
 class Result(ABC):
@@ -34,9 +33,9 @@ class Result(ABC):
         return as_html(self._summary())
 
 
-def photos_in(folder: FilePath | None, otherwise: Photos = None) -> Photos:
-    if folder is None:
-        return otherwise
-    if not Path(checked('images', folder, PathName)).is_dir():
-        raise InputError(f'{folder} is not a folder. Give the one that holds the photos.')
-    return Path(folder)
+def photo_folder(images: FilePath | None) -> Path | None:
+    if images is None:
+        return None
+    if not Path(checked('images', images, PathName)).is_dir():
+        raise InputError(f'{images} is not a folder. Give the one that holds the photos.')
+    return Path(images)

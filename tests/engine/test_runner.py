@@ -62,7 +62,8 @@ visualizer = dict(vis_backends=[dict(type='LocalVisBackend'), dict(type='Tensorb
         curve = {event.step: event.value for event in board.Scalars(f'coco/{key}')}
         assert curve == pytest.approx({1: reports[0][key], 2: reports[1][key]}, abs=1e-6)
     assert [image.step for image in board.Images('coco_ap_waterfall')] == [1, 2]
-    assert 'data:image/jpeg' in (tmp_path / 'reports/epoch_2/report.html').read_text()
+    page = (tmp_path / 'reports/epoch_2/report.html').read_text()
+    assert 'Photos are linked' in page and 'data:image/jpeg' not in page
 
     assert list(tmp_path.glob('train/best_coco_AP_epoch_*.pth'))
     monkeypatch.chdir(scenes)

@@ -1,18 +1,21 @@
 import io
+import shutil
 from base64 import b64decode
 
 import numpy as np
 import pytest
+import writers
+from helpers import ROOT, build_metric, people, validate
 from PIL import Image
+from simulate import as_samples
 
-from oks_plugin.model.instances import Catalogue
-from oks_plugin.render.pages.photos import photo_data
+from oks_plugin import Annotations, Predictions, audit, diagnose
+from oks_plugin.model.file_names import folder_of_images
+from oks_plugin.render.pages.photos import Photos, photo_data
 
 
-def photos_of(names, photos, page, budget=10**7):
-    return photo_data(
-        photos, Catalogue.of_images(range(len(names)), names), range(len(names)), budget, page
-    )
+def photos_of(names, folder, page, budget=10**7):
+    return photo_data(Photos(folder, embed=True), names, range(len(names)), budget, page)
 
 
 @pytest.mark.parametrize('from_samples', [False, True])
@@ -30,10 +33,54 @@ def test_photos_come_only_from_within_the_folder(tmp_path, from_samples):
         '\0',
         'sub\\a #1.jpg',
     ]
-    photos = {i: f'{folder}/{name}' for i, name in enumerate(names)} if from_samples else folder
-    found = photos_of(names, photos, tmp_path / 'out/report.html')
-    assert list(found['embedded']) == ['5'] and found['paths'] == [None] * 5 + ['sub/a%20%231.jpg']
+    if from_samples:
+        folder = folder_of_images(names, [f'{folder}/{name}' for name in names])
+    found = photos_of(names, folder, tmp_path / 'out/report.html')
+    assert list(found['embedded']) == ['5']
+    assert (found['folder'], any(found['paths'])) == (None, False)
+    found = photos_of(names, folder, tmp_path / 'out/report.html', budget=0)
+    assert found['paths'] == [None] * 5 + ['sub/a%20%231.jpg']
     assert found['folder'] == './../my%20photos/'
+
+
+@pytest.mark.parametrize('command', [diagnose, audit])
+def test_photos_are_embedded_only_if_their_folder_is_named(tmp_path, command):
+    report, page = command(*writers.yolo(tmp_path)), tmp_path / 'page.html'
+    report.write_html(page)
+    assert 'data:image/jpeg' not in page.read_text()
+    assert 'Photos are linked' in page.read_text()
+    report.write_html(page, images=tmp_path)
+    assert 'Photos are embedded' in page.read_text()
+    assert 'data:image/jpeg' in page.read_text()
+
+
+@pytest.mark.parametrize('is_named', [False, True])
+def test_the_metric_embeds_only_with_its_argument(tmp_path, save, log, is_named):
+    truth, results = people(1)
+    Image.new('RGB', (8, 8)).save(tmp_path / '1.jpg')
+    samples = [{**each, 'img_path': str(tmp_path / '1.jpg')} for each in as_samples(results)]
+    named = dict(images=str(tmp_path)) if is_named else {}
+    validate(build_metric(ann_file=save(truth), report_dir=tmp_path / 'why', **named), samples)
+    page = (tmp_path / 'why/report.html').read_text()
+    assert ('data:image/jpeg' in page, '1.jpg' in page) == (is_named, True)
+
+
+def test_a_page_names_no_folder_of_this_machine(tmp_path):
+    home, page = tmp_path / 'alice', tmp_path / 'alice/page.html'
+    description, poses = writers.yolo(home)
+    (poses / '0001.txt').write_text(2 * f'{(poses / "0001.txt").read_text()}\n')
+    metainfo = shutil.copy(ROOT / 'configs/_base_/datasets/lab_mouse.py', home)
+    points, paths = (
+        np.random.default_rng(0).uniform(0, 99, (4, 7, 2)),
+        [f'{home}/{i}.jpg' for i in range(4)],
+    )
+    arrays = (
+        Annotations.from_arrays(points, paths, names=list('abcdefg')),
+        Predictions.from_arrays(points[:1], paths[:1]),
+    )
+    for report in (diagnose(description, poses), diagnose(*arrays, metainfo=metainfo)):
+        report.write_html(page)
+        assert 'alice' not in page.read_text()
 
 
 def test_the_budget_goes_to_the_first_and_the_rest_are_linked(tmp_path):

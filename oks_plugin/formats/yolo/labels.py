@@ -84,7 +84,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
 def repeated_lines(lines: Lines) -> list[Finding]:
     message = (
         f'{count_of(lines.repeats, "line")} repeated in the same file, as when a second run '
-        f'appends to it, were left out (in {lines.files[0].parent if lines.files else ""}).'
+        f'appends to it, were left out (in {lines.files[0].parent.name if lines.files else ""}).'
     )
     return [Finding('note', 'lines-repeated', message)] if lines.repeats else []
 

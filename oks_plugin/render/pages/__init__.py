@@ -17,7 +17,7 @@ from ...metrics.matching import AT_75, THRESHOLDS
 from ...results import tables as numbers
 from ...results.audit import Audit
 from ...results.comparison import Comparison, History
-from ...results.run import Photos, Run
+from ...results.run import Run
 from .. import audit as audited
 from .. import comparison as compared
 from .. import history as trained
@@ -29,10 +29,12 @@ from ..palette import COLOURS
 from . import cases, histograms, links
 from .links import LinkedTable
 from .packing import pack
+from .photos import Photos
 
 
 @style.context('default')
-def run_page(run: Run, photos: Photos, page: FilePath) -> str:
+def run_page(run: Run, images: Path | None, page: FilePath) -> str:
+    photos = Photos.choose(run.photos, images)
     diagnosis = run.diagnosis
     is_long = len(diagnosis.skeleton) > LONG_SKELETON
     has_pies = not is_long and diagnosis.classes.counts.any()
@@ -66,7 +68,8 @@ def run_page(run: Run, photos: Photos, page: FilePath) -> str:
     )
 
 
-def comparison_page(comparison: Comparison, photos: Photos, page: FilePath) -> str:
+def comparison_page(comparison: Comparison, images: Path | None, page: FilePath) -> str:
+    photos = Photos.choose(comparison.photos, images)
     names = [model.name for model in comparison.models]
     details = comparison.details
     saved = [
@@ -92,7 +95,8 @@ def comparison_page(comparison: Comparison, photos: Photos, page: FilePath) -> s
     )
 
 
-def audit_page(audit: Audit, photos: Photos, page: FilePath) -> str:
+def audit_page(audit: Audit, images: Path | None, page: FilePath) -> str:
+    photos = Photos.choose(audit.truth.file.photos, images)
     return _render(
         'audit.html',
         title='Audit of the labels',

@@ -9,12 +9,12 @@ import numpy as np
 
 from ...diagnosis.slices import parts_of
 from ...formats.files import FilePath, to_json
+from ...model.file_names import without_home
 from ...model.geometry import bounds_of_points
 from ...model.limbs import limbs_of, sides_of
-from ...results.run import Photos
 from ..palette import COLOURS
 from .cases import Cases
-from .photos import photo_data
+from .photos import Photos, photo_data
 
 _PAGE_BYTES, _PHOTO_BYTES = 13_500_000, 5_000_000
 # Beyond this many, keypoints of poses that are not judged get one byte an axis and not two.
@@ -40,9 +40,12 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             sides=sides_of(skeleton).tolist(),
             groups={name: members.tolist() for name, members in cases.groups.items()},
         ),
-        images=dict(ids=list(map(str, catalogue.image_ids)), names=list(catalogue.file_names)),
+        images=dict(
+            ids=without_home(list(map(str, catalogue.image_ids))),
+            names=without_home(catalogue.file_names),
+        ),
         truth=dict(
-            ids=list(map(str, truth.ids)),
+            ids=without_home(list(map(str, truth.ids))),
             image=_indices(truth.image),
             box=_array(truth.box.clip(-_FARTHEST, _FARTHEST).round(), 'Int16'),
             occluded=_array(np.packbits(truth.visibility < 2), 'Uint8'),
@@ -76,9 +79,8 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
     )
     budget = min(_PHOTO_BYTES, _PAGE_BYTES - len(to_json(data)))
     images = cases.image[_worst_first(cases)].tolist()
-    return dict(
-        data, photos=photo_data(photos, catalogue, images, max(budget, _PHOTO_BYTES // 5), page)
-    )
+    budget = max(budget, _PHOTO_BYTES // 5)
+    return dict(data, photos=photo_data(photos, catalogue.file_names, images, budget, page))
 
 
 def _array(values: Any, kind: str) -> dict[str, str]:

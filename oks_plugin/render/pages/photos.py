@@ -1,4 +1,4 @@
-"""Finds each image's photo, and embeds those of the worst cases."""
+"""Links each image's photo, and embeds those of the worst cases if the user named their folder."""
 
 from __future__ import annotations
 
@@ -6,47 +6,53 @@ import io
 import os
 from base64 import b64encode
 from pathlib import Path
-from typing import Any, Iterable, Mapping
+from typing import Any, Iterable, NamedTuple, Sequence
 from urllib.parse import quote
 
 from PIL import Image, ImageOps
 
 from ...formats.files import FilePath
-from ...model.instances import Catalogue
-from ...results.run import Photos
+from ...model.limits import MAX_EMBEDDED_PIXELS
 
 _LONGEST_SIDE, _QUALITY = 1280, 65
 
 
+class Photos(NamedTuple):
+    """The folder that the images' names start from, and whether its photos go into the page."""
+
+    folder: Path | None
+    embed: bool = False
+
+    @classmethod
+    def choose(cls, known: Path | None, named: Path | None) -> Photos:
+        """A page is made to be shared, so a folder that was only found is only linked."""
+        if named is None:
+            return cls(known)
+        is_inside = known is not None and named.resolve() in known.resolve().parents
+        return cls(known if is_inside else named, embed=True)
+
+
 def photo_data(
-    photos: Photos, catalogue: Catalogue, worst_first: Iterable[int], budget: int, page: FilePath
+    photos: Photos, names: Sequence[str], worst_first: Iterable[int], budget: int, page: FilePath
 ) -> dict[str, Any]:
-    """Photos as data URLs up to `budget` bytes, and for all that exist a path from the page."""
-    names = [name.replace('\\', '/') for name in catalogue.file_names]
-    folder = _folder_of(photos, catalogue, names)
-    paths = [None if folder is None else _within(folder, name) for name in names]
+    """Photos as data URLs up to `budget` bytes, and for the others a path from the page."""
+    folder = photos.folder and photos.folder.resolve()
+    paths = [folder and _within(folder, name.replace('\\', '/')) for name in names]
+    shown = dict.fromkeys(worst_first)
     embedded = {}
-    for image in dict.fromkeys(worst_first):
+    for image in shown if photos.embed else ():
         if (path := paths[image]) and (photo := _encode(path)):
             if (budget := budget - len(photo['url'])) < 0:
                 break
             embedded[str(image)] = photo
-    inside = [
-        path and folder and quote(os.fsencode(path.relative_to(folder).as_posix()))
-        for path in paths
+    links = [
+        _url_path(path.relative_to(folder))
+        if folder and path and image in shown and str(image) not in embedded
+        else None
+        for image, path in enumerate(paths)
     ]
-    return dict(embedded=embedded, folder=_link(folder, page), paths=inside)
-
-
-def _folder_of(photos: Photos, catalogue: Catalogue, names: list[str]) -> Path | None:
-    if not isinstance(photos, Mapping):
-        return photos and photos.resolve()
-    # An image without a detector box never reaches the metric, so the others tell its folder.
-    known = [photos.get(image_id, '').replace('\\', '/') for image_id in catalogue.image_ids]
-    folders = (
-        p[: -len(n)] for p, n in zip(known, names) if n and p.endswith(n) and not os.path.isabs(n)
-    )
-    return next((Path(folder).resolve() for folder in folders), None)
+    start = _link(photos.folder, page) if photos.folder and any(links) else None
+    return dict(embedded=embedded, folder=start, paths=links)
 
 
 def _within(folder: Path, name: str) -> Path | None:
@@ -57,20 +63,27 @@ def _within(folder: Path, name: str) -> Path | None:
     return path if folder in path.parents and os.path.isfile(path) else None
 
 
-def _link(folder: Path | None, page: FilePath) -> str | None:
-    """Relative, so that the page names no more of this machine than it must."""
-    if folder is None or folder.anchor != (home := Path(os.path.realpath(page)).parent).anchor:
-        return None if folder is None else f'{folder.as_uri()}/'
-    return f'./{quote(os.fsencode(Path(os.path.relpath(folder, home)).as_posix()))}/'
+def _link(folder: Path, page: FilePath) -> str:
+    """Relative and through any symbolic link, to name no more of this machine than it must."""
+    folder, home = Path(os.path.abspath(folder)), Path(os.path.abspath(page)).parent
+    if folder.anchor != home.anchor:
+        return f'{folder.as_uri()}/'
+    return f'./{_url_path(Path(os.path.relpath(folder, home)))}/'
+
+
+def _url_path(path: Path) -> str:
+    return quote(os.fsencode(path.as_posix()))
 
 
 def _encode(path: Path) -> dict[str, Any] | None:
     try:
         with Image.open(path) as file:
+            if file.width * file.height > MAX_EMBEDDED_PIXELS:
+                return None
             # MMPose and Ultralytics read through OpenCV, which obeys EXIF. So does the browser.
             upright = (ImageOps.exif_transpose(file) or file).convert('RGB')
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
-        return None  # The case is drawn without its photo.
+        return None  # The photo is linked instead.
     width, height = upright.size
     upright.thumbnail((_LONGEST_SIDE, _LONGEST_SIDE))
     jpeg = io.BytesIO()
