@@ -7,13 +7,15 @@ import json
 import os
 import re
 from contextlib import contextmanager
+from itertools import chain
 from pathlib import Path
-from typing import Any, Iterator, Union
+from typing import Any, Iterable, Iterator, Union
 
 import msgspec
 
 from ..model.findings import InputError
 from ..model.limits import MAX_BYTES
+from .expansion import size_without_sharing
 
 FilePath = Union[str, 'os.PathLike[str]']
 # Of the JSON that is written here. Keys may be added to it, and never changed.
@@ -89,8 +91,20 @@ def decode(source: Any, shape: Any, name: str, layout: str = 'COCO', kind: str =
 def read_yaml(path: Path) -> Any:
     import yaml
 
+    def parts_of(node: yaml.Node) -> tuple[int, Iterable[yaml.Node]]:
+        if isinstance(node, yaml.ScalarNode):
+            return 1 + len(node.value), ()
+        return 1, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
+
     with reading_as('YAML', path):
-        return yaml.safe_load(read_text(path, 'yaml'))
+        text = read_text(path, 'yaml')
+        tree = yaml.compose(text, yaml.SafeLoader) if '*' in text else None
+        if tree and size_without_sharing(tree, parts_of) > (limit := MAX_BYTES['yaml']):
+            raise InputError(
+                f'The aliases in {path} unpack to more than the limit of {limit / 1e6:,.0f} MB. '
+                'Remove them.'
+            )
+        return yaml.safe_load(text)
 
 
 def to_json(value: Any) -> bytes:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
+from typing import Any
 
 from ..model.findings import InputError
 from ..model.predictions import Predictions
@@ -12,6 +13,8 @@ from .pickles import read_pickle
 from .reading import Reading
 from .samples import collect_all, with_stock_areas
 
+_USED = ('id', 'img_id', 'img_path', 'category_id', 'pred_instances', 'gt_instances')
+
 
 def recognises(path: Path) -> bool:
     return path.suffix.lower() in ('.pkl', '.pickle')
@@ -19,7 +22,7 @@ def recognises(path: Path) -> bool:
 
 def read_predictions(path: FilePath, labels: LabelFile | None, reading: Reading) -> PredictionFile:
     with reading_as('output of `tools/test.py --dump`', path):
-        samples = read_pickle(path)
+        samples = read_pickle(path, _fields_used)
         if not isinstance(samples, list) or not all(
             isinstance(s, dict) and 'pred_instances' in s for s in samples
         ):
@@ -41,3 +44,12 @@ def read_predictions(path: FilePath, labels: LabelFile | None, reading: Reading)
         is_unscored=True,
         precedes_nms=collected.is_top_down,
     )
+
+
+def _fields_used(samples: Any) -> Any:
+    """Each sample also refers to its dataset's metainfo, which the pickle stores only once."""
+    if not isinstance(samples, list):
+        return None
+    distinct = {id(each): each for each in samples if isinstance(each, dict)}
+    used = {key: [sample.get(name) for name in _USED] for key, sample in distinct.items()}
+    return [used.get(id(each)) for each in samples]

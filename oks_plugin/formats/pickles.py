@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import io
+import os
 import pickle
+import sys
 from collections import OrderedDict
-from typing import Any, BinaryIO
+from typing import Any, BinaryIO, Callable, Iterable
 
 import numpy as np
 
 from ..model.findings import InputError
+from .expansion import refuse_expansion, size_without_sharing
 from .files import FilePath, within_limit
 
 
@@ -59,12 +63,37 @@ _ALLOWED = {
 }
 
 
-def read_pickle(path: FilePath) -> Any:
+def read_pickle(path: FilePath, used: Callable[[Any], Any] | None = None) -> Any:
+    """`used` picks the part of its content that is to be read, if that is not all."""
     with within_limit(path, 'binary').open('rb') as file:
-        return load_pickle(file, path)
+        content = _load(file, path)
+    _refuse_repeats(used(content) if used else content, os.path.getsize(path), path)
+    return content
 
 
-def load_pickle(file: BinaryIO, name: object) -> Any:
+def unpickle(stored: bytes, name: object) -> Any:
+    content = _load(io.BytesIO(stored), name)
+    _refuse_repeats(content, len(stored), name)
+    return content
+
+
+def _refuse_repeats(content: Any, stored: int, name: object) -> None:
+    """A pickle refers to an object again in two bytes, however large that is."""
+    fix = 'It refers to the same data again and again: write it anew with the tool that it is of.'
+    refuse_expansion(name, stored, size_without_sharing(content, _parts_of), fix)
+
+
+def _parts_of(value: Any) -> tuple[int, Iterable[Any]]:
+    if isinstance(value, np.ndarray):
+        return value.nbytes, value.flat if value.dtype == object else ()
+    if isinstance(value, (str, bytes)):
+        return len(value), ()
+    if isinstance(value, (dict, list, tuple)):
+        return sys.getsizeof(value), value.values() if isinstance(value, dict) else value
+    return 8, ()
+
+
+def _load(file: BinaryIO, name: object) -> Any:
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, member: str) -> Any:
             if (wanted := f'{module}.{member}') not in _ALLOWED:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -10,13 +11,14 @@ import numpy as np
 
 from ..model import geometry
 from ..model.annotations import Annotations
-from ..model.file_names import find_images, parts_of
+from ..model.file_names import DEEPEST_ENDING, find_images, parts_of
 from ..model.findings import InputError, some
 from ..model.instances import Catalogue
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_SLEAP_INSTANCES
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions, LabelFile, PredictionFile
+from .expansion import refuse_hdf5_expansion
 from .files import FilePath, optional_library, reading_as
 from .reading import Reading
 
@@ -99,16 +101,37 @@ def _load(source: FilePath) -> Any:
         optional_library(name, 'sleap', f'Reading {source}') for name in ('sleap_io', 'h5py')
     )
     with reading_as('SLEAP data', source):
-        # A package's size is mostly its photos, which are not read.
         with h5py.File(source, 'r') as file:
-            count = len(file['instances'])
-        if count > MAX_SLEAP_INSTANCES:
-            raise InputError(
-                f'{source} has {count:,} instances, and the limit is {MAX_SLEAP_INSTANCES:,}. '
-                'Predict only the labelled frames.'
-            )
+            _refuse_too_large(file, Path(source))
         # An absolute path is never taken for a URL.
         return sleap_io.load_slp(str(Path(source).absolute()), open_videos=False)
+
+
+def _refuse_too_large(file: Any, path: Path) -> None:
+    tables: dict[str, Any] = {}
+    file.visititems(tables.__setitem__)
+    # A package's size is mostly its photos, which are not read.
+    refuse_hdf5_expansion(
+        path,
+        [t for name, t in tables.items() if hasattr(t, 'dtype') and not name.endswith('/video')],
+    )
+    for name, table in tables.items():
+        is_of_objects = name in ('frames', 'instances') or name.endswith('_json')
+        if is_of_objects and table.size > MAX_SLEAP_INSTANCES:
+            raise InputError(
+                f'{path} has {table.size:,} {name.replace("_json", "")}, and the limit is '
+                f'{MAX_SLEAP_INSTANCES:,}. Predict only the labelled frames.'
+            )
+    for owner, part, count in (
+        ('frames', 'instance', len(file['instances'])),
+        ('instances', 'point', len(file['points']) + len(file['pred_points'])),
+    ):
+        rows = file[owner][()]
+        spans = rows[f'{part}_id_end'].astype(float) - rows[f'{part}_id_start']
+        if abs(spans).sum() > count:
+            raise InputError(
+                f'The {owner} of {path} refer to more {part}s than it has. Save it again in SLEAP.'
+            )
 
 
 def _video_names(project: Any) -> dict[int, str]:
@@ -121,11 +144,14 @@ def _video_names(project: Any) -> dict[int, str]:
             parts_of(video.filename if isinstance(video.filename, str) else video.filename[0])
         )
 
+    def endings(path: tuple[str, ...]) -> list[tuple[str, ...]]:
+        return [path[-n:] for n in range(1, min(len(path), DEEPEST_ENDING) + 1)]
+
     paths = [path_of(video) for video in project.videos]
+    uses = Counter(ending for path in paths for ending in endings(path))
     names = []
     for place, path in enumerate(paths):
-        endings = (path[-n:] for n in range(1, len(path) + 1))
-        unique = next((e for e in endings if sum(p[-len(e) :] == e for p in paths) == 1), None)
+        unique = next((ending for ending in endings(path) if uses[ending] == 1), None)
         names.append('/'.join(unique or (f'{path[-1]}#{place}',)))
     return {id(video): name for video, name in zip(project.videos, names)}
 

@@ -15,6 +15,8 @@ _SUFFIX = re.compile(rf'\.({"|".join(PHOTO_SUFFIXES)})$', re.IGNORECASE)
 _SEPARATORS, _PADDING = re.compile(r'[\\/]+'), re.compile(r'^0+(?=\d+$)')
 _ABSOLUTE = re.compile(r'([A-Za-z]:)?[\\/]')
 _AMBIGUOUS = -1
+# Paths are compared by so many of their last parts, as the cost grows with the square of them.
+DEEPEST_ENDING = 16
 
 
 def find_images(names: Sequence[Any], file_names: Sequence[str]) -> np.ndarray:
@@ -45,7 +47,7 @@ def _by_longest_ending(
     names: Sequence[Any], file_names: Sequence[str], spell: Callable[[str], str]
 ) -> np.ndarray:
     def endings(path: Any) -> list[tuple[str, ...]]:
-        *folders, file_name = parts_of(path)
+        *folders, file_name = parts_of(path)[-DEEPEST_ENDING:]
         return [(*folders[start:], spell(file_name)) for start in range(len(folders) + 1)]
 
     owner: dict[tuple[str, ...], int] = {}

@@ -11,6 +11,8 @@ MAX_RIVAL_PAIRS = 50_000
 MAX_BYTES = dict(
     json=1_000_000_000, binary=500_000_000, csv=100_000_000, image=20_000_000, yaml=1_000_000
 )
+# What a file unpacks to, over what it stores.
+MAX_EXPANSION = 100
 MAX_SLEAP_INSTANCES = 100_000
 MAX_EMBEDDED_PIXELS = 60_000_000
 

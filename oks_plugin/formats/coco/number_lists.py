@@ -13,6 +13,7 @@ import msgspec
 import numpy as np
 
 from ...model.findings import Finding, InputError, count_of, some
+from ..expansion import refuse_padding
 
 _PLAIN_DECODER = msgspec.json.Decoder(List[float])
 _DECODER = msgspec.json.Decoder(Optional[List[Optional[float]]], strict=False)
@@ -25,6 +26,7 @@ class NumberLists:
 
     values: np.ndarray
     lengths: np.ndarray
+    source: str
 
     @classmethod
     def read(cls, records: Sequence[Any], fields: Sequence[str], source: str) -> NumberLists:
@@ -34,7 +36,7 @@ class NumberLists:
         except (msgspec.ValidationError, struct.error, IndexError):
             return cls._read_uneven(records, fields, source)
         table = tables[0] if len(tables) == 1 else np.hstack(tables)
-        return cls(table.ravel(), np.full(len(records), table.shape[1]))
+        return cls(table.ravel(), np.full(len(records), table.shape[1]), source)
 
     @classmethod
     def _read_uneven(
@@ -56,13 +58,14 @@ class NumberLists:
                 yield numbers
 
         values = np.fromiter(chain.from_iterable(lists()), float)
-        return cls(values, np.array(lengths, int))
+        return cls(values, np.array(lengths, int), source)
 
     def rows(self, width: int) -> np.ndarray:
         """A row for each list, all NaN if it has another length."""
         fitting = self.lengths == width
         if fitting.all():
             return self.values.reshape(len(fitting), width)
+        refuse_padding(self.source, len(fitting), width, len(self.values))
         starts = np.cumsum(self.lengths) - self.lengths
         rows = np.full((len(fitting), width), np.nan)
         rows[fitting] = self.values[starts[fitting, None] + np.arange(width)]

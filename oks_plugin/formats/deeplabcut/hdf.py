@@ -2,16 +2,15 @@
 
 from __future__ import annotations
 
-import io
 from pathlib import Path
 from typing import Any, Tuple
 
 import numpy as np
 
 from ...model.findings import InputError
-from ...model.limits import MAX_BYTES
+from ..expansion import refuse_expansion, refuse_hdf5_expansion
 from ..files import optional_library, within_limit
-from ..pickles import load_pickle
+from ..pickles import unpickle
 
 Key = Tuple[str, ...]
 
@@ -27,12 +26,7 @@ def read_hdf(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
                 f"{path} holds no pandas table, so it is not one of DeepLabCut's files."
             )
         group = file['df_with_missing' if 'df_with_missing' in frames else frames[0]]
-        if sum(getattr(each, 'nbytes', 0) for each in group.values()) > (
-            limit := MAX_BYTES['binary']
-        ):
-            raise InputError(
-                f'{path} unpacks to more than the limit of {limit / 1e6:,.0f} MB. Split it.'
-            )
+        refuse_hdf5_expansion(path, [each for each in group.values() if hasattr(each, 'dtype')])
         rows, blocks = _table(group, path) if 'table' in group else _fixed(group, path)
     columns = [key for keys, _ in blocks for key in keys]
     return rows, columns, np.hstack([np.array(values, float) for _, values in blocks])
@@ -42,20 +36,20 @@ def _fixed(group: Any, path: Path) -> tuple[list[Key], list[tuple[list[Key], Any
     def content(name: str) -> np.ndarray:
         values = group[name][()]
         is_pickled = values.dtype == object
-        return load_pickle(io.BytesIO(values[0].tobytes()), path) if is_pickled else values
+        return unpickle(values[0].tobytes(), path) if is_pickled else values
 
     def keys(axis: str) -> list[Key]:
         if axis in group:
             return [(_text(each),) for each in content(axis)]
-        levels = range(group.attrs[f'{axis}_nlevels'])
-        return list(
-            zip(
-                *(
-                    map(_text, content(f'{axis}_level{i}')[content(f'{axis}_label{i}')])
-                    for i in levels
-                )
-            )
-        )
+        return list(zip(*(level(axis, i) for i in range(group.attrs[f'{axis}_nlevels']))))
+
+    def level(axis: str, i: int) -> list[str]:
+        """pandas stores each distinct name once, and for each row or column a code."""
+        names = list(map(_text, content(f'{axis}_level{i}')))
+        codes = content(f'{axis}_label{i}')
+        spelled_out = int(np.take(list(map(len, names)), codes).sum())
+        refuse_expansion(path, path.stat().st_size, spelled_out, 'Use shorter names.')
+        return [names[code] for code in codes.tolist()]
 
     def block(i: int) -> tuple[list[Key], Any]:
         values = content(f'block{i}_values')
@@ -72,7 +66,7 @@ def _table(group: Any, path: Path) -> tuple[list[Key], list[tuple[list[Key], Any
     table = group['table']
     records = table[()]
     blocks = [
-        (load_pickle(io.BytesIO(bytes(table.attrs[f'{name}_kind'])), path), records[name])
+        (unpickle(bytes(table.attrs[f'{name}_kind']), path), records[name])
         for name in records.dtype.names
         if name.startswith('values_block')
     ]

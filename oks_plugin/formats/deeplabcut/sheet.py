@@ -12,6 +12,7 @@ import numpy as np
 
 from ...model.file_names import parts_of
 from ...model.findings import InputError, some
+from ...model.instances import positions
 from ...model.limits import refuse_too_many_keypoints
 from ..files import read_text, reading_as
 from .hdf import Key, read_hdf
@@ -20,6 +21,8 @@ _HEADERS = ('scorer', 'individuals', 'bodyparts', 'coords')
 _COORDINATES = ('x', 'y', 'likelihood')
 # The pseudo-animal that holds landmarks such as the corners of an arena.
 _LANDMARKS = 'single'
+# Individuals times body parts, over those that have columns.
+_SPARSEST = 4
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,10 +67,15 @@ class Sheet:
                 'Export it again from DeepLabCut.'
             )
         refuse_too_many_keypoints(len(parts), str(path))
+        # DeepLabCut gives every individual every body part.
+        if len(individuals) * len(parts) > _SPARSEST * len({key[:2] for key in kept}):
+            raise InputError(
+                f'The {len(individuals):,} individuals of {path} do not share its {len(parts):,} '
+                'body parts, and one skeleton must serve all. Save a file for each kind of animal.'
+            )
         values = np.full((len(rows), len(individuals), len(parts), 3), np.nan)
-        for (owner, part, coordinate), j in kept.items():
-            place = individuals.index(owner), parts.index(part), _COORDINATES.index(coordinate)
-            values[(..., *place)] = numbers[:, j]
+        places = map(positions, zip(*kept), (individuals, parts, _COORDINATES))
+        values[(..., *places)] = numbers[:, list(kept.values())]
         names = ['/'.join(parts_of('/'.join(row))) for row in rows]
         return cls(names, individuals, parts, values, any(key[2] == 'likelihood' for key in kept))
 

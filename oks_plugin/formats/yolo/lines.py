@@ -9,6 +9,7 @@ from typing import Sequence
 import numpy as np
 
 from ...model.findings import InputError
+from ..expansion import refuse_padding
 from ..files import read_text, reading_as
 
 BOX_COLUMNS = 5
@@ -47,6 +48,8 @@ class Lines:
                         seen.add(row)
                         rows.append(row[:longest])
                         places.append((position, number, len(row)))
+        if rows:
+            refuse_padding(files[0].parent, len(rows), longest, sum(map(len, rows)))
         values = np.full((len(rows), longest), np.nan)
         for target, row in zip(values, rows):
             target[: len(row)] = row
