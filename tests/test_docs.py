@@ -18,7 +18,7 @@ from simulate import HEIGHT, WIDTH, as_samples, simulate
 
 from oks_plugin import DiagnosisHook
 
-PAGES = [ROOT / 'README.md', *sorted(ROOT.glob('docs/*.md'))]
+PAGES = [*sorted(ROOT.glob('*.md')), *sorted(ROOT.glob('docs/*.md'))]
 ANNOTATIONS = 'data/synthetic/val/annotations.json'
 # These build environments, and `.ci/run` does what they do.
 LEFT_TO_CI = ('bash tools/demo.sh', 'bash tools/run_tests.sh', 'bash .ci/run', 'pip install .')

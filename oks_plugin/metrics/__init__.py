@@ -1,1 +1,1 @@
-"""Similarity, matching, AP, PCK and the bootstrap."""
+"""Similarity, matching, AP, PCK and their intervals."""

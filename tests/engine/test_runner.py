@@ -165,7 +165,7 @@ def test_real_photos_beside_the_stock_metric_and_from_their_dump(data, tmp_path)
     config = Config.fromfile(folder / 'mobilenetv2_rle.py')
     stock, dump = config.test_evaluator, tmp_path / 'dump.pkl'
     config.test_evaluator = [
-        {**stock, 'type': 'OKSDiagnosisMetric'},
+        {**stock, 'type': 'OKSDiagnosisMetric', 'report_dir': str(tmp_path / 'why')},
         {**stock, 'prefix': 'stock'},
         dict(type='CocoMetric', ann_file=stock.ann_file, nms_mode='none', prefix='raw'),
     ]
@@ -180,6 +180,8 @@ def test_real_photos_beside_the_stock_metric_and_from_their_dump(data, tmp_path)
     assert diagnose(stock.ann_file, dump, nms='none').metrics['AP'] == pytest.approx(
         metrics['raw/AP'], abs=1e-9
     )
+    saved = diagnose(stock.ann_file, tmp_path / 'why/predictions.json')
+    assert saved.metrics['AP'] == pytest.approx(metrics['stock/AP'], abs=1e-9)
     again = diagnose(stock.ann_file, dump, score_mode='bbox_rle')
     assert again.metrics['AP'] == pytest.approx(metrics['stock/AP'], abs=1e-9)
 
