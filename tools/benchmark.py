@@ -66,6 +66,9 @@ def write_data(args: argparse.Namespace, folder: Path) -> Data:
         from oks_plugin.model.skeleton import COCO_PERSON
 
         dataset, results = (msgspec.json.decode(Path(path).read_bytes()) for path in args.files)
+        for each in results:  # By these, the plugin would apply the NMS of the run that saved them.
+            each.pop('oks_plugin', None)
+            each.pop('crop_area', None)
         sigmas = COCO_PERSON.sigmas
     else:
         objects = (args.objects, args.objects) if args.objects else (0, 8)

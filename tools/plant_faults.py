@@ -18,7 +18,7 @@ from oks_plugin.formats.reading import Reading
 from oks_plugin.model.annotations import Annotations
 from oks_plugin.model.limbs import sides_of
 from oks_plugin.model.skeleton import Skeleton
-from oks_plugin.workflows.inputs import read_inputs
+from oks_plugin.workflows.inputs import WITHOUT_NMS, read_inputs
 
 SHARE, FEWEST_KEYPOINTS = 0.06, 8
 LIMB_WORDS = (('elbow', 'wrist'), ('knee', 'ankle'), ('fl_',), ('hl_',))
@@ -76,7 +76,9 @@ def main() -> None:
     parser.add_argument('--seeds', type=int, default=5)
     parser.add_argument('--first-seed', type=int, default=0)
     args = parser.parse_args()
-    inputs = read_inputs(args.annotations, args.predictions, Reading(args.metainfo)).usable()
+    inputs = read_inputs(
+        args.annotations, args.predictions, Reading(args.metainfo), WITHOUT_NMS, every_image=True
+    ).usable()
     truth = inputs.truth
     models = [each.poses for each in inputs.submissions]
 

@@ -5,6 +5,7 @@ import os
 import signal
 import subprocess
 import sys
+from functools import partial
 
 import pytest
 import writers
@@ -137,7 +138,10 @@ def test_a_full_disk_gets_one_line(files):
 def test_ctrl_c_gets_one_line_and_leaves_the_old_file(files, tmp_path):
     os.mkfifo(tmp_path / 'slow.json')
     (tmp_path / 'out.json').write_text('old')
-    program = start('diagnose', files[0], tmp_path / 'slow.json', '--json', tmp_path / 'out.json')
+    # A shell's background jobs, and so their children, ignore the signal.
+    listen = partial(signal.signal, signal.SIGINT, signal.SIG_DFL)
+    arguments = files[0], tmp_path / 'slow.json', '--json', tmp_path / 'out.json'
+    program = start('diagnose', *arguments, preexec_fn=listen)
     with (tmp_path / 'slow.json').open('w'):  # This returns once the program is reading.
         program.send_signal(signal.SIGINT)
         assert program.communicate()[1] == 'oks-plugin: interrupted\n' and program.returncode == 130
