@@ -74,7 +74,7 @@ def coco_nms(*ordered, **named):
 def inputs_of(annotations, *predictions, **options):
     """The ground truth, and the poses of each of the predictions."""
     inputs = read_inputs(annotations, predictions, Reading(**options))
-    return (inputs.truth, *(each.poses for each in inputs.submissions))
+    return (inputs.truth, *(each.poses for each in inputs.predictions))
 
 
 def codes(result, level=None):

@@ -53,7 +53,7 @@ def our_ap(data: Data) -> Work:
     inputs = read_inputs(data.annotations, [data.results], Reading(sigmas=data.sigmas.tolist()))
     # Fresh copies hold none of the values that loading has cached.
     truth = replace(inputs.truth, annotations=replace(inputs.truth.annotations))
-    poses = replace(inputs.submissions[0].poses)
+    poses = replace(inputs.predictions[0].poses)
     return lambda: official_metrics(evaluate(truth, poses))['AP']
 
 

@@ -80,7 +80,7 @@ def main() -> None:
         args.annotations, args.predictions, Reading(args.metainfo), WITHOUT_NMS, every_image=True
     ).usable()
     truth = inputs.truth
-    models = [each.poses for each in inputs.submissions]
+    models = [each.poses for each in inputs.predictions]
 
     rows = []
     for seed in range(args.first_seed, args.first_seed + args.seeds):

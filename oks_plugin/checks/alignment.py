@@ -61,7 +61,7 @@ def align(
     if no_image.any():
         strays = [own.image_ids[i] for i in np.unique(poses.image[no_image])]
         message = (
-            f'The `image_id` of {count_of(no_image.sum(), "prediction")} in {base_name(name)} '
+            f'The `image_id` of {count_of(no_image.sum(), "prediction")} in {name} '
             f'({_typed(strays)}) is not in {base_name(truth.file.name)} '
             f'({_typed(catalogue.image_ids)}), nor the name of one of its files, so they cannot be '
             'scored. Use the annotations of these images, with ids of the same type.'

@@ -17,7 +17,7 @@ from ..model.converter import Converter
 from ..model.findings import Finding, InputError, refuse_errors
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_of
 from ..model.skeleton import Skeleton
-from ..model.sources import GroundTruth, LabelFile
+from ..model.sources import ANNOTATIONS_IN_MEMORY, GroundTruth, LabelFile
 from ..workflows.labels import check_labels, ground_truth
 
 
@@ -81,7 +81,7 @@ class Dataset:
 
     def truth_in(self, coco: Mapping[str, Any]) -> GroundTruth:
         """From the annotations that came with the samples."""
-        return self._truth_of(self._labels(coco, "the samples' annotations"))
+        return self._truth_of(self._labels(coco, ANNOTATIONS_IN_MEMORY))
 
     def _labels(self, source: Any, name: str) -> LabelFile:
         file = check_labels(read_labels(source, self.reading, name), self.reading)

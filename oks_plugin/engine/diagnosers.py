@@ -5,6 +5,7 @@ from __future__ import annotations
 import math
 from dataclasses import dataclass, fields, replace
 from functools import cached_property
+from pathlib import Path
 from typing import Mapping, Optional, Sequence
 
 from ..diagnosis.causes import CAUSES
@@ -15,6 +16,7 @@ from ..formats.reading import Reading
 from ..formats.samples import Sample, collect_all
 from ..model.options import Groups, Name, Names, Options, PathName
 from ..model.units import AUTO
+from ..results.run import Run
 from . import outputs
 from .dataset import image_records_of
 from .oks_job import OKSJob, StockOptions
@@ -85,16 +87,22 @@ class Diagnoser:
         folder = self._report_dir.next_folder() if self._report_dir else None
         keys = {}
         if self.target.kind in ON_OKS:
-            job = self._oks_job
-            processed = job.process(collect_all(samples, job.needs_samples_truth), self.target.meta)
-            job.save_before_nms(processed, folder)
-            run = job.evaluate(processed)
+            run = self._oks_run(samples, folder)
         else:
             run = pck_run(self.target, samples, self._reading, self._image_records)
             keys['PCK'] = run.diagnosis.score
         keys.update(run.diagnosis.losses)
         outputs.publish(run, self._prefix, folder, self._images)
         return keys
+
+    def _oks_run(self, samples: Sequence[Sample], folder: Path | None) -> Run:
+        job = self._oks_job
+        collected = collect_all(samples, job.needs_samples_truth)
+        truth = job.ground_truth(collected, self.target.meta)
+        assert truth is not None  # A run with `format_only` is not served.
+        prepared = job.prepare(collected, truth)
+        job.save_before_nms(prepared, folder)
+        return job.evaluate(collected, truth, prepared)
 
     @property
     def _reading(self) -> Reading:

@@ -14,13 +14,14 @@ from ..diagnosis.oks import DIAGNOSIS_KEYS
 from ..diagnosis.options import Rules
 from ..formats.coco.results import write_results
 from ..formats.reading import Reading
-from ..formats.samples import Batch, Sample, coco_of_samples, collect
+from ..formats.samples import Batch, Collected, Sample, coco_of_samples, collect
 from ..formats.writing import write_json
 from ..model.findings import InputError, refuse_errors
 from ..model.options import Options, PathName, Text, refuses_unknown_options
+from ..model.predictions import Predictions
 from ..render.layout import as_text, warnings_in
 from . import outputs
-from .oks_job import OKSJob, Processed, StockOptions
+from .oks_job import OKSJob, StockOptions
 from .report_dir import ReportDir
 
 
@@ -127,30 +128,32 @@ class OKSDiagnosisMetric(BaseMetric):
 
     def compute_metrics(self, results: Sequence[Batch]) -> dict[str, float]:
         """Score, suppress, evaluate and diagnose. A fault in the predictions is only reported."""
-        processed = self._job.process(collect(results), self.dataset_meta or {})
+        samples, job = collect(results), self._job
+        truth = job.ground_truth(samples, self.dataset_meta or {})
+        prepared = job.prepare(samples, truth)
         if self.format_only:
-            refuse_errors(processed.findings)
-        self._save(processed)
+            refuse_errors(prepared.findings)
+        self._save(samples, prepared.poses)
         folder = self.report_dir.next_folder() if self.report_dir else None
-        self._job.save_before_nms(processed, folder)
-        if self.format_only:
-            for finding in processed.findings:
+        job.save_before_nms(prepared, folder)
+        if self.format_only or truth is None:
+            for finding in prepared.findings:
                 outputs.warn(finding.message)
             return {}
 
-        run = self._job.evaluate(processed)
+        run = job.evaluate(samples, truth, prepared)
         with outputs.never_fatal('diagnose the errors, so their keys are NaN'):
             metrics = run.metrics
             outputs.publish(run, self.prefix, folder, self.images)
             return metrics
         return {**run.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
 
-    def _save(self, processed: Processed) -> None:
+    def _save(self, samples: Collected, kept: Predictions) -> None:
         if self.outfile_prefix is None:
             return
-        if processed.samples.truth:
+        if samples.truth:
             with outputs.never_fatal('save the annotations'):
-                coco = coco_of_samples(processed.samples.truth, self.dataset_meta or {})
+                coco = coco_of_samples(samples.truth, self.dataset_meta or {})
                 write_json(f'{self.outfile_prefix}.gt.json', coco)
         path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.dataset.protocol
         with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
@@ -158,5 +161,5 @@ class OKSDiagnosisMetric(BaseMetric):
             # A submission, and a file that needs no word on how to measure it, stay as MMPose's.
             is_plain = self.format_only or (run.are_cocos and self._job.is_stock_nms)
             extras = [] if protocol.is_wholebody else ['bbox']
-            write_results(path, processed.kept, protocol, extras, None if is_plain else run)
+            write_results(path, kept, protocol, extras, None if is_plain else run)
             print_log(f'Results: {path}', 'current')

@@ -19,13 +19,13 @@ from ..model.findings import Finding, InputError
 from ..model.options import Flag, Number, Options, PathName
 from ..model.predictions import Predictions
 from ..model.run_settings import RunSettings
-from ..model.sources import GroundTruth
+from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe, is_oks_nms, nms_of_config
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
 from ..results.run import Run
 from ..workflows.diagnose import run_of
-from ..workflows.submission import screen, submit
+from ..workflows.predictions import PreparedPredictions, prepare
 from .dataset import Dataset
 from .outputs import never_fatal
 
@@ -44,17 +44,6 @@ class StockOptions(Options):
     format_only: Flag = False
     pred_converter: Optional[Conversion] = None
     gt_converter: Optional[Conversion] = None
-
-
-@dataclass(frozen=True, eq=False)
-class Processed:
-    """One evaluation's poses before and after NMS, with the labels unless none are needed."""
-
-    samples: Collected
-    truth: GroundTruth | None
-    scored: Predictions
-    kept: Predictions
-    findings: list[Finding]
 
 
 class OKSJob:
@@ -96,60 +85,69 @@ class OKSJob:
             self._stock.gt_converter,
         )
 
-    def process(self, samples: Collected, meta: Mapping[str, Any]) -> Processed:
-        """A fault in the predictions becomes a finding."""
-        truth = self.dataset.truth
+    def ground_truth(self, samples: Collected, meta: Mapping[str, Any]) -> GroundTruth | None:
+        """None if results are only to be saved."""
         if self.needs_samples_truth:
-            truth = self.dataset.truth_in(coco_of_samples(samples.truth, meta))
-        scored, findings = self._score(samples.predictions)
-        kept = self._recipe.suppress(scored, self.dataset.skeleton.sigmas, truth)
-        return Processed(samples, truth, scored, kept, findings)
+            return self.dataset.truth_in(coco_of_samples(samples.truth, meta))
+        return self.dataset.truth
 
-    def save_before_nms(self, processed: Processed, folder: Path | None) -> None:
+    def prepare(self, samples: Collected, truth: GroundTruth | None) -> PreparedPredictions:
+        """A fault in the predictions becomes a finding."""
+        skeleton, protocol = self.dataset.skeleton, self.dataset.protocol
+        prepared = prepare(
+            self._as_file(samples), self._recipe, skeleton, protocol, truth, 'warning'
+        )
+        dropped = {'in repeated samples': samples.repeated, **prepared.dropped}
+        return replace(_numbered_as_saved(prepared), dropped=dropped).as_mmpose_submits_them(
+            protocol
+        )
+
+    def save_before_nms(self, prepared: PreparedPredictions, folder: Path | None) -> None:
         if folder is not None:
             with never_fatal(f'save the predictions in {folder}'):
                 write_results(
                     folder / 'predictions.json',
-                    processed.scored,
+                    prepared.before_nms,
                     self.dataset.protocol,
                     ['bbox', 'bbox_score', 'crop_area'],
                     self.settings(before_nms=True),
                 )
 
-    def evaluate(self, processed: Processed) -> Run:
-        samples, truth, kept = processed.samples, processed.truth, processed.kept
-        assert truth is not None
-        if truth.protocol.is_wholebody:
-            kept = replace(kept, box=None)  # Stock writes whole-body results without their boxes.
-        origin = f'{samples.kind}; {self._recipe}'
-        submission = submit(truth, processed.scored, kept, "the model's output", origin)
-        findings = processed.findings + submission.findings
+    def evaluate(
+        self, samples: Collected, truth: GroundTruth, prepared: PreparedPredictions
+    ) -> Run:
+        prepared = prepared.aligned(truth)
         with never_fatal('check the predictions'):
-            findings += submission.check(truth)
-        dropped = {
-            'in repeated samples': samples.repeated,
-            'that cannot be used': len(samples.predictions or ()) - len(processed.scored),
-            **submission.dropped,
-        }
-        run = run_of(truth, replace(submission, findings=findings, dropped=dropped), self._rules)
+            prepared = prepared.checked(truth)
         catalogue = truth.annotations.catalogue
         paths = [samples.photos.get(image_id, '') for image_id in catalogue.image_ids]
-        return replace(run, photos=folder_of_images(catalogue.file_names, paths))
+        photos = folder_of_images(catalogue.file_names, paths)
+        return replace(run_of(truth, prepared, self._rules), photos=photos)
 
-    def _score(self, poses: Predictions | None) -> tuple[Predictions, list[Finding]]:
-        skeleton, protocol = self.dataset.skeleton, self.dataset.protocol
-        if poses is None:
-            return Predictions.empty(len(skeleton)), []
+    def _as_file(self, samples: Collected) -> PredictionFile:
+        """The poses as the stock metric hands them to its NMS."""
+        nothing = Predictions.empty(len(self.dataset.skeleton))
+        file = PredictionFile(PREDICTIONS_IN_MEMORY, nothing, samples.kind)
+        if (poses := samples.predictions) is None:
+            return file
         try:
             poses = self._converter.predictions(poses) if self._converter else poses
         except InputError as error:
-            finding = Finding('error', 'keypoint-counts', str(error))
-            return Predictions.empty(len(skeleton)), [finding]
-        poses = poses.in_one_category(1) if protocol.is_wholebody else poses
+            return replace(file, findings=[Finding('error', 'keypoint-counts', str(error))])
+        poses = poses.in_one_category(1) if self.dataset.protocol.is_wholebody else poses
         poses = with_stock_areas(poses) if self.is_stock_nms else poses
-        scored, findings = screen(poses, skeleton, protocol, self._recipe, 'warning')
-        # A pose is named by its place in the saved `predictions.json`.
-        return replace(scored, position=np.arange(len(scored))), findings
+        return replace(file, predictions=replace(poses, position=np.arange(len(poses))))
+
+
+def _numbered_as_saved(prepared: PreparedPredictions) -> PreparedPredictions:
+    """A pose is named by its place in `predictions.json`, which lacks those that were unusable."""
+    saved = prepared.before_nms
+    if np.array_equal(saved.position, np.arange(len(saved))):
+        return prepared
+    kept = replace(
+        prepared.poses, position=np.searchsorted(saved.position, prepared.poses.position)
+    )
+    return replace(prepared, poses=kept, before_nms=replace(saved, position=np.arange(len(saved))))
 
 
 def _nms_of(stock: StockOptions, config: Any) -> NMSSettings | None:

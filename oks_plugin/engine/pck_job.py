@@ -19,7 +19,7 @@ from ..model.parts import usual_groups
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
-from ..results.run import Run
+from ..results.run import Origin, Run
 from ..workflows.diagnose_pck import pck_diagnosis
 from .stock import NotServed, Target
 
@@ -79,9 +79,10 @@ def pck_run(
     return Run(
         diagnosis,
         official,
+        key,
         findings,
         conventions,
-        f'one instance a sample, beside {target.kind}',
+        Origin(f'one instance a sample, beside {target.kind}'),
         photos=Path(folder) if photos else None,
     )
 

@@ -6,14 +6,22 @@ from ..model.annotations import Annotations
 from ..model.limits import refuse_too_many_keypoints
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
-from ..model.sources import Conventions, LabelFile, PredictionFile
+from ..model.sources import (
+    ANNOTATIONS_IN_MEMORY,
+    PREDICTIONS_IN_MEMORY,
+    Conventions,
+    LabelFile,
+    PredictionFile,
+)
 
 
 def read_labels(annotations: Annotations) -> LabelFile:
     conventions = Conventions('arrays', '', annotations.max_dets_needed, lists_all_images=False)
-    return LabelFile('the annotations', annotations, Skeleton.named(annotations.names), conventions)
+    return LabelFile(
+        ANNOTATIONS_IN_MEMORY, annotations, Skeleton.named(annotations.names), conventions
+    )
 
 
 def read_predictions(predictions: Predictions) -> PredictionFile:
     refuse_too_many_keypoints(predictions.keypoint_count, 'The array')
-    return PredictionFile('the predictions', predictions, 'arrays')
+    return PredictionFile(PREDICTIONS_IN_MEMORY, predictions, 'arrays')

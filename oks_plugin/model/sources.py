@@ -9,6 +9,7 @@ from typing import Sequence
 import numpy as np
 
 from .annotations import Annotations
+from .file_names import base_name
 from .findings import Finding
 from .instances import Id
 from .predictions import Predictions
@@ -17,6 +18,8 @@ from .run_settings import RunSettings
 from .skeleton import Skeleton
 from .units import Units
 
+# What messages call an input that has no path.
+ANNOTATIONS_IN_MEMORY, PREDICTIONS_IN_MEMORY = 'the annotations', 'the predictions'
 TRAIN, TEST, ALL = NAMED_SPLITS = 'train', 'test', 'all'
 
 
@@ -83,6 +86,10 @@ class LabelFile:
     left_out: Sequence[Id] = ()
     photos: Path | None = None
 
+    @property
+    def file_name(self) -> str | None:
+        return None if self.name == ANNOTATIONS_IN_MEMORY else base_name(self.name)
+
 
 @dataclass(frozen=True, eq=False)
 class PredictionFile:
@@ -110,6 +117,10 @@ class PredictionFile:
     run: RunSettings | None = None
     covers: np.ndarray | None = None
     split: np.ndarray | None = None
+
+    @property
+    def file_name(self) -> str | None:
+        return None if self.name == PREDICTIONS_IN_MEMORY else base_name(self.name)
 
 
 @dataclass(frozen=True, eq=False)

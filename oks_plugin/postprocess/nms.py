@@ -166,10 +166,12 @@ class OKSNMS(NMSSettings):
         return results
 
     def _apply(self, poses: Predictions, sigmas: Any, score_mode: str | None) -> Predictions:
-        recipe = replace(self._tuned, nms=self, score_mode=score_mode)
-        if sigmas is not None or recipe.sigmas is None:
-            recipe = replace(recipe, sigmas=_sigmas_from(sigmas, poses.keypoint_count))
-        kept = recipe.apply(poses)
+        recipe = replace(self._tuned, nms=self, score_mode=score_mode, sigmas=None)
+        if sigmas is None and self._tuned.sigmas is not None:
+            sigmas = self._tuned.sigmas
+        sigmas = _sigmas_from(sigmas, poses.keypoint_count)
+        kept = recipe.suppress(recipe.score(poses).with_finite_scores(), sigmas)
+        kept = recipe.best_first(kept)
         return kept if self.preset else kept.take(np.argsort(-kept.score, kind='stable'))
 
 

@@ -102,9 +102,8 @@ class Recipe:
             settings = replace(settings, area_ratio=truth.annotations.area_per_box)
         return apply_nms(poses, (sigmas * 2) ** 2, settings)
 
-    def apply(self, poses: Predictions) -> Predictions:
-        """Both steps, with its own sigmas and no labels. Each image's best pose comes first."""
-        kept = self.suppress(self.score(poses).with_finite_scores(), np.empty(0))
+    def best_first(self, kept: Predictions) -> Predictions:
+        """By image and falling score. The presets keep the order of their originals."""
         if self.nms and self.nms.preset:
             return kept
         return kept.take(np.lexsort((-kept.score, kept.image)))

@@ -32,7 +32,7 @@ def resampling_document(units: Units) -> dict[str, Any]:
 
 
 def run_document(run: Run) -> dict[str, Any]:
-    diagnosis, key = run.diagnosis, next(iter(run.official))
+    diagnosis, key = run.diagnosis, run.score_key
     keypoints, own = tables.keypoint_table(diagnosis), {}
     if isinstance(diagnosis, OKSDiagnosis):
         keypoints['gain'] = diagnosis.gains.by_keypoint

@@ -14,7 +14,7 @@ from ..model.annotations import Annotations
 from ..model.findings import count_of
 from ..model.geometry import AREA_PER_BOX
 from ..model.sources import Conventions
-from ..results.run import Run
+from ..results.run import Origin, Run
 from .advice import LOST_AT
 from .layout import gain, listed, points, shorten, span
 from .units import interval_scope
@@ -81,6 +81,11 @@ def contents(truth: Annotations, conventions: Conventions) -> str:
     return text
 
 
+def describe_origin(origin: Origin) -> str:
+    text = f'{origin.file_name} ({origin.description})' if origin.file_name else origin.description
+    return f'{text}; {origin.recipe}' if origin.recipe else text
+
+
 def facts(run: Run) -> dict[str, str]:
     """What was measured, by topic. A topic with nothing unusual to tell is empty."""
     diagnosis = run.diagnosis
@@ -92,7 +97,10 @@ def facts(run: Run) -> dict[str, str]:
         weights = 'every point' if diagnosis.pck.pooled else 'every kind of keypoint'
         rule = f'correct within {diagnosis.pck.threshold:g} x {run.conventions.area}'
         return dict(
-            Data=data, PCK=f'{rule}; {weights} weighs the same', Pairs=pairs, Model=run.origin
+            Data=data,
+            PCK=f'{rule}; {weights} weighs the same',
+            Pairs=pairs,
+            Model=describe_origin(run.origin),
         )
 
     assert isinstance(diagnosis, OKSDiagnosis)
@@ -110,7 +118,7 @@ def facts(run: Run) -> dict[str, str]:
         OKS=f'{count_of(len(skeleton), "sigma")} ({sigmas}) from {skeleton.source}; area is '
         + _area(run, diagnosis),
         Pairs=pairs,
-        Model=run.origin,
+        Model=describe_origin(run.origin),
         Poses=poses,
         Rule=', '.join(f'{k} {v}' for k, v in asdict(diagnosis.rules).items() if v != usual[k]),
     )

@@ -9,6 +9,22 @@ from typing import Mapping, Sequence
 from ..diagnosis.base import Diagnosis
 from ..model.findings import Finding
 from ..model.sources import Conventions
+from ..postprocess.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where poses came from, and what was done to them here.
+
+    Attributes:
+        description: The format or the kind of model, in words.
+        file_name: Without its folder. None if they came from no file.
+        recipe: None where neither scores nor NMS play a part, as in PCK.
+    """
+
+    description: str
+    file_name: str | None = None
+    recipe: Recipe | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -16,17 +32,18 @@ class Run:
     """One evaluation, ready to be shown.
 
     Attributes:
-        official: The headline numbers, under MMPose's keys.
-        origin: Where the poses came from and what was done to them, in words.
+        official: The benchmark's own numbers, under MMPose's keys.
+        score_key: The key among them of the score that is diagnosed.
         dropped: How many poses were lost before they could be scored, by cause.
         photos: The folder that the annotations' file names start from, if that is known.
     """
 
     diagnosis: Diagnosis
     official: dict[str, float]
+    score_key: str
     findings: Sequence[Finding]
     conventions: Conventions
-    origin: str
+    origin: Origin
     dropped: Mapping[str, int] = field(default_factory=dict)
     photos: Path | None = None
 

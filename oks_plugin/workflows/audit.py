@@ -113,7 +113,7 @@ def audit(
     refuse_errors(findings)
 
     truth = inputs.truth
-    models = {name: each.poses for (name, _), each in zip(named, inputs.submissions)}
+    models = {name: each.poses for (name, _), each in zip(named, inputs.predictions)}
     unclaimed = Unclaimed.find(truth.annotations, list(models.values()), truth.skeleton)
     suspects = rank_suspects(truth.annotations, list(models.values()), truth.skeleton, unclaimed)
     rows = unclaimed.objects(truth.skeleton)

@@ -37,7 +37,7 @@ class CheckResult(Result):
             instances=counted.sum(),
             ignored=(~counted).sum(),
             points=truth.annotations.labelled_count[counted].sum(),
-            predictions=next((len(each.before_nms) for each in self._inputs.submissions), None),
+            predictions=next((len(each.before_nms) for each in self._inputs.predictions), None),
         )
         return document(findings=self.findings, contents=contents)
 
@@ -47,9 +47,10 @@ class CheckResult(Result):
         contents = [
             Paragraph(sentences.contents(truth.annotations, truth.file.conventions), 'Data')
         ]
-        for each in self._inputs.submissions:
+        for each in self._inputs.predictions:
+            count = count_of(len(each.before_nms), 'pose')
             contents.append(
-                Paragraph(f'{count_of(len(each.before_nms), "pose")} in {each.origin}', 'Model')
+                Paragraph(f'{count} in {sentences.describe_origin(each.origin)}', 'Model')
             )
         total = ', '.join(count_of(levels.count(level), level) for level in ('error', 'warning'))
         return [contents, all_findings(self.findings), [f'{total}.']]

@@ -140,7 +140,7 @@ def compare(
     findings = inputs.findings_by('AB' if len(named) == 2 else [name for name, _ in named])
     refuse_errors(findings)
 
-    runs = [run_of(inputs.truth, submission, rules) for submission in inputs.submissions]
+    runs = [run_of(inputs.truth, each, rules) for each in inputs.predictions]
     models = []
     for model in dict(named):
         members = [i for i, (name, _) in enumerate(named) if name == model]
@@ -156,7 +156,7 @@ def compare(
 
 
 def _mean_ap(inputs: Inputs, members: Sequence[int]) -> float:
-    return fmean(evaluate(inputs.truth, inputs.submissions[i].poses).baseline.ap for i in members)
+    return fmean(evaluate(inputs.truth, inputs.predictions[i].poses).baseline.ap for i in members)
 
 
 def named_sources(predictions: Any, names: Sequence[str] | None = None) -> list[tuple[str, Any]]:

@@ -25,8 +25,8 @@ from .argument_types import (
     SigmaValues,
 )
 from .inputs import read_inputs
+from .predictions import PreparedPredictions
 from .report import Report
-from .submission import Submission
 
 
 @refuses_unknown_options
@@ -107,31 +107,32 @@ def diagnose(
     rules = Rules.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], reading, postprocessing).usable()
-    run = run_of(inputs.truth, inputs.submissions[0], rules)
+    run = run_of(inputs.truth, inputs.predictions[0], rules)
     if training := inputs.training:
-        beside = run_of(training.truth, training.submissions[0], rules).diagnosis
+        beside = run_of(training.truth, training.predictions[0], rules).diagnosis
         parts = [part for part in parts_of_users(beside.annotations) if part.kind == 'split']
         run.diagnosis.slices_beside = measure_slices(beside, parts)
     return Report(run)
 
 
-def run_of(truth: GroundTruth, submission: Submission, rules: Rules) -> Run:
+def run_of(truth: GroundTruth, prepared: PreparedPredictions, rules: Rules) -> Run:
     """The official numbers now, and the diagnosis when it is first asked for."""
-    evaluation = evaluate(truth, submission.poses, RELATED)
+    evaluation = evaluate(truth, prepared.poses, RELATED)
     conventions = truth.file.conventions
     dropped = {
-        **submission.dropped,
+        **prepared.dropped,
         'with no keypoint score above 0': evaluation.unconfident,
         f'beyond {truth.protocol.max_dets} an image': len(evaluation.over_limit),
     }
     return Run(
         OKSDiagnosis(
-            evaluation, truth.units, rules, submission.before_nms, conventions.pairs_by_image
+            evaluation, truth.units, rules, prepared.before_nms, conventions.pairs_by_image
         ),
         official_metrics(evaluation),
-        truth.findings + submission.findings,
+        'AP',
+        truth.findings + prepared.findings,
         conventions,
-        submission.origin,
+        prepared.origin,
         dropped,
         truth.file.photos,
     )

@@ -25,7 +25,7 @@ from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
 from ..model.units import AUTO
-from ..results.run import Run
+from ..results.run import Origin, Run
 from .labels import settle_fields
 from .report import Report
 
@@ -90,8 +90,9 @@ def diagnose_pck(
     diagnosis, findings = pck_diagnosis(
         'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, reading
     )
+    conventions = Conventions('arrays', 'the scale')
     return Report(
-        Run(diagnosis, {'PCK': pck.value}, findings, Conventions('arrays', 'the scale'), 'arrays')
+        Run(diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, Origin('arrays'))
     )
 
 

@@ -7,13 +7,10 @@ from typing import Any, Literal, Sequence
 
 import numpy as np
 
-from ..checks import alignment
 from ..checks import skeleton as skeleton_checks
-from ..checks.predictions import check_suppressed
 from ..formats import table
-from ..formats.metainfo import keypoint_names_in, read_metainfo
+from ..formats.metainfo import read_metainfo
 from ..formats.reading import Reading
-from ..metrics.evaluation import evaluate
 from ..model.file_names import base_name
 from ..model.findings import Finding, InputError, refuse_errors, some
 from ..model.instances import id_order, positions
@@ -22,12 +19,11 @@ from ..model.skeleton import Skeleton
 from ..model.sources import TEST, TRAIN, GroundTruth, LabelFile, PredictionFile
 from ..model.wholebody import COCO_WHOLEBODY
 from ..postprocess.choice import Postprocessing
-from ..postprocess.fingerprint import label_digests
-from ..postprocess.recipe import Recipe
 from . import implied
 from .labels import check_labels, ground_truth
+from .predictions import PreparedPredictions
+from .saved_predictions import prepare_saved
 from .scope import choose_scope, on_images, with_shared_split
-from .submission import Submission, screen, submit
 
 IfNoSigmas = Literal['refuse', 'warn', 'accept']
 AS_THE_RUN_DID, WITHOUT_NMS = Postprocessing(), Postprocessing('none')
@@ -38,16 +34,16 @@ class Inputs:
     """`training` has the same on the training frames, if those were left out."""
 
     truth: GroundTruth
-    submissions: list[Submission]
+    predictions: list[PreparedPredictions]
     training: Inputs | None = None
 
     @property
     def findings(self) -> list[Finding]:
-        return self.findings_by([''] * len(self.submissions))
+        return self.findings_by([''] * len(self.predictions))
 
     def findings_by(self, names: Sequence[str]) -> list[Finding]:
-        """Those on the labels, then those on each submission under its name."""
-        own = zip(names, self.submissions)
+        """Those on the labels, then those on each model's predictions under its name."""
+        own = zip(names, self.predictions)
         return self.truth.findings + [f.about(n) if n else f for n, s in own for f in s.findings]
 
     def usable(self) -> Inputs:
@@ -95,13 +91,13 @@ def read_inputs(
     def inputs_on(images: np.ndarray, on_scope: list[Finding]) -> Inputs:
         labels, predicted = on_images(file, outputs, images)
         truth = ground_truth(labels, skeleton, reading, findings + on_scope)
-        return Inputs(truth, [_submission(p, truth, reading, postprocessing) for p in predicted])
+        return Inputs(truth, [prepare_saved(p, truth, reading, postprocessing) for p in predicted])
 
     if every_image and reading.split not in (TRAIN, TEST):
         return inputs_on(np.ones(len(file.annotations.catalogue.image_ids), bool), [])
     scope = choose_scope(file, outputs, reading.split)
     training = None if scope.training is None else inputs_on(scope.training, [])
-    if training and not all(len(each.poses) for each in training.submissions):
+    if training and not all(len(each.poses) for each in training.predictions):
         training = None  # Only the test frames were predicted.
     return replace(inputs_on(scope.evaluated, scope.findings), training=training)
 
@@ -130,75 +126,6 @@ def _settle_skeleton(
     if if_no_sigmas != 'accept':
         findings = [*findings, Finding('warning', 'sigmas-unknown', message)]
     return skeleton.with_default_sigmas(0.05, 'a stand-in of 0.05'), findings
-
-
-def _submission(
-    output: PredictionFile, truth: GroundTruth, reading: Reading, postprocessing: Postprocessing
-) -> Submission:
-    recipe = postprocessing.recipe_for(output)
-    poses = output.predictions
-    findings = list(output.findings)
-    names = output.keypoint_names
-    if left_out := truth.file.left_out:
-        poses = poses.without(
-            positions(poses.catalogue.category_ids, left_out)[poses.category] >= 0
-        )
-    if reading.prediction_metainfo:
-        names = keypoint_names_in(reading.prediction_metainfo)
-    if names:
-        poses, on_names = alignment.map_keypoints(poses, names, truth)
-        findings += on_names
-    if len(truth.skeleton.sigmas) != truth.annotations.keypoint_count:
-        poses = poses.take(np.arange(0))  # The labels' own findings tell why.
-
-    scored, on_numbers = screen(
-        poses, truth.skeleton, truth.protocol, recipe, 'error', truth.annotations.keypoint_count
-    )
-    images, on_ids = alignment.images_of(scored, truth, output.names_images)
-    kept = recipe.suppress(scored, truth.skeleton.sigmas, truth)
-    if output.run and truth.protocol.is_wholebody:
-        kept = replace(kept, box=None)  # As in the run, where MMPose writes them without.
-    origin = f'{base_name(output.name)} ({output.description}); {recipe}'
-    submission = submit(truth, scored, kept, output.name, origin, images)
-    findings += on_numbers + on_ids + submission.findings
-    if not any(finding.level == 'error' for finding in on_numbers):
-        findings += submission.check(truth) + _on_tuning_labels(recipe, submission, truth)
-        if postprocessing.nms is None and output.run is None:
-            findings += _on_unknown_nms(output, submission, truth)
-    if (
-        output.covers is not None
-        and len(truth.annotations.catalogue.image_ids) > output.covers.sum()
-    ):
-        # The other videos are here for their labels alone.
-        findings = [finding for finding in findings if finding.code != 'images-uncovered']
-    return replace(submission, findings=findings, run=output.run)
-
-
-def _on_tuning_labels(recipe: Recipe, submission: Submission, truth: GroundTruth) -> list[Finding]:
-    if recipe.tuned_ap is not None:
-        is_seen = abs(evaluate(truth, submission.poses).baseline.ap - recipe.tuned_ap) < 1e-6
-    else:
-        stored = set(recipe.tuned_on)
-        is_seen = bool(stored) and not stored.isdisjoint(label_digests(truth.annotations))
-    message = (
-        'The settings were tuned on labels that are among these, which flatters AP. Publish the '
-        'held-out figure of `tune`, or evaluate on other images.'
-    )
-    return [Finding('warning', 'tuned-on-these', message)] if is_seen else []
-
-
-def _on_unknown_nms(
-    output: PredictionFile, submission: Submission, truth: GroundTruth
-) -> list[Finding]:
-    if not output.precedes_nms:
-        return check_suppressed(submission.poses, truth.skeleton)
-    if output.is_unscored or len(submission.poses) == len(submission.before_nms):
-        return []
-    message = (
-        "The predictions are from before NMS, and do not tell their run's, so MMPose's was "
-        'applied. If the run had another, give it with --nms.'
-    )
-    return [Finding('warning', 'before-nms', message)]
 
 
 def _with_images_of(file: LabelFile, outputs: Sequence[PredictionFile]) -> LabelFile:

@@ -25,8 +25,8 @@ from .argument_types import (
     SigmaValues,
     TunedSettings,
 )
+from .predictions import prepare
 from .result import Result
-from .submission import screen
 
 
 class PostprocessResult(Result):
@@ -106,10 +106,11 @@ def postprocess_results(
             'as --metainfo coco.'
         )
 
-    scored, findings = screen(poses, skeleton, protocol, recipe, 'error')
-    refuse_errors(file.findings + findings)
-    kept = replace(recipe, score_mode=None, sigmas=skeleton.sigmas).apply(scored)
-    return PostprocessResult(len(poses), kept, recipe, protocol, file.findings + findings)
+    recipe = replace(recipe, sigmas=None)  # The skeleton has them now, unless an option came first.
+    prepared = prepare(replace(file, predictions=poses), recipe, skeleton, protocol)
+    refuse_errors(prepared.findings)
+    kept = recipe.best_first(prepared.poses)
+    return PostprocessResult(len(poses), kept, recipe, protocol, prepared.findings)
 
 
 def _skeleton_for(file: PredictionFile, recipe: Recipe) -> Skeleton:

@@ -117,7 +117,7 @@ def estimate_sigmas(
         refuse_unused({'resample_by'} & set(reading.changed()), 'Without a second labelling')
         sources = [] if predictions is None else [predictions]
         inputs = read_inputs(a, sources, reading, every_image=not sources).usable()
-        poses = next((each.poses for each in inputs.submissions), None)
+        poses = next((each.poses for each in inputs.predictions), None)
         return SigmaResult(
             explain_sigmas(inputs.truth, poses), inputs.truth.skeleton, inputs.findings
         )

@@ -108,7 +108,7 @@ def tune(
     reading = Reading.from_arguments(locals())
     search = Search.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], reading, WITHOUT_NMS).usable()
-    poses = inputs.submissions[0].poses
+    poses = inputs.predictions[0].poses
     findings = inputs.findings
     if poses.box_score is None:
         message = (
@@ -119,11 +119,11 @@ def tune(
     bar = partial(
         tqdm, desc='Tuning', unit='setting', ncols=80, mininterval=1, disable=not search.progress
     )
-    baseline = _baseline_config(inputs.submissions[0].run, inputs.truth, search.crop_aspect)
+    baseline = _baseline_config(inputs.predictions[0].run, inputs.truth, search.crop_aspect)
     found = tuning.tune(inputs.truth, poses, baseline, bar)
     if reading.sigmas is not None:
         found = replace(found, config={**found.config, 'sigmas': found.sigmas.tolist()})
-    return TuningResult(found, findings, is_against_run=inputs.submissions[0].run is not None)
+    return TuningResult(found, findings, is_against_run=inputs.predictions[0].run is not None)
 
 
 def _baseline_config(

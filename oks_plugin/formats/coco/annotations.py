@@ -15,7 +15,7 @@ from ...model.arrays import plain_id
 from ...model.findings import Finding, InputError, Level, count_of, some
 from ...model.instances import Catalogue, Id, id_order, positions
 from ...model.limits import refuse_too_many_keypoints
-from ...model.sources import Conventions, LabelFile, Stated
+from ...model.sources import ANNOTATIONS_IN_MEMORY, Conventions, LabelFile, Stated
 from ...model.units import VIDEO_FIELDS
 from ..files import decode, name_of
 from ..reading import Reading
@@ -33,7 +33,7 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
     Raises:
         InputError: If there is nothing to evaluate against. Other faults become findings.
     """
-    name = name or name_of(source, 'the annotations')
+    name = name or name_of(source, ANNOTATIONS_IN_MEMORY)
     protocol = reading.protocol()
     source = getattr(source, 'dataset', source)
     images, listed, all_rows = _decode(source, name)

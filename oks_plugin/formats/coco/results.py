@@ -17,7 +17,7 @@ from ...model.predictions import Predictions
 from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ...model.ragged import row_chunks
 from ...model.run_settings import RunSettings, float32_if_exact
-from ...model.sources import LabelFile, PredictionFile
+from ...model.sources import PREDICTIONS_IN_MEMORY, LabelFile, PredictionFile
 from ..files import FilePath, decode, name_of, to_json
 from ..metainfo import keypoint_names_in
 from ..reading import Reading
@@ -44,7 +44,7 @@ class ResultRecords:
         """From a path, parsed JSON or the object of `COCO.loadRes`."""
         if isinstance(source, ResultRecords):
             return source
-        name = name_of(source, 'the predictions')
+        name = name_of(source, PREDICTIONS_IN_MEMORY)
         source = source.dataset.get('annotations') if hasattr(source, 'dataset') else source
         rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
         return cls(name, rows if isinstance(rows, list) else None)
