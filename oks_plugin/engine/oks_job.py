@@ -7,7 +7,6 @@ from pathlib import Path
 from typing import Any, Literal, Mapping, Optional
 
 import numpy as np
-from mmpose.registry import TASK_UTILS
 
 from ..diagnosis.options import Rules
 from ..formats.coco.results import write_results
@@ -20,7 +19,7 @@ from ..model.options import Flag, Number, Options, PathName
 from ..model.predictions import Predictions
 from ..model.run_settings import RunSettings
 from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
-from ..postprocess.recipe import Recipe, is_oks_nms, nms_of_config
+from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
 from ..results.run import Run
@@ -45,6 +44,11 @@ class StockOptions(Options):
     pred_converter: Optional[Conversion] = None
     gt_converter: Optional[Conversion] = None
 
+    @property
+    def nms(self) -> NMSSettings | None:
+        mode = _STOCK_NMS_MODES.get(self.nms_mode)
+        return NMSSettings(self.nms_thr, mode, preset='mmpose') if mode else None
+
 
 class OKSJob:
     """Scores, suppresses and evaluates as `CocoMetric` does, or with the `OKSNMS` in `nms`."""
@@ -53,7 +57,7 @@ class OKSJob:
         self, stock: StockOptions, reading: Reading, rules: Rules, nms: Any = None
     ) -> None:
         self._stock, self._rules, self.is_stock_nms = stock, rules, nms is None
-        settings = _nms_of(stock, nms)
+        settings = stock.nms if nms is None else NMSSettings.parse(nms)
         self._recipe = Recipe(stock.score_mode, stock.keypoint_score_thr, settings)
         self._converter = Converter.of('pred_converter', stock.pred_converter)
         self.dataset = Dataset(
@@ -148,19 +152,3 @@ def _numbered_as_saved(prepared: PreparedPredictions) -> PreparedPredictions:
         prepared.poses, position=np.searchsorted(saved.position, prepared.poses.position)
     )
     return replace(prepared, poses=kept, before_nms=replace(saved, position=np.arange(len(saved))))
-
-
-def _nms_of(stock: StockOptions, config: Any) -> NMSSettings | None:
-    if config is None:
-        mode = _STOCK_NMS_MODES.get(stock.nms_mode)
-        return NMSSettings(stock.nms_thr, mode, preset='mmpose') if mode else None
-    kind = config.get('type', 'OKSNMS') if isinstance(config, Mapping) else 'OKSNMS'
-    if is_oks_nms(kind):
-        return nms_of_config(config)
-    # A user's subclass. Asking the registry to build it would import all of MMPose's models.
-    subclass = TASK_UTILS.module_dict.get(kind) if isinstance(kind, str) else kind
-    if not (isinstance(subclass, type) and issubclass(subclass, NMSSettings)):
-        raise InputError(
-            f"The `type` of `nms` must be 'OKSNMS' or a registered subclass, not {kind!r}."
-        )
-    return subclass(**{key: value for key, value in config.items() if key != 'type'})

@@ -12,7 +12,7 @@ from ..model.findings import InputError
 from ..model.options import Options, Positive
 from ..model.sources import PredictionFile
 from .nms import OKSNMS
-from .recipe import Recipe, nms_of_config
+from .recipe import Recipe
 from .scoring import ScoreMode
 from .settings import NMSSettings
 
@@ -44,8 +44,8 @@ class Postprocessing(Options):
 def nms_awaited_by(file: PredictionFile) -> NMSSettings | None:
     """That of the run that saved it, or if that is not known, MMPose's usual one."""
     if file.run is not None:
-        return None if file.run.nms is None else nms_of_config(file.run.nms)
-    return nms_of_config(_BY_NAME['mmpose']) if file.precedes_nms else None
+        return None if file.run.nms is None else NMSSettings.parse(file.run.nms)
+    return NMSSettings.parse(_BY_NAME['mmpose']) if file.precedes_nms else None
 
 
 def _recipe_of(nms: Any) -> Recipe:
@@ -54,9 +54,9 @@ def _recipe_of(nms: Any) -> Recipe:
     if isinstance(nms, OKSNMS):
         return replace(nms._tuned, nms=nms)
     if isinstance(nms, str) and nms in _BY_NAME:
-        return Recipe(nms=nms_of_config(_BY_NAME[nms]))
+        return Recipe(nms=NMSSettings.parse(_BY_NAME[nms]))
     if isinstance(nms, Mapping) and 'config' not in nms:
-        return Recipe(nms=nms_of_config(nms))
+        return Recipe(nms=NMSSettings.parse(nms))
     if (
         isinstance(nms, Mapping)
         or hasattr(nms, 'to_dict')

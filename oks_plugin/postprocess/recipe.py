@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
-from typing import Any, Mapping, Optional, Sequence
+from typing import Any, Optional, Sequence
 
 import numpy as np
 
@@ -46,7 +46,7 @@ class Recipe:
         return cls(
             checked('score_mode', stored.config.score_mode, Optional[ScoreMode]),
             checked('keypoint_score_thr', stored.config.keypoint_score_thr, Number),
-            nms_of_config(stored.config.nms),
+            NMSSettings.parse(stored.config.nms),
             None if stored.sigmas is None else np.array(checked('sigmas', stored.sigmas, Sigmas)),
             stored.needs,
             stored.iou_type,
@@ -110,16 +110,3 @@ class Recipe:
 
 
 AS_GIVEN = Recipe()
-
-
-def nms_of_config(config: Any) -> NMSSettings:
-    """From `dict(type='OKSNMS', ...)`, without the registry, which imports MMPose's models."""
-    if isinstance(config, NMSSettings):
-        return config
-    if isinstance(config, Mapping) and is_oks_nms(config.get('type', 'OKSNMS')):
-        config = {key: value for key, value in config.items() if key not in ('type', '_scope_')}
-    return NMSSettings.from_config(config, 'nms')
-
-
-def is_oks_nms(kind: Any) -> bool:
-    return str(getattr(kind, '__name__', kind)).rpartition('.')[2] == 'OKSNMS'

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Dict, List, Literal, Optional, Tuple, Union
+from typing import Any, Dict, List, Literal, Mapping, Optional, Tuple, Union
 
 from msgspec import Meta
 from typing_extensions import Annotated, get_args
@@ -63,6 +63,19 @@ class NMSSettings(Options):
             self.decay = checked('threshold', self.threshold, Positive) if is_original else 2.0
         if self.preset:
             vars(self).update(_PRESET, visibility='candidate' if self.preset == 'hrnet' else 'both')
+
+    @classmethod
+    def parse(cls, config: Any) -> NMSSettings:
+        """From `dict(type='OKSNMS', ...)`, without the registry, which imports MMPose's models."""
+        if isinstance(config, NMSSettings):
+            return config
+        if isinstance(config, Mapping):
+            kind = config.get('type', 'OKSNMS')
+            # A config names a class by itself, or as text with or without its package.
+            if str(getattr(kind, '__name__', kind)).rpartition('.')[2] != 'OKSNMS':
+                raise InputError(f"The `type` of `nms` must be 'OKSNMS', not {kind!r}.")
+            config = {key: value for key, value in config.items() if key not in ('type', '_scope_')}
+        return NMSSettings.from_config(config, 'nms')
 
     @property
     def as_config(self) -> dict[str, Any]:

@@ -19,7 +19,7 @@ from ..model.units import Units
 from .fingerprint import fingerprint
 from .nudging import fit_nudge, nudge, nudge_terms
 from .pipeline import apply_nms, suppress_and_merge
-from .recipe import Recipe, nms_of_config
+from .recipe import Recipe
 from .rescoring import fit_rescorer, pose_features, rescore
 from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES
 from .settings import NMSSettings
@@ -116,7 +116,7 @@ def tune(
         best[split] = search.nudged(best[split], images)
 
     held_out = search.outcome(_pool([best[k].poses for k in range(folds)], fold))
-    baseline_nms = nms_of_config(baseline_config['nms'])
+    baseline_nms = NMSSettings.parse(baseline_config['nms'])
     baseline = search.outcome(apply_nms(poses, truth.skeleton.variances, baseline_nms))
     resampling = Resampling.of(truth.units)
     low, high = resampling.interval(
