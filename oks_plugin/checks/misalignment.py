@@ -7,7 +7,7 @@ import numpy as np
 from ..model.annotations import Annotations
 from ..model.pairing import map_pairs
 from ..model.predictions import Predictions
-from ..model.ragged import first_best, run_starts
+from ..model.ragged import evenly, first_best, run_starts
 
 _GUESSES = 60
 _TINY = 1e-30
@@ -45,7 +45,7 @@ def corresponding_points(poses: Predictions, truth: Annotations) -> tuple[np.nda
             1 + 10 * ((mapped - true_centre) ** 2).sum(axis=1) / truth.area[annotation].clip(1)
         )
 
-    guesses = first_best(likeness, starts)[:: len(starts) // _GUESSES + 1]
+    guesses = first_best(likeness, starts)[evenly(len(starts), _GUESSES)]
     winner = max(map(closeness, guesses), key=lambda c: np.maximum.reduceat(c, starts).sum())
     nearest = first_best(winner, starts)
     annotation, pose = annotation[nearest], pose[nearest]

@@ -12,7 +12,7 @@ from ..model import geometry
 from ..model.annotations import Annotations
 from ..model.findings import Finding, count_of
 from ..model.predictions import Predictions
-from ..model.ragged import rank_in_run
+from ..model.ragged import evenly, rank_in_run
 from ..model.skeleton import Skeleton
 from .keypoint_order import describe_order, likely_order
 from .misalignment import corresponding_points, robust_line
@@ -66,12 +66,10 @@ def _fit(poses: Predictions, truth: Annotations, skeleton: Skeleton) -> float:
 def _sample(predictions: Predictions, annotations: Annotations) -> tuple[Predictions, Annotations]:
     owed = ~annotations.ignored
     groups = np.intersect1d(annotations.group[owed], predictions.group)
-    groups = groups[:: len(groups) // _GROUPS_SAMPLED + 1]
+    groups = groups[evenly(len(groups), _GROUPS_SAMPLED)]
     rows = np.flatnonzero(owed & np.isin(annotations.group, groups))
     truth = annotations.take(rows[rank_in_run(annotations.group[rows]) < _POSES_PER_GROUP])
-    rows = np.flatnonzero(np.isin(predictions.group, groups))
-    rows = rows[np.lexsort((-predictions.score[rows], predictions.group[rows]))]
-    poses = predictions.take(rows[rank_in_run(predictions.group[rows]) < _POSES_PER_GROUP])
+    poses = predictions.best_in_groups(groups, _POSES_PER_GROUP)
     # `area` may be the very thing that is wrong, so the boxes give the scale.
     area = geometry.area_of_boxes(truth.box) * geometry.AREA_PER_BOX
     return poses, replace(truth, area=np.where(area > 0, area, truth.area))

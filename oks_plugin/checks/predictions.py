@@ -15,7 +15,7 @@ from ..model.geometry import area_of_bounds
 from ..model.instances import Id
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_RIVAL_PAIRS
 from ..model.predictions import Predictions
-from ..model.ragged import rank_in_run
+from ..model.ragged import evenly, rank_in_run
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth
 from .box_layout import likely_layout
@@ -91,7 +91,7 @@ def check_rivals(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
     scored = counts.clip(max=truth.protocol.max_dets)
     for group, count in zip(groups[scored > _POSES_SAMPLED], scored[scored > _POSES_SAMPLED]):
         rows = np.flatnonzero(predictions.group == group)
-        sample = predictions.take(rows[:: len(rows) // _POSES_SAMPLED])
+        sample = predictions.take(rows[evenly(len(rows), 2 * _POSES_SAMPLED)])
         labels = truth.annotations.take(
             (truth.annotations.group == group) & ~truth.annotations.ignored
         )
@@ -110,9 +110,7 @@ def check_rivals(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
 def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Finding]:
     """A warning if many poses are near copies of a better one, which no NMS would have left."""
     groups = np.unique(predictions.group)
-    rows = np.flatnonzero(np.isin(predictions.group, groups[:: len(groups) // _GROUPS_SAMPLED + 1]))
-    rows = rows[np.lexsort((-predictions.score[rows], predictions.group[rows]))]
-    poses = predictions.take(rows[rank_in_run(predictions.group[rows]) < _POSES_SAMPLED])
+    poses = predictions.best_in_groups(groups[evenly(len(groups), _GROUPS_SAMPLED)], _POSES_SAMPLED)
     area = area_of_bounds(poses.box_or_own_bounds.astype(float))
     similarity = PoseSimilarity(poses, skeleton.variances, area)
     copies = len(poses) - len(suppress(similarity, np.arange(len(poses)), poses.group, 0.9))
@@ -200,9 +198,7 @@ def _check_poses(predictions: Predictions) -> Iterator[Finding]:
             'a positive third number for each keypoint (for logits, their sigmoid).',
             _images(predictions, unconfident),
         )
-    sample = predictions.take(
-        np.arange(0, len(predictions), len(predictions) // _BOXES_SAMPLED + 1)
-    )
+    sample = predictions.take(np.arange(len(predictions))[evenly(len(predictions), _BOXES_SAMPLED)])
     layout = sample.box is not None and likely_layout(sample.box, sample.bounds)
     if layout:
         yield Finding(

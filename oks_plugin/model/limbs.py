@@ -5,9 +5,10 @@ from __future__ import annotations
 import numpy as np
 
 from .annotations import Annotations
+from .ragged import evenly
 from .skeleton import Skeleton
 
-_SAMPLED = 1_000_000
+_DISTANCES_SAMPLED = 1_000_000
 # Beyond this, keypoints outline a shape, and a tree through them would only mislead.
 _LARGEST_TREE = 40
 
@@ -15,7 +16,7 @@ _LARGEST_TREE = 40
 def typical_distances(truth: Annotations) -> np.ndarray:
     """(K, K), the mean in roots of the area. Infinite for keypoints never labelled together."""
     rows = np.flatnonzero(~truth.ignored & (truth.area > 0))
-    sample = truth.take(rows[:: len(rows) * truth.keypoint_count**2 // _SAMPLED + 1])
+    sample = truth.take(rows[evenly(len(rows) * truth.keypoint_count**2, _DISTANCES_SAMPLED)])
     points = sample.points / np.sqrt(sample.area)[:, None]
     distance = abs(points[:, :, None] - points[:, None])
     count = (~np.isnan(distance)).sum(axis=0)

@@ -21,6 +21,7 @@ from .instances import (
     tabulate_ids,
 )
 from .pairing import Places
+from .ragged import rank_in_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -150,6 +151,12 @@ class Predictions(Instances):
     @property
     def box_places(self) -> Places:
         return Places(self.group, self.box_or_own_bounds.astype(float))
+
+    def best_in_groups(self, groups: np.ndarray, most: int) -> Predictions:
+        """The `most` best-scored of each of these groups, by group and falling score."""
+        rows = np.flatnonzero(np.isin(self.group, groups))
+        rows = rows[np.lexsort((-self.score[rows], self.group[rows]))]
+        return self.take(rows[rank_in_run(self.group[rows]) < most])
 
     def with_keypoints(self, x: np.ndarray, y: np.ndarray, confidence: np.ndarray) -> Predictions:
         return replace(self, x=x, y=y, confidence=confidence)

@@ -60,6 +60,11 @@ def chunks(costs: np.ndarray, budget: int = CHUNK) -> list[slice]:
     return [slice(start, stop) for start, stop in zip(starts, [*starts[1:], len(costs)])]
 
 
+def evenly(count: int, most: int) -> slice:
+    """Picks at most `most` of `count` items, at even steps, so a sample is the same each time."""
+    return slice(None, None, count // most + 1)
+
+
 def row_chunks(rows: int, width: int) -> list[slice]:
     """`chunks` for rows of one width."""
     step = max(1, CHUNK // max(1, width))

@@ -15,6 +15,7 @@ import numpy as np
 
 from ...metrics.logistic import fit_logistic
 from ...model.limbs import sides_of
+from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
 from .witness import Witness
 
@@ -75,7 +76,7 @@ def exchange_odds(
         exchanged = labels[rows][:, np.where(exchanges[exchange], mirror, same)]
         return np.c_[word[rows, exchange], shape.of(exchanged) - as_it_is[rows]]
 
-    step = applies.sum() // _EXAMPLES + 1
+    step = evenly(applies.sum(), _EXAMPLES).step
     examples = np.concatenate(
         [features(e, np.flatnonzero(a)[e % step :: step]) for e, a in enumerate(applies.T)]
     )
@@ -109,7 +110,7 @@ class _Shape:
         left = np.flatnonzero(sides_of(skeleton) < 0)
         self.left = left[:: -(-len(left) // _PAIRS_IN_SHAPE)]
         self.right = skeleton.mirror[self.left]
-        self.ends = np.array(limbs[:: len(limbs) // _LIMBS_IN_SHAPE + 1], np.intp).reshape(-1, 2).T
+        self.ends = np.array(limbs[evenly(len(limbs), _LIMBS_IN_SHAPE)], np.intp).reshape(-1, 2).T
         self.middle = np.flatnonzero(sides_of(skeleton) == 0)[:2]
 
     def of(self, labels: np.ndarray) -> np.ndarray:

@@ -14,6 +14,7 @@ from ...metrics.logistic import fit_logistic
 from ...model.annotations import Annotations
 from ...model.geometry import bounds_of_boxes
 from ...model.limbs import typical_distances
+from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
 from .witness import Witness
 
@@ -44,8 +45,8 @@ def stray_odds(
     describe = _Description(truth, labels, witnesses, skeleton)
     meant = describe(labels)[known]
     slipped = describe(labels + slips)[known]
-    step = len(meant) // _EXAMPLES + 1
-    examples = np.concatenate([meant[::step], slipped[::step]])
+    sample = evenly(len(meant), _EXAMPLES)
+    examples = np.concatenate([meant[sample], slipped[sample]])
     is_slip = np.repeat([0.0, 1.0], len(examples) // 2)
     weights = fit_logistic(
         examples, is_slip, np.ones(len(examples)), np.ones(meant.shape[1]), _MISLABELLED

@@ -10,7 +10,7 @@ from ...metrics.similarity import keypoint_similarity, may_reach, within_reach
 from ...model.annotations import Annotations
 from ...model.pairing import map_overlapping
 from ...model.predictions import Predictions
-from ...model.ragged import CHUNK, rank_in_run
+from ...model.ragged import CHUNK, evenly, rank_in_run
 from ...model.skeleton import Skeleton
 
 _POSES_HEARD = 4
@@ -20,6 +20,7 @@ _PAIRING_VARIANCE = np.array((2 * 0.08) ** 2)
 # Of Student's t. Pose errors have heavy tails, and a far-off keypoint must not prove much.
 _FREEDOM = 2.0
 _CLOSEST = 1e-3
+_SCORES_SAMPLED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
@@ -137,6 +138,6 @@ def _expected_error(
 
 def _ranks(values: np.ndarray) -> np.ndarray:
     """From 0 to 1, so that any model's scale of scores will do. Equal values share one."""
-    ordered = np.sort(values.ravel()[:: values.size // 10_000 + 1])
+    ordered = np.sort(values.ravel()[evenly(values.size, _SCORES_SAMPLED)])
     places = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, 'right')
     return places / max(2 * len(ordered), 1)

@@ -15,6 +15,7 @@ from ...model.arrays import plain_id
 from ...model.findings import Finding, InputError, Level, count_of, some
 from ...model.instances import Catalogue, Id, id_order, positions
 from ...model.limits import refuse_too_many_keypoints
+from ...model.ragged import evenly
 from ...model.sources import ANNOTATIONS_IN_MEMORY, Conventions, LabelFile, Stated
 from ...model.units import VIDEO_FIELDS
 from ..files import decode, name_of
@@ -197,7 +198,7 @@ def _polygon_bounds(rows: list[Annotation]) -> np.ndarray:
     """The bounds of each annotation's polygons: NaN without any, and outside an even sample."""
     decoder = msgspec.json.Decoder(List[List[float]])
     bounds = np.full((len(rows), 4), np.nan)
-    for place in range(0, len(rows), len(rows) // _POLYGONS_SAMPLED + 1):
+    for place in range(len(rows))[evenly(len(rows), _POLYGONS_SAMPLED)]:
         # A mask, or anything else that is not polygons, plays no part in AP.
         with suppress(msgspec.ValidationError, ValueError):
             points = list(chain.from_iterable(decoder.decode(rows[place].segmentation)))

@@ -21,13 +21,14 @@ from ...diagnosis.slices import (
 )
 from ...metrics.matching import AT_50, holds_at
 from ...model.geometry import area_of_bounds
+from ...model.ragged import evenly
 from ...results.instances import prediction_outcomes
 from ..palette import COLOURS, INK
 from ..plots import canvas
 
 _SMALL = 3.6, 2.8
 _SIZES = ('<32', '32-64', '64-96', '96-128', '>128')
-_SCORE_BINS = 5
+_SCORE_BINS, _DOTS = 5, 3000
 
 
 def score_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
@@ -90,7 +91,7 @@ def _calibration(diagnosis: OKSDiagnosis) -> Figure:
     score = evaluation.predictions.score[judged]
     oks = highest_oks(evaluation, evaluation.predictions)[judged]
     figure, axes = canvas(xlabel='Score', ylabel='Highest OKS', ylim=(0, 1))
-    shown = slice(None, None, len(score) // 3000 + 1)
+    shown = evenly(len(score), _DOTS)
     axes.plot(
         score[shown], oks[shown], '.', ms=3, alpha=0.3, color=COLOURS['score'], rasterized=True
     )
