@@ -11,15 +11,11 @@ from ..metrics.matching import THRESHOLDS
 from ..metrics.similarity import (
     Pairs,
     keypoints_counted,
-    may_reach,
-    similarity_to_annotations,
-    within_reach,
 )
-from ..model import geometry
-from ..model.pairing import Places, map_overlapping
-from ..model.ragged import first_best, row_chunks, run_starts
+from ..model.ragged import first_best, run_starts
 from .causes import POINT_CAUSES
 from .classes import CLASSES, UNLABELLED, Classification
+from .moves import map_moved_pairs
 from .options import RELATED
 
 _MOVED_CLASSES = [CLASSES.index(name) for name in POINT_CAUSES.values()]
@@ -95,42 +91,32 @@ class Candidates:
 
 def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray]:
     """The associated poses, with every annotation that some set of moves lets them match."""
-    truth, variances, own = evaluation.annotations, evaluation.skeleton.variances, classes.pairs
+    truth, own = evaluation.annotations, classes.pairs
     poses = evaluation.predictions.take(own.prediction)
     judged = classes.label != UNLABELLED
     x, y = (
         np.where(judged, true[own.annotation], predicted)
         for true, predicted in ((truth.x, poses.x), (truth.y, poses.y))
     )
-    either = np.c_[x, poses.x], np.c_[y, poses.y]
-    bounds = geometry.bounds_of_points(*either)
 
-    def sums(row: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
-        before, after = (
-            similarity_to_annotations(xs[row], ys[row], truth, annotation, variances)
-            for xs, ys in ((poses.x, poses.y), (x, y))
-        )
-        counted = keypoints_counted(truth, annotation)
-        is_own = annotation == own.annotation[row]
-        kept = is_own | (np.maximum(before, after).sum(axis=1) >= (THRESHOLDS[0] - 1e-9) * counted)
-        label = classes.label[row[kept]]
-        by_class = [
-            np.stack(
-                [(ks[kept] * (label == c)).sum(axis=1) for c in (*_MOVED_CLASSES, UNLABELLED)], 1
-            )
+    def by_cause(
+        row: np.ndarray, annotation: np.ndarray, before: np.ndarray, after: np.ndarray
+    ) -> list[np.ndarray]:
+        label = classes.label[row]
+        sums = [
+            np.stack([(ks * (label == c)).sum(axis=1) for c in (*_MOVED_CLASSES, UNLABELLED)], 1)
             for ks in (before, after)
         ]
-        return [own.prediction[row[kept]], annotation[kept], is_own[kept], *by_class, counted[kept]]
+        is_own = annotation == own.annotation[row]
+        return [
+            own.prediction[row],
+            annotation,
+            is_own,
+            *sums,
+            keypoints_counted(truth, annotation),
+        ]
 
-    def measure(row: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
-        a, b = bounds[:, row], truth.bounds[:, annotation]
-        near = may_reach(THRESHOLDS[0], a, b, variances, truth.area[annotation])
-        row, annotation = row[near], annotation[near]
-        parts = [sums(row[part], annotation[part]) for part in row_chunks(len(row), len(variances))]
-        return [np.concatenate(column) for column in zip(*parts)]
-
-    reach = within_reach(truth, THRESHOLDS[0], variances)
-    return map_overlapping(measure, Places(poses.group, bounds, either), reach)
+    return map_moved_pairs(by_cause, evaluation, own.prediction, (x, y), THRESHOLDS[0] - 1e-9)
 
 
 def _fixed(evaluation: Evaluation, roles: Roles) -> list[np.ndarray]:

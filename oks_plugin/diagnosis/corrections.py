@@ -12,15 +12,10 @@ from ..metrics.similarity import (
     Pairs,
     distance_at,
     keypoints_counted,
-    may_reach,
-    similarity_to_annotations,
-    within_reach,
 )
-from ..model.geometry import bounds_of_points
-from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
-from ..model.ragged import CHUNK
 from .classes import GOOD, JITTER, MISS, UNLABELLED, Classification
+from .moves import map_moved_pairs
 from .options import RELATED, Rules
 
 # The class limits are AP thresholds too, so a point must land just inside them.
@@ -28,11 +23,7 @@ _MARGIN = 1e-9
 
 
 class Corrections:
-    """Every keypoint's correction, and what it adds to each pair that it touches.
-
-    OKS is a sum over keypoints, so similarities are measured twice, before and after all moves,
-    and any subset of the moves is a sum of those differences.
-    """
+    """Every keypoint's correction, and what it adds to each pair that it touches."""
 
     def __init__(self, evaluation: Evaluation, classes: Classification, rules: Rules) -> None:
         self._evaluation, self._classes = evaluation, classes
@@ -43,14 +34,12 @@ class Corrections:
         self._x = np.where(faulty, moved.real, poses.x[classes.pairs.prediction])
         self._y = np.where(faulty, moved.imag, poses.y[classes.pairs.prediction])
 
-        x, y = (values[classes.pairs.prediction] for values in (poses.x, poses.y))
-        either = np.c_[x, self._x], np.c_[y, self._y]
-        self._bounds = bounds_of_points(*either)
-        row, annotation, self._total, self._change = map_overlapping(
-            self._measure,
-            Places(truth.group[rows], self._bounds, either),
-            within_reach(truth, RELATED, evaluation.skeleton.variances),
-            CHUNK // len(evaluation.skeleton) + 1,
+        row, annotation, self._total, self._change = map_moved_pairs(
+            lambda row, annotation, before, after: [row, annotation, before.sum(1), after - before],
+            evaluation,
+            classes.pairs.prediction,
+            (self._x, self._y),
+            RELATED,
         )
         self._label = classes.label[row]
         self._counted = keypoints_counted(truth, annotation)
@@ -82,21 +71,6 @@ class Corrections:
     def _pairs(self, change: np.ndarray) -> Pairs:
         oks = np.concatenate([(self._total + change) / self._counted, self._untouched_oks])
         return Pairs(self._prediction, self._annotation, oks[self._order])
-
-    def _measure(self, row: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
-        truth, poses = self._evaluation.annotations, self._evaluation.predictions
-        variances, bounds = self._evaluation.skeleton.variances, truth.bounds[:, annotation]
-        near = may_reach(RELATED, self._bounds[:, row], bounds, variances, truth.area[annotation])
-        row, annotation = row[near], annotation[near]
-        prediction = self._classes.pairs.prediction[row]
-        before, after = (
-            similarity_to_annotations(x, y, truth, annotation, variances)
-            for x, y in ((poses.x[prediction], poses.y[prediction]), (self._x[row], self._y[row]))
-        )
-        at_best = np.maximum(before, after).sum(axis=1) / keypoints_counted(truth, annotation)
-        kept = np.flatnonzero(at_best >= RELATED)
-        before, after = before[kept], after[kept]
-        return [row[kept], annotation[kept], before.sum(axis=1), after - before]
 
 
 def _corrected_offsets(evaluation: Evaluation, classes: Classification, rules: Rules) -> np.ndarray:

@@ -7,10 +7,10 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
 from ..metrics.pose_similarity import PoseSimilarity
-from ..metrics.similarity import FAINTEST, Pairs, pair_similarity, within_reach
+from ..metrics.similarity import FAINTEST, Pairs, map_near_pairs, pair_similarity
 from ..metrics.suppression import decay_scores, gaussian
 from ..model.geometry import area_of_bounds
-from ..model.pairing import has_crowd, map_overlapping
+from ..model.pairing import has_crowd
 from ..model.predictions import Predictions
 from ..model.ragged import first_best, run_starts
 
@@ -31,16 +31,15 @@ def highest_oks(evaluation: Evaluation, poses: Predictions) -> np.ndarray:
 
 
 def _highest_within_reach(evaluation: Evaluation, poses: Predictions, floor: float) -> np.ndarray:
-    truth = evaluation.annotations
-    owed = np.flatnonzero(~truth.ignored)
+    annotations = evaluation.annotations.without(evaluation.annotations.ignored)
+    variances = evaluation.skeleton.variances
 
-    def measure(pose: np.ndarray, candidate: np.ndarray) -> list[np.ndarray]:
-        oks = pair_similarity(poses, truth, pose, owed[candidate], evaluation.skeleton.variances)
+    def measure(pose: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
+        oks = pair_similarity(poses, annotations, pose, annotation, variances)
         starts = run_starts(pose)
         return [pose[starts], np.maximum.reduceat(oks, starts)]
 
-    reach = within_reach(truth, floor, evaluation.skeleton.variances).take(owed)
-    rows, values = map_overlapping(measure, poses.places, reach)
+    rows, values = map_near_pairs(measure, poses.places, annotations, variances, floor)
     highest = np.zeros(len(poses))
     highest[rows] = values
     return highest

@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
 from ..model.annotations import Annotations
 from ..model.geometry import squared_gap
-from ..model.pairing import Places, map_overlapping
+from ..model.pairing import PAIRS_PER_CHUNK, PairWork, Places, map_overlapping
 from ..model.predictions import Predictions
 from ..model.ragged import row_chunks
 
@@ -46,13 +46,6 @@ def widened(
     with np.errstate(all='ignore'):
         reach = distance_at(floor * 0.999, variances.max(), area)
         return np.concatenate([bounds[:2] - reach, bounds[2:] + reach])
-
-
-def within_reach(annotations: Annotations, floor: float, variances: np.ndarray) -> Places:
-    """Where a pose must have a keypoint to reach the OKS `floor` with each annotation."""
-    return Places(
-        annotations.group, widened(annotations.bounds, floor, variances, annotations.area)
-    )
 
 
 def may_reach(
@@ -125,20 +118,33 @@ def pair_similarity(
     return total / keypoints_counted(annotations, annotation)
 
 
+def map_near_pairs(
+    work: PairWork,
+    poses: Places,
+    annotations: Annotations,
+    variances: np.ndarray,
+    floor: float,
+    budget: int = PAIRS_PER_CHUNK,
+) -> list[np.ndarray]:
+    """`map_pairs` over poses and annotations, less the pairs too far apart to reach OKS `floor`."""
+
+    def on_near(pose: np.ndarray, annotation: np.ndarray) -> Sequence[np.ndarray]:
+        a, b = poses.bounds.take(pose, axis=1), annotations.bounds.take(annotation, axis=1)
+        near = np.flatnonzero(may_reach(floor, a, b, variances, annotations.area[annotation]))
+        return work(pose[near], annotation[near])
+
+    reach = widened(annotations.bounds, floor, variances, annotations.area)
+    return map_overlapping(on_near, poses, Places(annotations.group, reach), budget)
+
+
 def find_pairs(
     predictions: Predictions, annotations: Annotations, variances: np.ndarray, floor: float
 ) -> Pairs:
     """Every prediction and annotation of one group whose OKS is at least `floor`."""
-    predicted_bounds, true_bounds = predictions.bounds, annotations.bounds
 
     def measure(prediction: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
-        a = predicted_bounds.take(prediction, axis=1)
-        b = true_bounds.take(annotation, axis=1)
-        near = np.flatnonzero(may_reach(floor, a, b, variances, annotations.area[annotation]))
-        prediction, annotation = prediction[near], annotation[near]
         oks = pair_similarity(predictions, annotations, prediction, annotation, variances)
         close = np.flatnonzero(oks >= floor)
         return [prediction[close], annotation[close], oks[close]]
 
-    reach = within_reach(annotations, floor, variances)
-    return Pairs(*map_overlapping(measure, predictions.places, reach))
+    return Pairs(*map_near_pairs(measure, predictions.places, annotations, variances, floor))

@@ -13,6 +13,7 @@ PairWork = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
 # With no more items than this under a key, trying all pairs is quicker than a grid.
 CROWD = 64
 _CELLS_PER_ITEM = 6
+PAIRS_PER_CHUNK = CHUNK // 2
 
 
 class Places(NamedTuple):
@@ -38,7 +39,7 @@ def has_crowd(keys: np.ndarray) -> bool:
 
 
 def map_pairs(
-    work: PairWork, left_keys: np.ndarray, right_keys: np.ndarray, budget: int = CHUNK // 2
+    work: PairWork, left_keys: np.ndarray, right_keys: np.ndarray, budget: int = PAIRS_PER_CHUNK
 ) -> list[np.ndarray]:
     """Call `work(left, right)` on all index pairs with equal keys, and join the arrays it returns.
 
@@ -56,7 +57,7 @@ def map_pairs(
 
 
 def map_overlapping(
-    work: PairWork, left: Places, right: Places, budget: int = CHUNK // 2
+    work: PairWork, left: Places, right: Places, budget: int = PAIRS_PER_CHUNK
 ) -> list[np.ndarray]:
     """`map_pairs`, which may skip the pairs that do not overlap.
 

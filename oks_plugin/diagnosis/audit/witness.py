@@ -6,9 +6,8 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ...metrics.similarity import keypoint_similarity, may_reach, within_reach
+from ...metrics.similarity import keypoint_similarity, map_near_pairs
 from ...model.annotations import Annotations
-from ...model.pairing import map_overlapping
 from ...model.predictions import Predictions
 from ...model.ragged import CHUNK, evenly, rank_in_run
 from ...model.skeleton import Skeleton
@@ -101,9 +100,6 @@ def _side_blind_pairs(
     labels, points = truth.points, poses.points
 
     def measure(pose: np.ndarray, row: np.ndarray) -> list[np.ndarray]:
-        a, b = poses.bounds[:, pose], truth.bounds[:, row]
-        near = may_reach(_LIKENESS, a, b, _PAIRING_VARIANCE, truth.area[row])
-        pose, row = pose[near], row[near]
         offsets = points[pose] - labels[row], points[pose][:, mirror] - labels[row]
         ks = [
             keypoint_similarity(d.real, d.imag, _PAIRING_VARIANCE, truth.area[row, None])
@@ -112,8 +108,8 @@ def _side_blind_pairs(
         likeness = np.maximum(*ks).sum(axis=1) / truth.labelled_count[row]
         return [each[likeness >= _LIKENESS] for each in (row, pose, likeness)]
 
-    reach = within_reach(truth, _LIKENESS, _PAIRING_VARIANCE)
-    return map_overlapping(measure, poses.places, reach, CHUNK // len(mirror) + 1)
+    budget = CHUNK // len(mirror) + 1
+    return map_near_pairs(measure, poses.places, truth, _PAIRING_VARIANCE, _LIKENESS, budget)
 
 
 def _expected_error(
