@@ -87,7 +87,7 @@ def our_command(data: Data) -> Work:
 
     from oks_plugin.cli import main
 
-    for module in ('oks_plugin.cli.commands', 'oks_plugin.api', 'tabulate'):
+    for module in ('oks_plugin.cli.commands', 'tabulate', 'scipy.special', 'scipy.sparse.csgraph'):
         importlib.import_module(module)  # Imports are not timed.
 
     output = data.results.with_name('diagnosis.json')

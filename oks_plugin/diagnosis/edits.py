@@ -147,8 +147,11 @@ def _without_settled(
 
 def _linked_to(chosen: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
     """The pairs that a chain of shared ends joins to a chosen one."""
-    while True:
-        linked = (np.bincount(left, chosen) > 0)[left] | (np.bincount(right, chosen) > 0)[right]
-        if np.array_equal(linked, chosen):
-            return linked
-        chosen = linked
+    from scipy.sparse import coo_matrix  # SciPy is slow to import.
+    from scipy.sparse.csgraph import connected_components
+
+    right = right + left.max(initial=0) + 1
+    nodes = right.max(initial=0) + 1
+    graph = coo_matrix((np.ones(len(left), bool), (left, right)), (nodes, nodes))
+    component = connected_components(graph, directed=False)[1][left]
+    return np.isin(component, component[chosen])

@@ -8,7 +8,9 @@ _NEWTON_STEPS = 12
 
 
 def sigmoid(logit: np.ndarray) -> np.ndarray:
-    return np.exp(-np.logaddexp(0, -logit))
+    from scipy.special import expit  # SciPy is slow to import.
+
+    return expit(logit)
 
 
 def fit_logistic(

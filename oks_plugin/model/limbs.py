@@ -27,15 +27,13 @@ def limbs_of(skeleton: Skeleton, truth: Annotations) -> list[tuple[int, int]]:
     """The skeleton's own, or else the shortest tree through the labels."""
     if skeleton.limbs or len(skeleton) > _LARGEST_TREE:
         return list(skeleton.limbs)
+    from scipy.sparse.csgraph import minimum_spanning_tree  # SciPy is slow to import.
+
     distance, side = typical_distances(truth), sides_of(skeleton)
-    distance[side[:, None] * side < 0] = np.inf
-    joined = np.arange(len(skeleton)) == np.isfinite(distance).sum(axis=1).argmax()
-    limbs = []
-    while np.isfinite((outward := np.where(joined[:, None] & ~joined, distance, np.inf)).min()):
-        a, b = divmod(int(outward.argmin()), len(skeleton))
-        joined[b] = True
-        limbs.append((a, b))
-    return limbs
+    can_join = np.isfinite(distance) & (side[:, None] * side >= 0)
+    # To SciPy, 0 is no edge. Adding 1 to all lengths leaves the shortest tree as it is.
+    ends = minimum_spanning_tree(np.where(can_join, distance + 1, 0)).nonzero()
+    return list(zip(*(each.tolist() for each in ends)))
 
 
 def sides_of(skeleton: Skeleton) -> np.ndarray:

@@ -42,6 +42,13 @@ def rank_in_run(keys: np.ndarray) -> np.ndarray:
     return np.arange(len(keys)) - np.repeat(starts, run_sizes(starts, len(keys)))
 
 
+def ranks(values: np.ndarray, ties: str = 'ordinal') -> np.ndarray:
+    """From 1 for the lowest. Equal values go in their order, or as another method of SciPy says."""
+    from scipy.stats import rankdata  # SciPy is slow to import.
+
+    return rankdata(values, ties).astype(float)
+
+
 def first_best(values: np.ndarray, starts: np.ndarray) -> np.ndarray:
     """The position of the first maximum in each run."""
     best = np.repeat(np.maximum.reduceat(values, starts), run_sizes(starts, len(values)))

@@ -14,6 +14,7 @@ from ..metrics.resampling import Resampling
 from ..model.findings import InputError
 from ..model.geometry import AREA_PER_BOX
 from ..model.predictions import Predictions
+from ..model.ragged import ranks
 from ..model.sources import GroundTruth
 from ..model.units import Units
 from .fingerprint import fingerprint
@@ -226,6 +227,6 @@ def _pool(by_fold: list[Predictions], fold: np.ndarray) -> Predictions:
     parts = []
     for k, poses in enumerate(by_fold):
         # Folds may choose scores on different scales. Ranks among all images are comparable.
-        rank = np.searchsorted(np.sort(-poses.score), -poses.score)
-        parts.append(replace(poses, score=-1.0 * rank).take(fold[poses.image] == k))
+        rank = ranks(-poses.score, ties='min')
+        parts.append(replace(poses, score=-rank).take(fold[poses.image] == k))
     return Predictions.joined(parts)

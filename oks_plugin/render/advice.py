@@ -12,6 +12,7 @@ from ..diagnosis.classes import INVERSION, JITTER, MISS
 from ..diagnosis.hotspots import Hotspot, costliest_keypoints, hotspot_of
 from ..diagnosis.oks import OKSDiagnosis
 from ..model.findings import count_of
+from ..model.ragged import ranks
 from ..results.run import Run
 from .layout import listed, pixels, shorten
 
@@ -128,7 +129,7 @@ def _on_score(diagnosis: OKSDiagnosis) -> str:
     score = diagnosis.predictions.score[pairs.prediction]
     if len(np.unique(score)) < 2:
         return 'All poses have one score, so they rank by chance. Score them by their keypoints.'
-    agreement = np.corrcoef([np.argsort(np.argsort(each)) for each in (score, pairs.oks)])[0, 1]
+    agreement = np.corrcoef([ranks(score), ranks(pairs.oks)])[0, 1]
     return (
         f"Scores follow the poses' quality at a rank correlation of {agreement:.2f}. "
         '`oks-plugin tune` fits better ones, with no retraining.'

@@ -17,7 +17,7 @@ from ...diagnosis.oks import OKSDiagnosis
 from ...diagnosis.pck import PCKDiagnosis
 from ...model.annotations import Annotations
 from ...model.predictions import Predictions
-from ...model.ragged import first_best, run_starts
+from ...model.ragged import first_best, ranks, run_starts
 from ...model.skeleton import Skeleton
 from ...results.audit import Audit
 from ...results.comparison import Comparison
@@ -93,7 +93,7 @@ def of_diagnosis(diagnosis: Diagnosis) -> Cases:
         other[kind == 1] = taken_by[annotation[kind == 1]]
         rank[of_poses] = np.bincount(pairs.prediction, diagnosis.overrated, len(poses))[pose]
         # A stray pose costs more, the higher it is ranked.
-        height = (np.argsort(np.argsort(poses.score))[pose] + 1.0) ** 4
+        height = ranks(poses.score)[pose] ** 4
         for number, cause in ((1, 'duplicate'), (2, 'background')):
             share = height[kind[of_poses] == number]
             weight[kind == number] = abs(diagnosis.budget[cause]) * share / max(share.sum(), 1)
