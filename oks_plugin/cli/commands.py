@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import io
 import os
 import sys
 from contextlib import suppress
@@ -71,9 +72,10 @@ def run(arguments: dict[str, Any]) -> int:
 
 
 def _show(text: str) -> None:
-    encoding = sys.stdout.encoding or 'utf-8'
+    if isinstance(sys.stdout, io.TextIOWrapper):
+        sys.stdout.reconfigure(errors='backslashreplace')  # For names that a console cannot show.
     try:
-        print(text.encode(encoding, 'backslashreplace').decode(encoding), flush=True)
+        print(text, flush=True)
     except OSError:
         # Python would try again on its way out, and print the failure.
         with suppress(OSError):

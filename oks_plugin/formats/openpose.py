@@ -7,6 +7,7 @@ from typing import List, Optional
 import msgspec
 import numpy as np
 
+from ..model.file_names import as_unicode
 from ..model.findings import InputError, some
 from ..model.predictions import Predictions
 from ..model.sources import LabelFile, PredictionFile
@@ -42,7 +43,7 @@ def read_predictions(
         raise InputError(f'{path} has no *{_ENDING}. Give the folder of `--write_json`.')
     people = [
         (
-            file.name.rpartition('_')[0] or file.stem,
+            as_unicode(file.name.rpartition('_')[0] or file.stem),
             person.pose_keypoints_2d or person.pose_keypoints,
         )
         for file in files

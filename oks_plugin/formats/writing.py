@@ -26,7 +26,8 @@ def write_json(path: FilePath, value: Any) -> None:
 def write_file(path: FilePath, content: str | bytes) -> None:
     """Write so that a failure leaves any earlier file as it was."""
     name = checked('path', path, PathName)
-    data = content.encode(errors='replace') if isinstance(content, str) else content
+    # Text from a command line that is not UTF-8 is spelled out.
+    data = content.encode(errors='backslashreplace') if isinstance(content, str) else content
     try:
         if (descriptor := _descriptor(name)) is not None:
             sys.stdout.flush()

@@ -67,7 +67,12 @@ def _by_longest_ending(
 
 def base_name(path: Any) -> str:
     """All that a report says of where a file is, since reports are shared."""
-    return next(filter(None, reversed(parts_of(path))), '')
+    return as_unicode(next(filter(None, reversed(parts_of(path))), ''))
+
+
+def as_unicode(name: str) -> str:
+    """The bytes of a file name that are not UTF-8 are spelled as in a URL, so JSON can hold it."""
+    return re.sub('[\udc80-\udcff]', lambda byte: f'%{ord(byte[0]) & 0xFF:02X}', name)
 
 
 def shared_folders(paths: Iterable[str]) -> list[str]:

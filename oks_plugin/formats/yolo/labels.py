@@ -9,6 +9,7 @@ from pathlib import Path
 import numpy as np
 
 from ...model.annotations import Annotations
+from ...model.file_names import as_unicode
 from ...model.findings import Finding, InputError, count_of
 from ...model.geometry import AREA_PER_BOX
 from ...model.instances import Catalogue, positions
@@ -46,7 +47,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
     )
 
     folder = Path(os.path.commonpath([photo.parent for photo in photos]))
-    names = [photo.relative_to(folder).as_posix() for photo in photos]
+    names = [as_unicode(photo.relative_to(folder).as_posix()) for photo in photos]
     catalogue = Catalogue.of_images(
         _image_ids(photos, names),
         names,
@@ -99,7 +100,9 @@ def _description_at(path: Path) -> Path:
 
 def _image_ids(photos: list[Path], names: list[str]) -> list:
     """File stems as Ultralytics writes them, unless two are alike."""
-    stems = [int(photo.stem) if photo.stem.isdecimal() else photo.stem for photo in photos]
+    stems = [
+        int(photo.stem) if photo.stem.isdecimal() else as_unicode(photo.stem) for photo in photos
+    ]
     return stems if len(set(stems)) == len(stems) else names
 
 

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from ...model.file_names import find_images
+from ...model.file_names import as_unicode, find_images
 from ...model.findings import InputError, some
 from ...model.predictions import Predictions
 from ...model.sources import LabelFile, PredictionFile
@@ -73,7 +73,7 @@ def _read_text(path: Path, labels: LabelFile | None, reading: Reading) -> Predic
         raise InputError(f"{path} is in fractions of the photos' sizes. Use `predictions.json`.")
     catalogue = labels.annotations.catalogue
     count = expected_keypoints(labels, reading)
-    stems = [file.stem for file in files]
+    stems = [as_unicode(file.stem) for file in files]
     images = find_images(stems, catalogue.file_names)
     sizes = catalogue.image_sizes[images]
     if unknown := [
