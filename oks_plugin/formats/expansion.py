@@ -44,7 +44,9 @@ def refuse_hdf5_expansion(path: Path, tables: Iterable[Any]) -> None:
     refuse_expansion(path, path.stat().st_size, unpacked, 'Save it again without compression.')
 
 
-def size_without_sharing(root: Any, parts_of: Callable[[Any], tuple[int, Iterable[Any]]]) -> int:
+def size_without_sharing(
+    root: Any, parts_of: Callable[[Any], tuple[int, Iterable[Any]]], name: object
+) -> int:
     """Of a tree whose nodes may be shared. `parts_of` gives a node's own size and its children."""
     sizes: dict[int, int] = {}
 
@@ -54,4 +56,9 @@ def size_without_sharing(root: Any, parts_of: Callable[[Any], tuple[int, Iterabl
             sizes[id(node)] = own + sum(map(size, children))
         return sizes[id(node)]
 
-    return size(root)
+    try:
+        return size(root)
+    except RecursionError as error:
+        raise InputError(
+            f'{name} is nested too deeply, or holds itself. Export it again.'
+        ) from error

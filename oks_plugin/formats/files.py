@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import importlib
+import io
 import json
 import os
 import re
@@ -20,6 +21,9 @@ from .expansion import size_without_sharing
 FilePath = Union[str, 'os.PathLike[str]']
 # Of the JSON that is written here. Keys may be added to it, and never changed.
 FORMAT_VERSION = 1
+# What h5py raises, and NumPy on its arrays, if a file lacks a part or has one of another kind.
+HDF5_DAMAGE = (OSError, RuntimeError, LookupError, ValueError, TypeError, MemoryError)
+_HEAD = 1 << 16
 
 # MMPose writes a diverged model's output in Python's dialect of JSON, which has these words.
 _NON_FINITE = ('NaN', 'Infinity')
@@ -36,8 +40,14 @@ def name_of(source: Any, otherwise: str) -> str:
 
 
 @contextmanager
-def reading_as(what: str, name: object) -> Iterator[None]:
-    """Whatever a library raises on a file that it cannot parse becomes one message."""
+def reading_as(
+    what: str, name: object, damage: tuple[type[Exception], ...] = (Exception,)
+) -> Iterator[None]:
+    """Whatever a library raises on a file that it cannot parse becomes one message.
+
+    Only the library's call belongs inside, or a fault of ours would be blamed on the user's file.
+    Where our code has to walk the file, `damage` names what the file's faults can raise there.
+    """
     try:
         yield
     except InputError:
@@ -48,41 +58,41 @@ def reading_as(what: str, name: object) -> Iterator[None]:
         raise InputError(f'{name} is not UTF-8 text ({error}). Save it as UTF-8.') from error
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f'Cannot read {name}: {error.strerror}. Check the path.') from error
-    except Exception as error:
+    except damage as error:
         reason = ' '.join(str(error).split())[:200] or type(error).__name__
         raise InputError(
             f'{name} is not complete, valid {what}: {reason}. Export or copy it again.'
         ) from error
 
 
-def within_limit(path: FilePath, kind: str) -> Path:
+def require_within_limit(path: FilePath, kind: str) -> None:
     if (size := Path(path).stat().st_size) > (limit := MAX_BYTES[kind]):
         raise InputError(
             f'{path} has {size / 1e6:,.1f} MB, and the limit for such a file is '
             f'{limit / 1e6:,.0f} MB. Split it, or leave out what is not needed.'
         )
-    return Path(path)
 
 
-def read_text(path: FilePath, kind: str) -> str:
-    content = within_limit(path, kind).read_bytes()
-    return content.decode(json.detect_encoding(content))
+def read_text(path: FilePath, kind: str | None = None, characters: int = -1) -> str:
+    """The only place that decodes text: UTF-8, -16 or -32. `kind` names a limit on its size."""
+    with reading_as('text', path), open(path, 'rb') as file:
+        if kind is not None:
+            require_within_limit(path, kind)
+        encoding = json.detect_encoding(file.peek(4))
+        return io.TextIOWrapper(file, encoding, newline='').read(characters)
 
 
 def read_head(path: Path) -> str:
     """The start of a regular file, to tell its format by. A pipe can be read only once."""
-    if not path.is_file():
-        return ''
-    with path.open('rb') as file:
-        content = file.read(1 << 16)
-    return content.decode(json.detect_encoding(content), 'ignore')
+    return read_text(path, characters=_HEAD) if path.is_file() else ''
 
 
 def decode(source: Any, shape: Any, name: str, layout: str = 'COCO', kind: str = 'json') -> Any:
     """A file or parsed JSON as the typed `shape`, with None for numbers that are not finite."""
+    text = _standard_json(read_text(source, kind)) if is_path(source) else None
     with reading_as('JSON', name):
-        document = _standard_json(read_text(source, kind)) if is_path(source) else to_json(source)
         try:
+            document = to_json(source) if text is None else text
             return msgspec.json.decode(document, type=shape, strict=False)
         except msgspec.ValidationError as error:
             raise InputError(f'{name} is not in {layout} format: {error}.') from error
@@ -96,14 +106,15 @@ def read_yaml(path: Path) -> Any:
             return 1 + len(node.value), ()
         return 1, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
 
+    text, limit = read_text(path, 'yaml'), MAX_BYTES['yaml']
     with reading_as('YAML', path):
-        text = read_text(path, 'yaml')
         tree = yaml.compose(text, yaml.SafeLoader) if '*' in text else None
-        if tree and size_without_sharing(tree, parts_of) > (limit := MAX_BYTES['yaml']):
-            raise InputError(
-                f'The aliases in {path} unpack to more than the limit of {limit / 1e6:,.0f} MB. '
-                'Remove them.'
-            )
+    if tree and size_without_sharing(tree, parts_of, path) > limit:
+        raise InputError(
+            f'The aliases in {path} unpack to more than the limit of {limit / 1e6:,.0f} MB. '
+            'Remove them.'
+        )
+    with reading_as('YAML', path):
         return yaml.safe_load(text)
 
 

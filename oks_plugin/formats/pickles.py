@@ -13,7 +13,7 @@ import numpy as np
 
 from ..model.findings import InputError
 from .expansion import refuse_expansion, size_without_sharing
-from .files import FilePath, within_limit
+from .files import FilePath, reading_as, require_within_limit
 
 
 class _Skipped:
@@ -65,14 +65,16 @@ _ALLOWED = {
 
 def read_pickle(path: FilePath, used: Callable[[Any], Any] | None = None) -> Any:
     """`used` picks the part of its content that is to be read, if that is not all."""
-    with within_limit(path, 'binary').open('rb') as file:
+    with reading_as('pickled data', path), open(path, 'rb') as file:
+        require_within_limit(path, 'binary')
         content = _load(file, path)
     _refuse_repeats(used(content) if used else content, os.path.getsize(path), path)
     return content
 
 
 def unpickle(stored: bytes, name: object) -> Any:
-    content = _load(io.BytesIO(stored), name)
+    with reading_as('pickled data', name):
+        content = _load(io.BytesIO(stored), name)
     _refuse_repeats(content, len(stored), name)
     return content
 
@@ -80,7 +82,7 @@ def unpickle(stored: bytes, name: object) -> Any:
 def _refuse_repeats(content: Any, stored: int, name: object) -> None:
     """A pickle refers to an object again in two bytes, however large that is."""
     fix = 'It refers to the same data again and again: write it anew with the tool that it is of.'
-    refuse_expansion(name, stored, size_without_sharing(content, _parts_of), fix)
+    refuse_expansion(name, stored, size_without_sharing(content, _parts_of, name), fix)
 
 
 def _parts_of(value: Any) -> tuple[int, Iterable[Any]]:

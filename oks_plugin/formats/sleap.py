@@ -19,7 +19,7 @@ from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions, LabelFile, PredictionFile
 from .expansion import refuse_hdf5_expansion
-from .files import FilePath, optional_library, reading_as
+from .files import HDF5_DAMAGE, FilePath, optional_library, reading_as
 from .reading import Reading
 
 _SIGMA = 0.025
@@ -100,9 +100,9 @@ def _load(source: FilePath) -> Any:
     sleap_io, h5py = (
         optional_library(name, 'sleap', f'Reading {source}') for name in ('sleap_io', 'h5py')
     )
+    with reading_as('SLEAP data', source, HDF5_DAMAGE), h5py.File(source, 'r') as file:
+        _refuse_too_large(file, Path(source))
     with reading_as('SLEAP data', source):
-        with h5py.File(source, 'r') as file:
-            _refuse_too_large(file, Path(source))
         # An absolute path is never taken for a URL.
         return sleap_io.load_slp(str(Path(source).absolute()), open_videos=False)
 

@@ -100,7 +100,7 @@ def _format_of(source: Any, stated: str | None) -> str:
         if stated not in (None, 'coco', 'alphapose'):
             raise InputError(f'The format {stated!r} is read from a path, and not from memory.')
         return stated or 'coco'
-    with reading_as('input', source):
+    with reading_as('input', source, (OSError, ValueError)):
         os.stat(source)
         return stated or next(
             name for name, each in FORMATS.items() if each.recognises(Path(source))

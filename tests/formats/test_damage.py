@@ -14,7 +14,7 @@ import pytest
 import writers
 from writers import write
 
-from oks_plugin import InputError, check, diagnose, postprocess_results
+from oks_plugin import InputError, audit, check, diagnose, postprocess_results
 from oks_plugin.formats import sleap
 from oks_plugin.model import limits
 
@@ -157,3 +157,42 @@ def test_a_pile_of_poses_on_a_pile_of_labels_is_refused():
     assert check(truth, writers.RESULTS[:1] * 400).ok
     with pytest.raises(InputError, match=r'about 160,000 pairs.*limit is 50,000'):
         diagnose(truth, writers.RESULTS[:1] * 400, max_dets=400)
+
+
+@pytest.mark.parametrize(
+    'name, step',
+    [
+        ('coco', 'files._standard_json'),
+        ('dump', 'mmpose_dump.collect_all'),
+        ('deeplabcut', 'deeplabcut.sheet.takewhile'),
+        ('deeplabcut_h5', 'deeplabcut.hdf._fixed'),
+        ('yolo', 'yolo.dataset._photos'),
+        ('sleap', 'sleap._refuse_too_large'),
+    ],
+)
+def test_a_fault_of_ours_is_not_blamed_on_the_file(name, step, tmp_path, monkeypatch):
+    files = FORMATS[name](tmp_path)
+    monkeypatch.setattr(f'oks_plugin.formats.{step}', lambda *_: None.bug)
+    with pytest.raises(AttributeError):
+        check(*files)
+
+
+@pytest.mark.parametrize('encoding', ['utf-8-sig', 'utf-16', 'utf-16-be', 'utf-32'])
+@pytest.mark.parametrize('name', ['coco', 'deeplabcut', 'alphapose'])
+def test_text_opens_in_every_unicode_encoding(name, encoding, tmp_path):
+    files = FORMATS[name](tmp_path)
+    expected = diagnose(*files).metrics
+    for path in files:
+        path.write_bytes(path.read_bytes().decode().encode(encoding))
+    assert diagnose(*files).metrics == expected
+
+
+def test_a_file_name_that_is_not_utf8_is_spelled_out(tmp_path):
+    description, poses = writers.yolo(tmp_path)
+    for folder, suffix in (('images/val', 'jpg'), ('labels/val', 'txt'), (poses, 'txt')):
+        path = tmp_path / folder / f'0001.{suffix}'
+        path.rename(path.with_name(os.fsdecode(b'caf\xe9.') + suffix))
+    for result in (diagnose(description, poses), audit(description, poses)):
+        result.write_json(tmp_path / 'out.json')
+        result.write_csv(tmp_path / 'out.csv')
+        assert 'caf%E9.jpg' in (tmp_path / 'out.csv').read_text()

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...model.findings import InputError
 from ..expansion import refuse_expansion, refuse_hdf5_expansion
-from ..files import optional_library, within_limit
+from ..files import HDF5_DAMAGE, optional_library, reading_as, require_within_limit
 from ..pickles import unpickle
 
 Key = Tuple[str, ...]
@@ -17,9 +17,9 @@ Key = Tuple[str, ...]
 
 def read_hdf(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
     """The keys of the rows and of the columns, and the numbers."""
-    within_limit(path, 'binary')
+    require_within_limit(path, 'binary')
     h5py = optional_library('h5py', 'deeplabcut', f'Reading {path}')
-    with h5py.File(path, 'r') as file:
+    with reading_as('DeepLabCut output', path, HDF5_DAMAGE), h5py.File(path, 'r') as file:
         frames = [key for key in file if 'pandas_type' in file[key].attrs]
         if not frames:
             raise InputError(
@@ -28,8 +28,9 @@ def read_hdf(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
         group = file['df_with_missing' if 'df_with_missing' in frames else frames[0]]
         refuse_hdf5_expansion(path, [each for each in group.values() if hasattr(each, 'dtype')])
         rows, blocks = _table(group, path) if 'table' in group else _fixed(group, path)
-    columns = [key for keys, _ in blocks for key in keys]
-    return rows, columns, np.hstack([np.array(values, float) for _, values in blocks])
+        columns = [tuple(map(_text, key)) for keys, _ in blocks for key in keys]
+        numbers = np.hstack([np.array(values, float) for _, values in blocks])
+        return rows, columns, numbers.reshape(len(rows), len(columns))
 
 
 def _fixed(group: Any, path: Path) -> tuple[list[Key], list[tuple[list[Key], Any]]]:

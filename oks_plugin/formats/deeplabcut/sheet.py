@@ -42,10 +42,10 @@ class Sheet:
 
     @classmethod
     def read(cls, path: Path) -> Sheet:
-        with reading_as('DeepLabCut output', path):
-            read = _read_csv if path.suffix.lower() == '.csv' else read_hdf
-            rows, columns, numbers = read(path)
-            keys = [(key[1] if len(key) == 4 else '', key[-2], key[-1]) for key in columns]
+        rows, columns, numbers = (_read_csv if path.suffix.lower() == '.csv' else read_hdf)(path)
+        if any(len(key) < 2 for key in columns):
+            raise InputError(f"The columns of {path} lack DeepLabCut's levels: {some(_HEADERS)}.")
+        keys = [(key[1] if len(key) == 4 else '', key[-2], key[-1]) for key in columns]
         if not rows:
             raise InputError(f'{path} has no rows. Label some frames, or export it again.')
         owners = {key[0] for key in keys}
@@ -98,10 +98,12 @@ def _read_csv(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
     reader = csv.reader(
         text[start.start() :].splitlines(), delimiter=start[1], skipinitialspace=True
     )
-    lines = [[cell.strip() for cell in line] for line in reader if any(map(str.strip, line))]
+    with reading_as('CSV', path, (csv.Error,)):
+        lines = [[cell.strip() for cell in line] for line in reader if any(map(str.strip, line))]
     header = list(takewhile(lambda line: line[0].lower() in _HEADERS, lines))
-    used = [j for j, cell in enumerate(header[-1]) if j and cell]
-    if header[-1][0].lower() != 'coords' or not used or len(header) < 3:
+    used = [j for line in header[-1:] for j, cell in enumerate(line) if j and cell]
+    is_whole = len(header) >= 3 and used and min(map(len, header)) > used[-1]
+    if not is_whole or header[-1][0].lower() != 'coords':
         raise InputError(f'{path} lacks one of the header rows {some(_HEADERS)}. Export it again.')
 
     def number(line: list[str], j: int) -> float:

@@ -4,8 +4,9 @@ from __future__ import annotations
 
 import re
 from pathlib import Path
-from typing import Any, Dict, List, Sequence
+from typing import Any, Dict, List, Sequence, Tuple, Union
 
+import msgspec
 import numpy as np
 
 from ...model.file_names import find_images, parts_of
@@ -15,6 +16,14 @@ from ..files import decode, reading_as
 from ..pickles import read_pickle
 
 _PICKLES = 'Documentation_data-*.pickle'
+
+
+class _Example(msgspec.Struct):
+    image: Union[str, List[str]]
+
+
+# The training examples, the rows for training and for testing, and the training fraction.
+_Documentation = Tuple[List[_Example], Any, Any, Any]
 
 
 def read_split(path: Path, rows: Sequence[str], is_labelled: np.ndarray) -> np.ndarray:
@@ -69,13 +78,13 @@ def find_split(labels: Path, predictions: Path) -> Path | None:
 
 def _trained_on(path: Path, rows: Sequence[str]) -> np.ndarray:
     """(rows,). The pickle's indices are of the rows as they then stood, so its names come first."""
+    content = read_pickle(path)
     with reading_as("DeepLabCut's Documentation_data", path):
-        examples, train, test, _ = read_pickle(path)
-        names = {_video_and_frame(example['image']) for example in examples}
-        # DeepLabCut pads these with -1 to keep the training fraction.
-        train, test = (
-            [i for i in np.array(each, np.intp).tolist() if i >= 0] for each in (train, test)
-        )
+        examples, *indices = msgspec.convert(content, _Documentation)[:3]
+        train, test = (np.array(each, np.intp).ravel().tolist() for each in indices)
+    # DeepLabCut pads these with -1 to keep the training fraction.
+    train, test = ([i for i in each if i >= 0] for each in (train, test))
+    names = {_video_and_frame(example.image) for example in examples}
     is_trained_on = np.array([_video_and_frame(row) in names for row in rows])
     if is_trained_on.any():
         return is_trained_on

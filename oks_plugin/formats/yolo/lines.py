@@ -10,7 +10,7 @@ import numpy as np
 
 from ...model.findings import InputError
 from ..expansion import refuse_padding
-from ..files import read_text, reading_as
+from ..files import read_text
 
 BOX_COLUMNS = 5
 # Keypoints may lie outside the photo, but beyond this they are pixels.
@@ -38,8 +38,7 @@ class Lines:
     def read(cls, files: Sequence[Path], longest: int) -> Lines:
         rows, places, repeats = [], [], 0
         for position, path in enumerate(files):
-            with reading_as('YOLO text', path):
-                text = read_text(path, 'image') if path.exists() else ''
+            text = read_text(path, 'image') if path.exists() else ''
             seen = set()
             for number, line in enumerate(text.splitlines(), 1):
                 if row := _numbers(line, f'Line {number} of {path}'):
