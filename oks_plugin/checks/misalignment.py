@@ -11,6 +11,8 @@ from ..model.ragged import evenly, first_best, run_starts
 
 _GUESSES = 60
 _TINY = 1e-30
+# In pixels. The squares of coordinates from a damaged file would overflow.
+_FARTHEST = 1e9
 
 
 def corresponding_points(poses: Predictions, truth: Annotations) -> tuple[np.ndarray, np.ndarray]:
@@ -21,10 +23,11 @@ def corresponding_points(poses: Predictions, truth: Annotations) -> tuple[np.nda
     """
     predicted = np.stack([poses.x, poses.y]).astype(float)
     true = np.stack([truth.x, truth.y])
-    usable = (poses.confidence > 0) & (abs(predicted) < 1e9).all(axis=0)
+    usable = (poses.confidence > 0) & (abs(predicted) < _FARTHEST).all(axis=0)
+    labelled = truth.labelled & (abs(true) < _FARTHEST).all(axis=0)
 
     def describe(annotation: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:
-        shared = truth.labelled[annotation] & usable[pose]
+        shared = labelled[annotation] & usable[pose]
         a, b = (np.where(shared, points, 0) for points in (true[:, annotation], predicted[:, pose]))
         centres = [points.sum(axis=2) / shared.sum(axis=1).clip(1) for points in (a, b)]
         a, b = (shared * (points - centre[..., None]) for points, centre in zip((a, b), centres))
@@ -49,7 +52,7 @@ def corresponding_points(poses: Predictions, truth: Annotations) -> tuple[np.nda
     winner = max(map(closeness, guesses), key=lambda c: np.maximum.reduceat(c, starts).sum())
     nearest = first_best(winner, starts)
     annotation, pose = annotation[nearest], pose[nearest]
-    shared = truth.labelled[annotation] & usable[pose]
+    shared = labelled[annotation] & usable[pose]
     return predicted[:, pose][:, shared], true[:, annotation][:, shared]
 
 

@@ -456,3 +456,10 @@ def test_small_categories_are_said_to_raise_ap():
     for each in truth['annotations'][:4] + results[:4]:
         each['category_id'] = 2
     assert 'The median category has 4 instances' in str(diagnose(truth, results))
+
+
+@pytest.mark.filterwarnings('ignore::RuntimeWarning')
+def test_a_label_at_the_end_of_the_floats_is_only_far_off():
+    truth, results = people(4)
+    truth['annotations'][0]['keypoints'][0] = 1e308
+    assert 'labels-outside-image' in codes(diagnose(truth, results))
