@@ -6,69 +6,85 @@ import io
 import os
 import sys
 from contextlib import suppress
-from importlib import import_module
-from typing import Any
+from typing import Any, Callable
 
+from .. import api
 from ..formats.metainfo import refuse_existing_metainfo
 from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
 from ..model.findings import InputError
-from ..render.exports import exporter_for
-from ..workflows.result import photo_folder
+from ..render.exports import require_table_suffix
+from ..workflows.result import require_photo_folder
 
-# A command has a module of its name in `workflows`, and a function of that name or of this one.
-_FUNCTIONS = dict(postprocess='postprocess_results', sigmas='estimate_sigmas')
-_WRITTEN_BY_OUT = dict(postprocess='results', sigmas='metainfo')
+_WORKFLOWS: dict[str, Callable[..., Any]] = dict(
+    diagnose=api.diagnose,
+    check=api.check,
+    compare=api.compare,
+    audit=api.audit,
+    tune=api.tune,
+    postprocess=api.postprocess_results,
+    sigmas=api.estimate_sigmas,
+)
 _OUTPUTS = ('json', 'csv', 'table', 'out', 'html')
 _INPUTS = (
-    'annotations',
-    'predictions',
-    'a',
-    'b',
-    'metainfo',
-    'prediction_metainfo',
-    'settings',
-    'nms',
-    'split',
+    *('annotations', 'predictions', 'a', 'b'),
+    *('metainfo', 'prediction_metainfo', 'settings', 'nms', 'split'),
 )
 
 
 def run(arguments: dict[str, Any]) -> int:
+    """Returns the exit status."""
     command = arguments.pop('command')
     images = arguments.pop('images', None)
     outputs = {kind: arguments.pop(kind) for kind in _OUTPUTS if kind in arguments}
-    given = [arguments.get(name) or [] for name in _INPUTS]
-    inputs = [path for each in given for path in ([each] if isinstance(each, str) else each)]
-    if any(map(os.path.isfile, outputs.values())):
-        inputs += [
-            file for path in inputs for file in files_read_with(path, arguments.get('split'))
-        ]
-    refuse_unsafe_outputs({f'--{kind}': path for kind, path in outputs.items()}, inputs)
-    if command == 'sigmas' and 'out' in outputs:
-        refuse_existing_metainfo(outputs['out'])
-    if images and 'html' not in outputs:
-        raise InputError('--images is for the page. Add --html FILE, or leave it out.')
-    photo_folder(images)
-    if 'table' in outputs:
-        exporter_for(outputs['table'])
+    _refuse_bad_outputs(command, outputs, images, arguments)
 
-    # Only this one, as the others would slow the start.
-    workflow = import_module(f'..workflows.{command}', __package__)
-    result = getattr(workflow, _FUNCTIONS.get(command, command))(**arguments)
+    result = _WORKFLOWS[command](**arguments)
     text, unshown = str(result), None
     try:
         _show(text)
     except OSError as error:
-        unshown = error  # The files are owed even if nobody reads the text.
+        unshown = error  # The files are written even if nobody reads the text.
     for kind, path in outputs.items():
-        write = getattr(result, f'write_{_WRITTEN_BY_OUT[command] if kind == "out" else kind}')
-        if kind == 'html':
-            write(path, images)
-        else:
-            write(path)
+        _write(result, command, kind, path, images)
     if unshown:
         raise unshown
     return int(command == 'check' and not result.ok)
+
+
+def _refuse_bad_outputs(
+    command: str, outputs: dict[str, str], images: str | None, arguments: dict[str, Any]
+) -> None:
+    """Before any work, so that none is lost."""
+    given = [arguments.get(name) or [] for name in _INPUTS]
+    inputs = [path for each in given for path in ([each] if isinstance(each, str) else each)]
+    if any(map(os.path.isfile, outputs.values())):
+        split = arguments.get('split')
+        inputs += [file for path in inputs for file in files_read_with(path, split)]
+    refuse_unsafe_outputs({f'--{kind}': path for kind, path in outputs.items()}, inputs)
+    if command == 'sigmas' and 'out' in outputs:
+        refuse_existing_metainfo(outputs['out'])
+    if 'table' in outputs:
+        require_table_suffix(outputs['table'])
+    if images is not None:
+        if 'html' not in outputs:
+            raise InputError('--images is for the page. Add --html FILE, or leave it out.')
+        require_photo_folder(images)
+
+
+def _write(result: Any, command: str, kind: str, path: str, images: str | None) -> None:
+    if kind == 'json':
+        result.write_json(path)
+    elif kind == 'csv':
+        result.write_csv(path)
+    elif kind == 'table':
+        result.write_table(path)
+    elif kind == 'html':
+        result.write_html(path, images)
+    elif command == 'sigmas':
+        result.write_metainfo(path)
+    else:
+        result.write_results(path)
 
 
 def _show(text: str) -> None:

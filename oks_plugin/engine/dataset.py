@@ -77,7 +77,7 @@ class Dataset:
             refuse_errors(self._on_sigmas + counts)
         else:
             self.truth = self._truth_of(self._file)
-        self.protocol.keypoint_groups(skeleton)
+        self.protocol.require_groups_in(skeleton)
 
     def truth_in(self, coco: Mapping[str, Any]) -> GroundTruth:
         """From the annotations that came with the samples."""

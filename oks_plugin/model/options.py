@@ -5,9 +5,22 @@ from __future__ import annotations
 import inspect
 import os
 import sys
+from collections import Counter
 from dataclasses import fields
 from functools import lru_cache, wraps
-from typing import Any, Callable, Dict, Iterable, List, Literal, Mapping, TypeVar, Union, cast
+from typing import (
+    Any,
+    Callable,
+    Dict,
+    Iterable,
+    List,
+    Literal,
+    Mapping,
+    Sequence,
+    TypeVar,
+    Union,
+    cast,
+)
 
 import msgspec
 from msgspec import Meta
@@ -125,9 +138,13 @@ def describe(kind: Any) -> str:
     return f'one of {some(parts, 20)}' if len(parts) > 1 else repr(parts[0])
 
 
-def distinct(name: str, members: list[Any]) -> list[Any]:
-    if repeated := [member for i, member in enumerate(members) if member in members[:i]]:
+def require_distinct(name: str, members: Sequence[Any]) -> None:
+    if repeated := [member for member, uses in Counter(members).items() if uses > 1]:
         raise InputError(f'`{name}` has {some(repeated)} more than once. Give each once.')
+
+
+def distinct(name: str, members: list[Any]) -> list[Any]:
+    require_distinct(name, members)
     return members
 
 

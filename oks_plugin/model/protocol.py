@@ -47,6 +47,10 @@ class Protocol:
     def group_names(self) -> list[str]:
         return list({**(WHOLEBODY_PARTS if self.is_wholebody else {}), **self.groups})
 
+    def require_groups_in(self, skeleton: Skeleton) -> None:
+        for name, members in self.groups.items():
+            skeleton.require_keypoints(members, f'groups[{name!r}]')
+
     def keypoint_groups(self, skeleton: Skeleton) -> dict[str, np.ndarray]:
         """The keypoint indices of each group that gets an AP of its own."""
         members = {**WHOLEBODY_PARTS, **self.groups}

@@ -4,12 +4,13 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass, replace
+from functools import cached_property
 from typing import Any, Mapping, Sequence
 
 import numpy as np
 
 from .findings import InputError, some
-from .options import Sigmas, checked, distinct
+from .options import Sigmas, checked, require_distinct
 
 # What may stand for a side, and what then stands for the other: `left_x`, `L_x`, `Lsho`, `x.l`.
 _SIDE_SPELLINGS = ((r'left', 'right'), (r'(?<![a-z])l', 'r'), (r'l(?![a-z])', 'r'))
@@ -85,16 +86,26 @@ class Skeleton:
         pairs = ', '.join('/'.join(pair) for pair in self.mirror_pairs) or 'none'
         return f'{pairs} (inferred from the names)' if self.mirror_is_inferred else pairs
 
-    def indices(self, keypoints: Sequence[Any], option: str) -> np.ndarray:
-        """The indices of keypoints that `option` gives by name or by index."""
-        known = {key: i for i, name in enumerate(self.names) for key in (i, name)}
-        unknown = [key for key in keypoints if key not in known]
+    def require_keypoints(self, keypoints: Sequence[Any], option: str) -> None:
+        """Refuse an `option` that does not give some of these, each once, by name or by index."""
+        unknown = [key for key in keypoints if key not in self._index]
         if unknown or not len(keypoints):
             raise InputError(
                 f'`{option}` names {some(unknown) or "no keypoint"}, but the keypoints are '
                 f'0 to {len(self) - 1}, or {some(self.names, 20)}.'
             )
-        return np.array(distinct(option, [known[key] for key in keypoints]))
+        require_distinct(option, [self._index[key] for key in keypoints])
+
+    def indices(self, keypoints: Sequence[Any], option: str) -> np.ndarray:
+        self.require_keypoints(keypoints, option)
+        return np.array([self._index[key] for key in keypoints])
+
+    @cached_property
+    def _index(self) -> dict[str | int, int]:
+        return {
+            **{name: i for i, name in enumerate(self.names)},
+            **{i: i for i in range(len(self))},
+        }
 
     def with_sigmas(self, sigmas: Sigmas | None) -> Skeleton:
         """Override the sigmas with a list, one number for all, or a mapping by name."""

@@ -131,8 +131,8 @@ class OKSNMS(NMSSettings):
     def _on_samples(
         self, samples: Sequence[Any], box_scores: Any, sigmas: Any, score_mode: str | None
     ) -> list[Any]:
-        score_mode = self._tuned.score_mode or 'bbox_keypoint' if score_mode is None else score_mode
-        checked('score_mode', score_mode, ScoreMode)
+        usual = self._tuned.score_mode or 'bbox_keypoint'
+        score_mode = usual if score_mode is None else checked('score_mode', score_mode, ScoreMode)
         if not all(hasattr(sample, 'pred_instances') for sample in samples):
             raise InputError('Pass `scores` with arrays, or data samples with `pred_instances`.')
         poses = poses_of_inference(samples)

@@ -84,7 +84,11 @@ _BY_SUFFIX: dict[str, Callable[[Export], str]] = {
 }
 
 
-def exporter_for(path: FilePath) -> Callable[[Export], str]:
-    if (suffix := Path(path).suffix.lower()) not in _BY_SUFFIX:
+def require_table_suffix(path: FilePath) -> None:
+    if Path(path).suffix.lower() not in _BY_SUFFIX:
         raise InputError(f'The name of a table must end in .tex, .md or .csv, unlike {path}.')
-    return _BY_SUFFIX[suffix]
+
+
+def exporter_for(path: FilePath) -> Callable[[Export], str]:
+    require_table_suffix(path)
+    return _BY_SUFFIX[Path(path).suffix.lower()]

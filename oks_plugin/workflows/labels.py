@@ -55,7 +55,7 @@ def ground_truth(
     counts = skeleton_checks.check_counts(skeleton, protocol, truth.keypoint_count, predicted_count)
     in_order = truth.take(np.argsort(truth.group, kind='stable'))
     if not counts:
-        protocol.keypoint_groups(skeleton)
+        protocol.require_groups_in(skeleton)
     file = replace(file, annotations=in_order, stated=None)
     return GroundTruth(file, in_order, skeleton, protocol, units, file.findings + findings + counts)
 

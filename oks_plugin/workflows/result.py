@@ -33,9 +33,13 @@ class Result(ABC):
         return as_html(self._summary())
 
 
+def require_photo_folder(images: FilePath) -> None:
+    if not Path(checked('images', images, PathName)).is_dir():
+        raise InputError(f'{images} is not a folder. Give the one that holds the photos.')
+
+
 def photo_folder(images: FilePath | None) -> Path | None:
     if images is None:
         return None
-    if not Path(checked('images', images, PathName)).is_dir():
-        raise InputError(f'{images} is not a folder. Give the one that holds the photos.')
+    require_photo_folder(images)
     return Path(images)
