@@ -83,10 +83,10 @@ class Model:
     def jackknifed_losses(self) -> np.ndarray:
         """(folds, causes), each without one fold."""
         budgets = [
-            [list(run.budget_on(drawn > 0).values()) for drawn in self.jackknife.image_draws]
-            for run in self.runs
+            [run.budget_on(drawn > 0) for drawn in self.jackknife.image_draws] for run in self.runs
         ]
-        return np.mean(budgets, axis=0)
+        losses = [[[budget[cause] for cause in CAUSES] for budget in run] for run in budgets]
+        return np.mean(losses, axis=0)
 
 
 def differences_from_first(models: Sequence[Model]) -> list[dict[str, Difference]]:

@@ -141,7 +141,7 @@ class _Points:
             # MPII's labels count pixels from 1.
             pck = replace(pck, predictions=self.predictions + 1.0, labelled=counted, pooled=True)
             return pck, 'PCK', _SCALES['head']
-        item = next(item for item in _KEYS if item in metric.norm_item)
+        item = next(item for item in ('bbox', 'head', 'torso') if item in metric.norm_item)
         return self.within(self._scale(item), metric.thr), _KEYS[item], _SCALES[item]
 
     @property

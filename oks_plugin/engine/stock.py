@@ -5,12 +5,10 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import Any, Mapping, Sequence
 
+ON_OKS = ('OKSDiagnosisMetric', 'CocoWholeBodyMetric', 'CocoMetric')
+ON_PCK = ('MpiiPCKAccuracy', 'JhmdbPCKAccuracy', 'PCKAccuracy', 'NME', 'AUC', 'EPE')
 # Of several metrics on one dataset, the one that comes first here is explained.
-SERVED = (
-    *('OKSDiagnosisMetric', 'CocoWholeBodyMetric', 'CocoMetric'),
-    *('MpiiPCKAccuracy', 'JhmdbPCKAccuracy', 'PCKAccuracy', 'NME', 'AUC', 'EPE'),
-)
-ON_OKS = SERVED[:3]
+SERVED = (*ON_OKS, *ON_PCK)
 _REFUSED = dict(PoseTrack18Metric="PoseTrack's AP is measured by poseval, and not by OKS")
 
 
@@ -24,7 +22,7 @@ class Target:
 
     Attributes:
         dataset: The name that its samples go by, if the run has several.
-        metrics: By their kind in `SERVED`, in that order.
+        metrics: By their kind in `SERVED`.
         partitions: The keypoints of each part, under a `KeypointPartitionMetric`.
     """
 
@@ -35,7 +33,7 @@ class Target:
 
     @property
     def kind(self) -> str:
-        return next(iter(self.metrics))
+        return min(self.metrics, key=SERVED.index)
 
     @property
     def metric(self) -> Any:
@@ -70,6 +68,5 @@ def target_of(dataset: str | None, metrics: Sequence[Any]) -> Target:
     if not found:
         others = ', '.join(type(metric).__name__ for metric in metrics) or 'the evaluator'
         raise NotServed(reasons[0] if reasons else f'{others} measures neither OKS nor PCK in 2D')
-    in_order = {kind: found[kind] for kind in SERVED if kind in found}
-    meta, partitions = described[next(iter(in_order))]
-    return Target(dataset, meta, in_order, partitions)
+    meta, partitions = described[min(found, key=SERVED.index)]
+    return Target(dataset, meta, found, partitions)

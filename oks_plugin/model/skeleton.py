@@ -51,6 +51,7 @@ class Skeleton:
             sigmas=COCO_PERSON.sigmas[in_coco],
             limbs=tuple((own[a], own[b]) for a, b in COCO_PERSON.limbs),
             source="COCO, by the keypoints' names",
+            mirror_is_inferred=False,
         )
 
     @classmethod
@@ -167,11 +168,29 @@ def infer_mirror(names: Sequence[str]) -> np.ndarray:
 
 
 def _coco_person() -> Skeleton:
-    sided = dict(eye=25, ear=35, shoulder=79, elbow=72, wrist=62, hip=107, knee=87, ankle=89)
-    names = ('nose', *(f'{side}_{part}' for part in sided for side in ('left', 'right')))
-    sigmas = np.array([0.26, *np.repeat(list(sided.values()), 2) / 100]) / 10
-    chains = ((3, 1, 0, 2, 4), (9, 7, 5, 6, 8, 10), (15, 13, 11, 12, 14, 16), (5, 11), (6, 12))
-    limbs = tuple(limb for chain in chains for limb in zip(chain, chain[1:]))
+    # As COCO's evaluation lists them, which is ten times their value.
+    tenfold_sigmas = dict(
+        nose=0.26,
+        left_eye=0.25, right_eye=0.25,
+        left_ear=0.35, right_ear=0.35,
+        left_shoulder=0.79, right_shoulder=0.79,
+        left_elbow=0.72, right_elbow=0.72,
+        left_wrist=0.62, right_wrist=0.62,
+        left_hip=1.07, right_hip=1.07,
+        left_knee=0.87, right_knee=0.87,
+        left_ankle=0.89, right_ankle=0.89,
+    )  # fmt: skip
+    chains = (
+        'left_ear left_eye nose right_eye right_ear',
+        'left_wrist left_elbow left_shoulder right_shoulder right_elbow right_wrist',
+        'left_ankle left_knee left_hip right_hip right_knee right_ankle',
+        'left_shoulder left_hip',
+        'right_shoulder right_hip',
+    )
+    names = tuple(tenfold_sigmas)
+    joints = [[names.index(name) for name in chain.split()] for chain in chains]
+    limbs = tuple(limb for chain in joints for limb in zip(chain, chain[1:]))
+    sigmas = np.array([tenfold_sigmas[name] for name in names]) / 10
     return Skeleton(names, sigmas, infer_mirror(names), limbs, 'COCO')
 
 

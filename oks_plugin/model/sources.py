@@ -54,6 +54,7 @@ class Conventions:
         area: What scales OKS, in words. Empty if the file states each area.
         measures_pixels: Whether its users go by the error in pixels.
         pairs_by_image: Whether an image's one pose belongs to its one label, however far apart.
+        holds_training_frames: Whether one file has both the training and the test frames.
         lists_all_images: If not, poses on other images are on background, and no fault.
     """
 
@@ -62,6 +63,7 @@ class Conventions:
     max_dets: int = COCO_MAX_DETS
     measures_pixels: bool = False
     pairs_by_image: bool = False
+    holds_training_frames: bool = False
     lists_all_images: bool = True
 
 

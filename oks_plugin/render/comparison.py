@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterable
+from typing import Any, Collection, Iterable
 
 import numpy as np
 
 from ..diagnosis.causes import CAUSES
-from ..diagnosis.comparison import LOSS_KEYS, Difference, Model
+from ..diagnosis.comparison import LOSS_KEYS, Details, Difference, Model
 from ..model.findings import count_of, some
 from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
@@ -117,17 +117,23 @@ def keypoint_table(comparison: Comparison, limit: int | None = None) -> Table:
     return difference_table('Mean ks of keypoint', named)
 
 
-def difference_table(subject: str, differences: Iterable[tuple[str, Difference]]) -> Table:
+def overall_table(details: Details) -> Table:
+    """The share of each class and each of the paper's gains. All but the good share are costs."""
+    return difference_table(
+        'Figure', details.overall.items(), costs=set(details.overall) - {'good'}
+    )
+
+
+def difference_table(
+    subject: str, differences: Iterable[tuple[str, Difference]], costs: Collection[str] = ()
+) -> Table:
+    """Of the figures named in `costs`, less is better. Of all others, more is."""
     rows = []
     for name, each in differences:
-        is_cost = subject == 'Figure' and name != 'good'
-        reading = (
-            ('better' if (each.delta > 0) != is_cost else 'worse')
-            if each.is_clear
-            else 'within noise'
-        )
+        is_better = each.delta < 0 if name in costs else each.delta > 0
+        judgement = ('better' if is_better else 'worse') if each.is_clear else 'within noise'
         cells = points(each.a), points(each.b), gain(each.delta), span(each.low, each.high, '+.1f')
-        rows.append([name, *cells, '' if np.isnan(each.low) else reading])
+        rows.append([name, *cells, '' if np.isnan(each.low) else judgement])
     return Table([subject, 'A', 'B', 'B - A', '95% interval', 'B is'], rows)
 
 

@@ -63,10 +63,13 @@ def _offset(diagnosis: Diagnosis) -> dict[str, Any] | None:
     """`measure` and `grows_with_scale` are there only where they tell something."""
     if diagnosis.offset is None:
         return None
-    content = asdict(diagnosis.offset).items()
-    return {
-        key: value for key, value in content if value is not False and value != diagnosis.measure
-    }
+    offset = diagnosis.offset
+    content: dict[str, Any] = dict(x=offset.x, y=offset.y, gain=offset.gain)
+    if offset.measure != diagnosis.measure:
+        content.update(measure=offset.measure)
+    if offset.grows_with_scale:
+        content.update(grows_with_scale=True)
+    return content
 
 
 def _of_oks(diagnosis: OKSDiagnosis) -> dict[str, Any]:

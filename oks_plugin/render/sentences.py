@@ -91,8 +91,7 @@ def facts(run: Run) -> dict[str, str]:
     diagnosis = run.diagnosis
     truth, skeleton = diagnosis.annotations, diagnosis.skeleton
     data = contents(truth, run.conventions)
-    is_guess = skeleton.mirror_is_inferred and not skeleton.source.startswith('COCO')
-    pairs = skeleton.describe_mirror() if is_guess else ''
+    pairs = skeleton.describe_mirror() if skeleton.mirror_is_inferred else ''
     if isinstance(diagnosis, PCKDiagnosis):
         weights = 'every point' if diagnosis.pck.pooled else 'every kind of keypoint'
         rule = f'correct within {diagnosis.pck.threshold:g} x {run.conventions.area}'

@@ -62,7 +62,7 @@ def summarise_meaning(meaning: SigmaMeaning, skeleton: Skeleton) -> Summary:
     if meaning.spread is not None and meaning.ap_by_factor is not None:
         headers.append('Model / labeller')
         rows = [[*row, number(spread, '.2f')] for row, spread in zip(rows, meaning.spread)]
-        half, same, double = map(points, meaning.ap_by_factor.values())
+        half, same, double = (points(meaning.ap_by_factor[f]) for f in (0.5, 1.0, 2.0))
         known = meaning.spread[~np.isnan(meaning.spread)]
         typical = number(np.median(known) if len(known) else np.nan, '.2f')
         conclusions.append(

@@ -17,6 +17,9 @@ from ..render.layout import Summary
 from ..results.comparison import History
 from .result import Result
 
+# A report has one of these, as the score that it diagnoses.
+_SCORE_KEYS = ('AP', 'PCK', 'PCKh', 'tPCK')
+
 
 class HistoryResult(Result):
     """`metrics` has those of each validation, by its epoch or iteration."""
@@ -48,8 +51,9 @@ class HistoryResult(Result):
 
 def history(report_dir: FilePath) -> HistoryResult:
     unit, by_step = read_validations(Path(report_dir))
-    if len(measures := {next(iter(metrics), '') for metrics in by_step.values()}) > 1:
+    measures = {key for metrics in by_step.values() for key in metrics if key in _SCORE_KEYS}
+    if len(measures) != 1:
         raise InputError(
-            f'The reports in {report_dir} are of different metrics. Keep one run in a folder.'
+            f'The reports in {report_dir} are not of one metric. Keep one run in a folder.'
         )
     return HistoryResult(History(unit, measures.pop(), list(by_step), list(by_step.values())))

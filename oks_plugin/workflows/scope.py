@@ -48,7 +48,7 @@ def choose_scope(file: LabelFile, outputs: Sequence[PredictionFile], asked: str 
     if not (covered & is_labelled).any():
         raise InputError('The predictions are of different videos. Compare them on the same ones.')
     findings = _left_out_videos(covered, is_labelled)
-    if file.conventions.format != 'DeepLabCut' or asked == ALL:
+    if not file.conventions.holds_training_frames or asked == ALL:
         return Scope(covered, findings=findings)
     if 'split' not in truth.catalogue.fields:
         if asked in (TRAIN, TEST):

@@ -61,6 +61,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
         max(20, len(sheet.individuals)),
         measures_pixels=True,
         pairs_by_image=is_single,
+        holds_training_frames=True,
     )
     skeleton = Skeleton.named(sheet.parts).with_default_sigmas(_SIGMA, "DeepLabCut's default")
     return LabelFile(str(path), truth, skeleton, conventions, photos=project_folder(path))
@@ -86,7 +87,7 @@ def read_predictions(
     )
     if labels is None:
         return file
-    is_project = labels.conventions.format == 'DeepLabCut'
+    is_project = labels.conventions.holds_training_frames
     if sheet.is_video:
         file = on_labelled_frames(file, labels, path)
     elif is_project:

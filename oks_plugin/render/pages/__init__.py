@@ -90,8 +90,7 @@ def comparison_page(comparison: Comparison, images: Path | None, page: FilePath)
         saved=saved,
         largest=max(abs(change) for each in saved for change in each.values()),
         keypoints=LinkedTable(compared.keypoint_table(comparison)),
-        details=details
-        and LinkedTable(compared.difference_table('Figure', details.overall.items())),
+        details=details and LinkedTable(compared.overall_table(details)),
     )
 
 

@@ -36,7 +36,10 @@ def keypoints(diagnosis: Diagnosis) -> LinkedTable:
     every = range(len(diagnosis.skeleton))
     selections = [dict(keypoint=k) for k in every]
     return _by_class(
-        tables.keypoint_table(diagnosis, every), selections, diagnosis.classes.counts_by_keypoint
+        tables.keypoint_table(diagnosis, every),
+        selections,
+        diagnosis.classes.counts_by_keypoint,
+        first_share=3,
     )
 
 
@@ -45,7 +48,10 @@ def groups(diagnosis: Diagnosis) -> LinkedTable:
         diagnosis.classes.counts_by_keypoint[k].sum(axis=0) for k in diagnosis.groups.values()
     ]
     return _by_class(
-        tables.group_table(diagnosis), [dict(group=name) for name in diagnosis.groups], counts
+        tables.group_table(diagnosis),
+        [dict(group=name) for name in diagnosis.groups],
+        counts,
+        first_share=4,
     )
 
 
@@ -59,7 +65,10 @@ def slices(run: Run) -> dict[str, LinkedTable]:
             own = [part for part in parts if part not in run.diagnosis.slices_beside]
             selections = [dict(by=kind, slice=part.name) for part in own]
             found[kind] = _by_class(
-                tables.slice_table(run, parts), selections, [p.class_counts for p in parts]
+                tables.slice_table(run, parts),
+                selections,
+                [p.class_counts for p in parts],
+                first_share=4,
             )
     return found
 
@@ -71,12 +80,14 @@ def gains(diagnosis: OKSDiagnosis) -> LinkedTable:
     return LinkedTable(Table(['Correction', 'AP gain alone', 'AP after it and those above'], rows))
 
 
-def _by_class(table: Table, selections: Sequence[dict[str, Any]], counts: Any) -> LinkedTable:
-    first = list(table.headers).index(tables.SHARE_HEADERS[0], 1)
+def _by_class(
+    table: Table, selections: Sequence[dict[str, Any]], counts: Any, first_share: int
+) -> LinkedTable:
+    """`first_share` is the column at which the shares of the classes begin."""
     links = {(row, 0): link(**each) for row, each in enumerate(selections)}
     cells = {}
     for row, selection in enumerate(selections):
-        for column, (name, count) in enumerate(zip(CLASSES, counts[row]), first):
+        for column, (name, count) in enumerate(zip(CLASSES, counts[row]), first_share):
             if count:
                 links[row, column] = link(cause=_CAUSE_OF_CLASS[name], **selection)
                 cells[row, column] = int(count)
