@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Iterator, Sequence
+from typing import Any, Iterator, Literal, Sequence
 
 import numpy as np
 
@@ -14,8 +14,11 @@ from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.units import Units
-from .causes import POINT_CAUSES, verdict_of
-from .classes import CLASSES, GOOD, JITTER, UNLABELLED, Classification, shares_of
+from .candidates import Roles
+from .causes import CAUSES, POINT_CAUSES, verdict_of
+from .classes import CLASSES, GOOD, JITTER, MISS, UNLABELLED, Classification, shares_of
+from .gains import Gains
+from .lost_at import STAGES
 from .slices import Part, Slice, all_slices
 
 _SMALLEST_OFFSET_GAIN = 0.003
@@ -42,12 +45,14 @@ class Diagnosis(ABC):
     """Why a model scores below 1.
 
     Attributes:
-        measure: 'AP', or the name of a kind of PCK.
+        similarity: What poses are judged by, 'OKS' or 'PCK'.
+        measure: What the score is called: 'AP', or the name of a kind of PCK.
         groups: The keypoints of each named part of the skeleton.
         cutoff: The lowest keypoint score that counts in the pixel error.
         slices_beside: Rows to show with its slices, of images that it leaves out: training frames.
     """
 
+    similarity: Literal['OKS', 'PCK']
     measure: str
     annotations: Annotations
     predictions: Predictions
@@ -80,6 +85,16 @@ class Diagnosis(ABC):
     def shortfall(self) -> np.ndarray:
         """What each keypoint of `budget_classes` falls short by, in any one unit."""
 
+    @property
+    @abstractmethod
+    def severity(self) -> np.ndarray:
+        """(pairs, K), how far off each keypoint of `classes` is, from 0 to 1."""
+
+    @property
+    @abstractmethod
+    def settings(self) -> dict[str, Any]:
+        """The options that it was measured under."""
+
     @abstractmethod
     def offsets_tried(self, median: complex) -> Iterator[Offset]:
         """Given the median error of the good and jittered keypoints. The best is told."""
@@ -94,6 +109,43 @@ class Diagnosis(ABC):
     @property
     def budget_classes(self) -> Classification:
         return self.classes
+
+    @property
+    def gains(self) -> Gains | None:
+        """The paper's analysis, which is defined for AP alone."""
+        return None
+
+    @property
+    def roles(self) -> Roles:
+        return Roles.one_to_one(len(self.predictions))
+
+    @property
+    def overrated(self) -> np.ndarray:
+        """(pairs,) of `budget_classes`: the share of its category that each wrongly outranks."""
+        return np.zeros(len(self.budget_classes.pairs))
+
+    @property
+    def stage_lost_at(self) -> np.ndarray:
+        """(annotations,), an index into `STAGES` for the undetected, and -1 for the others."""
+        return np.full(len(self.annotations), -1)
+
+    @property
+    def lost_at(self) -> dict[str, int]:
+        """How many undetected objects were lost at each stage."""
+        return {stage: int(np.sum(self.stage_lost_at == i)) for i, stage in enumerate(STAGES)}
+
+    @property
+    def keypoint_figures(self) -> dict[str, np.ndarray]:
+        """What else is known of each keypoint, as (K,) arrays by name."""
+        return {}
+
+    @property
+    def point_figures(self) -> dict[str, np.ndarray]:
+        """Likewise of each keypoint of `classes`, as (pairs, K) arrays."""
+        return {}
+
+    def meaning(self, cause: str) -> str:
+        return CAUSES[cause].meaning
 
     @property
     def verdict(self) -> list[str]:
@@ -176,6 +228,12 @@ class Diagnosis(ABC):
             self.resampling.freedom_of(image, counts),
         ).T
         return bool(np.any((low > 0) | (high < 0)))
+
+    @property
+    def placeholder_misses(self) -> int:
+        """Misses where the model gave no position at all."""
+        blank = self.predictions.take(self.classes.pairs.prediction).placeholders
+        return int(np.count_nonzero(blank & (self.classes.label == MISS)))
 
     @cached_property
     def median_error(self) -> np.ndarray:

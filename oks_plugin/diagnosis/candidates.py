@@ -9,7 +9,7 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
 from ..metrics.similarity import (
-    Pairs,
+    RowPairs,
     keypoints_counted,
 )
 from ..model.ragged import first_best, run_starts
@@ -37,7 +37,7 @@ class Roles:
     nearest: np.ndarray
 
     @classmethod
-    def of(cls, evaluation: Evaluation, associated: Pairs) -> Roles:
+    def of(cls, evaluation: Evaluation, associated: RowPairs) -> Roles:
         owed, pairs = evaluation.baseline.owed, evaluation.pairs
         related = pairs.take(owed[pairs.annotation] & (pairs.oks >= RELATED))
         best = related.take(first_best(related.oks, run_starts(related.prediction)))
@@ -47,6 +47,12 @@ class Roles:
         duplicate, undetected = nearest >= 0, owed.copy()
         duplicate[associated.prediction] = undetected[associated.annotation] = False
         return cls(duplicate, nearest < 0, undetected, nearest)
+
+    @classmethod
+    def one_to_one(cls, count: int) -> Roles:
+        """Where each of `count` poses belongs to the annotation in its own row."""
+        none = np.zeros(count, bool)
+        return cls(none, none, none, np.arange(count))
 
 
 @dataclass(frozen=True, eq=False)

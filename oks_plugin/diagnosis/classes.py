@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import match
-from ..metrics.similarity import Pairs, keypoint_similarity, widened
+from ..metrics.similarity import Pairs, RowPairs, keypoint_similarity, widened
 from ..model.annotations import Annotations
 from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
@@ -23,22 +23,18 @@ GOOD, JITTER, INVERSION, SWAP, MISS, UNLABELLED = range(len(CLASSES) + 1)
 
 @dataclass(frozen=True, eq=False)
 class Classification:
-    """One row for each associated pair, one column for each keypoint.
+    """The keypoints of each associated pair of a prediction and an annotation.
 
     Attributes:
-        label: An index into `CLASSES`, or `UNLABELLED`.
-        ks: The similarity to the keypoint's own annotation.
-        offset: The prediction less the truth, as x + iy.
-        attractor_ks: For an inversion or a swap, the similarity to the wrong keypoint.
-        attractor_offset: And the prediction less that keypoint.
+        quality: (pairs,), from 0 to 1: the pose's OKS, or for PCK its share of correct keypoints.
+        label: (pairs, K), an index into `CLASSES`, or `UNLABELLED`.
+        offset: (pairs, K), the prediction less the label, as x + iy.
     """
 
-    pairs: Pairs
+    pairs: RowPairs
+    quality: np.ndarray
     label: np.ndarray
-    ks: np.ndarray
     offset: np.ndarray
-    attractor_ks: np.ndarray = field(default_factory=lambda: np.empty(0))
-    attractor_offset: np.ndarray = field(default_factory=lambda: np.empty(0))
 
     @cached_property
     def counts_by_pair(self) -> np.ndarray:
@@ -51,6 +47,21 @@ class Classification:
     @property
     def counts(self) -> np.ndarray:
         return self.counts_by_keypoint.sum(axis=0)
+
+
+@dataclass(frozen=True, eq=False)
+class OKSClassification(Classification):
+    """With the similarities that decided each class, all (pairs, K).
+
+    Attributes:
+        ks: With the keypoint's own label.
+        attractor_ks: With the label that it is nearest to: in an inversion or a swap, a wrong one.
+        attractor_offset: The prediction less that label, as x + iy.
+    """
+
+    ks: np.ndarray
+    attractor_ks: np.ndarray
+    attractor_offset: np.ndarray
 
 
 def count_classes(label: np.ndarray) -> np.ndarray:
@@ -82,7 +93,7 @@ def classify(
     pairs: Pairs,
     skeleton: Skeleton,
     rules: Rules,
-) -> Classification:
+) -> OKSClassification:
     """Judge each pair's predicted keypoints against its annotation."""
     near, good = rules.ks_limits
     points = predictions.x[pairs.prediction] + 1j * predictions.y[pairs.prediction]
@@ -117,7 +128,7 @@ def classify(
     label[(winner == 0) & (ks >= good)] = GOOD
     label[attractor_ks < near] = MISS
     label[~labelled] = UNLABELLED
-    return Classification(pairs, label, ks, offset, attractor_ks, attractor_offset)
+    return OKSClassification(pairs, pairs.oks, label, offset, ks, attractor_ks, attractor_offset)
 
 
 def _nearest_of_others(

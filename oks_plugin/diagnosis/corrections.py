@@ -14,7 +14,7 @@ from ..metrics.similarity import (
     keypoints_counted,
 )
 from ..model.predictions import Predictions
-from .classes import GOOD, JITTER, MISS, UNLABELLED, Classification
+from .classes import GOOD, JITTER, MISS, UNLABELLED, OKSClassification
 from .moves import map_moved_pairs
 from .options import RELATED, Rules
 
@@ -25,7 +25,7 @@ _MARGIN = 1e-9
 class Corrections:
     """Every keypoint's correction, and what it adds to each pair that it touches."""
 
-    def __init__(self, evaluation: Evaluation, classes: Classification, rules: Rules) -> None:
+    def __init__(self, evaluation: Evaluation, classes: OKSClassification, rules: Rules) -> None:
         self._evaluation, self._classes = evaluation, classes
         truth, rows = evaluation.annotations, classes.pairs.annotation
         moved = (truth.x + 1j * truth.y)[rows] + _corrected_offsets(evaluation, classes, rules)
@@ -73,7 +73,9 @@ class Corrections:
         return Pairs(self._prediction, self._annotation, oks[self._order])
 
 
-def _corrected_offsets(evaluation: Evaluation, classes: Classification, rules: Rules) -> np.ndarray:
+def _corrected_offsets(
+    evaluation: Evaluation, classes: OKSClassification, rules: Rules
+) -> np.ndarray:
     """Where each keypoint would go, relative to the truth, as x + iy."""
     near, good = rules.ks_limits
     variances = evaluation.skeleton.variances

@@ -7,12 +7,14 @@ from functools import cached_property
 import numpy as np
 
 from ..metrics.evaluation import Evaluation, Outcome
+from ..metrics.matching import AT_50, holds_at
+from ..metrics.similarity import Pairs
 from ..model.ragged import in_parallel
-from .classes import CLASSES, Classification
+from .classes import CLASSES, OKSClassification
 from .corrections import Corrections
 from .detections import find_detection_errors
 from .options import Rules
-from .scores import oracle_scores
+from .scores import oracle_scores, scoring_errors
 
 KEYPOINT_STEPS = ('miss', 'swap', 'inversion', 'jitter')
 DETECTION_STEPS = ('duplicate', 'background', 'undetected')
@@ -23,8 +25,8 @@ _LABELS = [CLASSES.index(step) for step in KEYPOINT_STEPS]
 class Gains:
     """The outcome of each step, measured on first use."""
 
-    def __init__(self, evaluation: Evaluation, classes: Classification, rules: Rules) -> None:
-        self._evaluation = evaluation
+    def __init__(self, evaluation: Evaluation, classes: OKSClassification, rules: Rules) -> None:
+        self.evaluation = evaluation
         self._with_nms = bool(rules.oracle_nms)
         self._corrections = Corrections(evaluation, classes, rules)
         self.errors = find_detection_errors(evaluation.baseline, evaluation.pairs)
@@ -32,7 +34,7 @@ class Gains:
     @cached_property
     def alone(self) -> dict[str, Outcome]:
         outcomes = self._corrected([[label] for label in _LABELS], oracle_after=[])
-        baseline = self._evaluation.baseline
+        baseline = self.evaluation.baseline
         return {
             **outcomes,
             **{step: self.errors.ignore(step, baseline) for step in DETECTION_STEPS},
@@ -49,13 +51,13 @@ class Gains:
 
     @cached_property
     def gain_alone(self) -> dict[str, float]:
-        baseline = self._evaluation.baseline.curves.ap_by_threshold
+        baseline = self.evaluation.baseline.curves.ap_by_threshold
         return {step: float(np.mean(ap - baseline)) for step, ap in ap_by_step(self.alone).items()}
 
     @cached_property
     def by_keypoint(self) -> np.ndarray:
         """The AP that correcting each keypoint's errors adds."""
-        evaluation = self._evaluation
+        evaluation = self.evaluation
 
         def ap_after(keypoint: int) -> float:
             return evaluation.outcome(self._corrections.pairs_after_keypoint(keypoint)).ap
@@ -65,12 +67,40 @@ class Gains:
             - evaluation.baseline.ap
         )
 
+    @cached_property
+    def misranked(self) -> tuple[Pairs, Pairs]:
+        """The best-scored and the best-placed pose of each annotation with a scoring error."""
+        return scoring_errors(self.evaluation)
+
+    @property
+    def instance_counts(self) -> dict[str, int]:
+        """How many instances each of the last four steps is about, at OKS 0.5."""
+        return dict(
+            score=len(self.misranked[0]),
+            duplicate=int(holds_at(self.errors.duplicate, AT_50).sum()),
+            background=int(holds_at(self.errors.background, AT_50).sum()),
+            undetected=int(self.errors.undetected.sum()),
+        )
+
+    @property
+    def prediction_outcomes(self) -> np.ndarray:
+        """(predictions,), what became of each at OKS 0.5, in a word."""
+        baseline = self.evaluation.baseline
+        outcomes = [
+            ('matched', baseline.true_positive),
+            ('duplicate', self.errors.duplicate),
+            ('background', self.errors.background),
+            ('imprecise', baseline.false_positive),
+        ]
+        holds = [holds_at(bits, AT_50) for _, bits in outcomes]
+        return np.select(holds, [name for name, _ in outcomes], 'ignored')
+
     @property
     def remainder(self) -> float:
         return 1 - float(perfect_if_nothing_owed(self.cumulative[STEPS[-1]].curves.ap))
 
     def _corrected(self, labels: list[list[int]], oracle_after: list[int]) -> dict[str, Outcome]:
-        evaluation, corrections = self._evaluation, self._corrections
+        evaluation, corrections = self.evaluation, self._corrections
         outcomes = in_parallel(
             lambda each: evaluation.outcome(corrections.pairs_after(each)), labels
         )

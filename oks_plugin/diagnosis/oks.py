@@ -2,15 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
+from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Iterator
+from typing import Any, Iterator
 
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
-from ..metrics.matching import AT_50, holds_at
-from ..metrics.similarity import Pairs
 from ..model.predictions import Predictions
 from ..model.ragged import rank_in_run
 from ..model.units import Units
@@ -18,11 +16,10 @@ from .base import Diagnosis, Offset
 from .budget import ap_after_edits, shapley_values
 from .candidates import Candidates, Roles
 from .causes import CAUSES
-from .classes import CLASSES, MISS, UNLABELLED, Classification, associate, classify
+from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify
 from .gains import STEPS, Gains
-from .lost_at import STAGES, stage_lost_at
+from .lost_at import stage_lost_at
 from .options import Rules
-from .scores import scoring_errors
 from .slices import Part
 
 DIAGNOSIS_KEYS = (
@@ -43,6 +40,7 @@ class OKSDiagnosis(Diagnosis):
         pairs_by_image: As in `Conventions`.
     """
 
+    similarity = 'OKS'
     measure = 'AP'
 
     def __init__(
@@ -69,12 +67,12 @@ class OKSDiagnosis(Diagnosis):
         return self.resampling.ap(self.evaluation.baseline)
 
     @cached_property
-    def classes(self) -> Classification:
+    def classes(self) -> OKSClassification:
         is_greedy = self.rules.association == 'greedy'
         return self.budget_classes if is_greedy else self._classify('best')
 
     @cached_property
-    def budget_classes(self) -> Classification:
+    def budget_classes(self) -> OKSClassification:
         return self._classify('greedy')
 
     @cached_property
@@ -101,17 +99,21 @@ class OKSDiagnosis(Diagnosis):
 
     @property
     def cause_counts(self) -> dict[str, int]:
-        roles = ('duplicate', 'background', 'undetected')
-        return {**super().cause_counts, **{n: int(getattr(self.roles, n).sum()) for n in roles}}
+        return dict(
+            super().cause_counts,
+            duplicate=int(self.roles.duplicate.sum()),
+            background=int(self.roles.background.sum()),
+            undetected=int(self.roles.undetected.sum()),
+        )
 
     @cached_property
     def overrated(self) -> np.ndarray:
-        """For each associated pair, the share of its category that it outranks without merit."""
-        pairs = self.budget_classes.pairs
-        category, score = (
-            v[pairs.prediction] for v in (self.predictions.category, self.predictions.score)
+        classes = self.budget_classes
+        category = self.predictions.category[classes.pairs.prediction]
+        score = self.predictions.score[classes.pairs.prediction]
+        by_oks, by_score = (
+            np.argsort(np.lexsort((-v, category))) for v in (classes.quality, score)
         )
-        by_oks, by_score = (np.argsort(np.lexsort((-v, category))) for v in (pairs.oks, score))
         return (by_oks - by_score).clip(0) / np.bincount(category)[category]
 
     @cached_property
@@ -129,10 +131,6 @@ class OKSDiagnosis(Diagnosis):
     def stage_lost_at(self) -> np.ndarray:
         return stage_lost_at(self.evaluation, self.roles.undetected, self._before_nms)
 
-    @property
-    def lost_at(self) -> dict[str, int]:
-        return {stage: int(np.sum(self.stage_lost_at == i)) for i, stage in enumerate(STAGES)}
-
     @cached_property
     def gains(self) -> Gains:
         return Gains(self.evaluation, self.classes, self.rules)
@@ -142,27 +140,21 @@ class OKSDiagnosis(Diagnosis):
         gains = {f'gain_{step}': gain for step, gain in self.gains.gain_alone.items()}
         return {**self.shares, **gains, **self.losses}
 
-    @cached_property
-    def misranked(self) -> tuple[Pairs, Pairs]:
-        """The best-scored and best-located pose of each annotation with a scoring error."""
-        return scoring_errors(self.evaluation)
+    @property
+    def severity(self) -> np.ndarray:
+        return 1 - self.classes.ks
 
     @property
-    def instance_counts(self) -> dict[str, int]:
-        """How many instances each of the paper's last four steps is about, at OKS 0.5."""
-        errors = self.gains.errors
-        return dict(
-            score=len(self.misranked[0]),
-            duplicate=int(holds_at(errors.duplicate, AT_50).sum()),
-            background=int(holds_at(errors.background, AT_50).sum()),
-            undetected=int(errors.undetected.sum()),
-        )
+    def settings(self) -> dict[str, Any]:
+        return {**asdict(self.evaluation.protocol), **asdict(self.rules)}
 
     @property
-    def placeholder_misses(self) -> int:
-        """Misses where the model gave no position at all."""
-        blank = self.predictions.take(self.classes.pairs.prediction).placeholders
-        return int(np.count_nonzero(blank & (self.classes.label == MISS)))
+    def keypoint_figures(self) -> dict[str, np.ndarray]:
+        return dict(sigma=self.skeleton.sigmas, mean_ks=self.mean_ks)
+
+    @property
+    def point_figures(self) -> dict[str, np.ndarray]:
+        return dict(ks=self.classes.ks)
 
     @cached_property
     def mean_ks(self) -> np.ndarray:
@@ -201,6 +193,6 @@ class OKSDiagnosis(Diagnosis):
         _, pose, annotation = np.intersect1d(*groups, return_indices=True)
         return best[pose], annotation
 
-    def _classify(self, association: str) -> Classification:
+    def _classify(self, association: str) -> OKSClassification:
         pairs = associate(self.evaluation, association)
         return classify(self.predictions, self.annotations, pairs, self.skeleton, self.rules)

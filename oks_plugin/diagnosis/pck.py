@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 from functools import cached_property
-from typing import Iterator
+from typing import Any, Iterator
 
 import numpy as np
 
 from ..metrics.pck import PCK
-from ..metrics.similarity import Pairs
+from ..metrics.similarity import RowPairs
 from ..model.annotations import Annotations
 from ..model.geometry import bounds_of_points
 from ..model.pairing import Places, map_overlapping
@@ -22,11 +22,18 @@ from .classes import CLASSES, GOOD, INVERSION, JITTER, MISS, SWAP, UNLABELLED, C
 from .slices import Part
 
 PCK_CAUSES = ('miss', 'swap', 'inversion', 'jitter')
+_MEANINGS = dict(
+    miss='more than twice the radius off', jitter='outside the radius, but within twice it'
+)
 _RECENTRINGS = 5
+# In radii. On the page, keypoints that are further off than this are not told apart.
+_WORST_DISTANCE = 8
 
 
 class PCKDiagnosis(Diagnosis):
     """Why a model loses PCK. The annotations and predictions have one row for each of `pck`'s."""
+
+    similarity = 'PCK'
 
     def __init__(
         self,
@@ -67,7 +74,7 @@ class PCKDiagnosis(Diagnosis):
         label = np.select(list(holds.values()), list(holds), MISS).astype(np.int8)
         share_correct = (label == GOOD).sum(axis=1) / pck.judged.sum(axis=1).clip(1)
         offset = self.predictions.points - self.annotations.points
-        return Classification(Pairs(rows, rows, share_correct), label, 1.0 * correct, offset)
+        return Classification(RowPairs(rows, rows), share_correct, label, offset)
 
     @cached_property
     def budget(self) -> dict[str, float]:
@@ -77,6 +84,18 @@ class PCKDiagnosis(Diagnosis):
     @cached_property
     def shortfall(self) -> np.ndarray:
         return self.pck.weights * (self.classes.label != GOOD)
+
+    @property
+    def severity(self) -> np.ndarray:
+        radii = self.pck.distance / self.pck.threshold
+        return np.nan_to_num(radii / _WORST_DISTANCE, nan=1).clip(0, 1)
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(threshold=self.pck.threshold, pooled=self.pck.pooled)
+
+    def meaning(self, cause: str) -> str:
+        return _MEANINGS.get(cause) or super().meaning(cause)
 
     def offsets_tried(self, median: complex) -> Iterator[Offset]:
         pck = self.pck

@@ -87,15 +87,25 @@ def keypoints_counted(annotations: Annotations, rows: np.ndarray) -> np.ndarray:
 
 
 @dataclass(frozen=True, eq=False)
-class Pairs:
-    """A sparse OKS matrix, ordered by prediction and then from the last annotation to the first."""
+class RowPairs:
+    """The row of a prediction and that of an annotation, each (pairs,)."""
 
     prediction: np.ndarray
     annotation: np.ndarray
-    oks: np.ndarray
 
     def __len__(self) -> int:
-        return len(self.oks)
+        return len(self.prediction)
+
+
+@dataclass(frozen=True, eq=False)
+class Pairs(RowPairs):
+    """A sparse OKS matrix, ordered by prediction and then from the last annotation to the first.
+
+    Of two annotations with equal OKS, COCO matches the later. In this order a stable sort, or the
+    first of several maxima, does the same.
+    """
+
+    oks: np.ndarray
 
     def take(self, rows: np.ndarray) -> Pairs:
         rows = np.flatnonzero(rows) if rows.dtype == bool else rows

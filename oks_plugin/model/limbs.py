@@ -8,6 +8,7 @@ from .annotations import Annotations
 from .ragged import evenly
 from .skeleton import Skeleton
 
+LEFT, MIDDLE, RIGHT = -1, 0, 1
 _DISTANCES_SAMPLED = 1_000_000
 # Beyond this, keypoints outline a shape, and a tree through them would only mislead.
 _LARGEST_TREE = 40
@@ -37,11 +38,11 @@ def limbs_of(skeleton: Skeleton, truth: Annotations) -> list[tuple[int, int]]:
 
 
 def sides_of(skeleton: Skeleton) -> np.ndarray:
-    """-1 for left, 1 for right and 0 for the middle. Unless names tell, a pair's first is left."""
+    """(K,), `LEFT`, `MIDDLE` or `RIGHT`. Unless names tell, a pair's first is left."""
     sides = np.sign(np.arange(len(skeleton)) - skeleton.mirror)
     for k, (name, other) in enumerate(
         zip(skeleton.names, np.take(skeleton.names, skeleton.mirror))
     ):
         letters = next((a + b for a, b in zip(name.lower(), other.lower()) if a != b), '')
-        sides[k] = dict(lr=-1, rl=1).get(letters, sides[k])
+        sides[k] = dict(lr=LEFT, rl=RIGHT).get(letters, sides[k])
     return sides

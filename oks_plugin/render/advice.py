@@ -10,7 +10,6 @@ from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import POINT_CAUSES
 from ..diagnosis.classes import INVERSION, JITTER, MISS
 from ..diagnosis.hotspots import Hotspot, costliest_keypoints, hotspot_of
-from ..diagnosis.oks import OKSDiagnosis
 from ..model.findings import count_of
 from ..model.ragged import ranks
 from ..results.run import Run
@@ -62,7 +61,6 @@ def advice_for(run: Run, cause: str) -> str:
         return 'The warning above may account for this. See to it before you change the model.'
     if cause in POINT_CAUSES:
         return _on_keypoints(diagnosis, cause)
-    assert isinstance(diagnosis, OKSDiagnosis)
     return _ON_INSTANCES[cause](diagnosis)
 
 
@@ -124,19 +122,19 @@ def _remedy_at(spot: Hotspot) -> str:
     return 'Label more data of that kind.' if spot.name else _PLACES[spot.kind][1]
 
 
-def _on_score(diagnosis: OKSDiagnosis) -> str:
-    pairs = diagnosis.budget_classes.pairs
-    score = diagnosis.predictions.score[pairs.prediction]
+def _on_score(diagnosis: Diagnosis) -> str:
+    classes = diagnosis.budget_classes
+    score = diagnosis.predictions.score[classes.pairs.prediction]
     if len(np.unique(score)) < 2:
         return 'All poses have one score, so they rank by chance. Score them by their keypoints.'
-    agreement = np.corrcoef([ranks(score), ranks(pairs.oks)])[0, 1]
+    agreement = np.corrcoef([ranks(score), ranks(classes.quality)])[0, 1]
     return (
         f"Scores follow the poses' quality at a rank correlation of {agreement:.2f}. "
         '`oks-plugin tune` fits better ones, with no retraining.'
     )
 
 
-def _on_duplicates(diagnosis: OKSDiagnosis) -> str:
+def _on_duplicates(diagnosis: Diagnosis) -> str:
     roles = diagnosis.roles
     objects = len(np.unique(roles.nearest[roles.duplicate]))
     return (
@@ -145,7 +143,7 @@ def _on_duplicates(diagnosis: OKSDiagnosis) -> str:
     )
 
 
-def _on_background(diagnosis: OKSDiagnosis) -> str:
+def _on_background(diagnosis: Diagnosis) -> str:
     score, pairs = diagnosis.predictions.score, diagnosis.budget_classes.pairs
     if not len(pairs):
         return 'No pose is near any label. Check the coordinates with `oks-plugin check`.'
@@ -156,7 +154,7 @@ def _on_background(diagnosis: OKSDiagnosis) -> str:
     )
 
 
-def _on_undetected(diagnosis: OKSDiagnosis) -> str:
+def _on_undetected(diagnosis: Diagnosis) -> str:
     if not len(diagnosis.predictions):
         return 'No pose was scored. Check the boxes, the score threshold and any warning above.'
     lost_at = diagnosis.lost_at
@@ -167,6 +165,6 @@ def _on_undetected(diagnosis: OKSDiagnosis) -> str:
     return f'{lost_at[stage]:,} of {sum(lost_at.values()):,} were lost at {place}{where}. {remedy}'
 
 
-_ON_INSTANCES: dict[str, Callable[[OKSDiagnosis], str]] = dict(
+_ON_INSTANCES: dict[str, Callable[[Diagnosis], str]] = dict(
     score=_on_score, duplicate=_on_duplicates, background=_on_background, undetected=_on_undetected
 )

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from ..diagnosis.audit.ranking import KINDS, OF_SOME_KEYPOINTS
 from ..model.findings import count_of
 from ..results.audit import Audit
 from .layout import Paragraph, Summary, Table, all_findings, listed, shorten, warnings_in
@@ -54,7 +55,7 @@ def summarise_audit(audit: Audit) -> Summary:
 
 
 def _keypoints(row: dict) -> str:
-    if row['kind'] in ('mirrored', 'on another object'):
+    if KINDS.index(row['kind']) not in OF_SOME_KEYPOINTS:
         return ''
     first, *rest = row['keypoints']
     return f'{shorten(first)} +{len(rest)}' if rest else shorten(first)

@@ -2,16 +2,13 @@
 
 from __future__ import annotations
 
-from dataclasses import asdict
 from typing import Any
 
 import msgspec
 
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
-from ..diagnosis.gains import ap_by_step
-from ..diagnosis.oks import OKSDiagnosis
-from ..diagnosis.pck import PCKDiagnosis
+from ..diagnosis.gains import Gains, ap_by_step
 from ..diagnosis.slices import Slice
 from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
@@ -33,15 +30,12 @@ def resampling_document(units: Units) -> dict[str, Any]:
 
 def run_document(run: Run) -> dict[str, Any]:
     diagnosis, key = run.diagnosis, run.score_key
-    keypoints, own = tables.keypoint_table(diagnosis), {}
-    if isinstance(diagnosis, OKSDiagnosis):
-        keypoints['gain'] = diagnosis.gains.by_keypoint
-        own = _of_oks(diagnosis)
-    elif isinstance(diagnosis, PCKDiagnosis):
-        pck = diagnosis.pck
-        own = dict(
-            settings=dict(threshold=pck.threshold, scale=run.conventions.area, pooled=pck.pooled)
-        )
+    keypoints, settings, of_ap = tables.keypoint_table(diagnosis), diagnosis.settings, {}
+    if gains := diagnosis.gains:
+        keypoints['gain'] = gains.by_keypoint
+        of_ap = _of_ap(diagnosis, gains)
+    else:
+        settings['scale'] = run.conventions.area
     return document(
         metrics=run.metrics,
         verdict=diagnosis.verdict,
@@ -54,7 +48,8 @@ def run_document(run: Run) -> dict[str, Any]:
         keypoints=list(map(_with_counts_nested, rows_of(keypoints))),
         groups=list(map(_with_counts_nested, rows_of(tables.group_table(diagnosis)))),
         slices=[_slice(part, key) for part in diagnosis.slices],
-        **own,
+        **of_ap,
+        settings=settings,
         findings=run.findings,
     )
 
@@ -72,18 +67,16 @@ def _offset(diagnosis: Diagnosis) -> dict[str, Any] | None:
     return content
 
 
-def _of_oks(diagnosis: OKSDiagnosis) -> dict[str, Any]:
-    gains = diagnosis.gains
+def _of_ap(diagnosis: Diagnosis, gains: Gains) -> dict[str, Any]:
     return dict(
         lost_at=diagnosis.lost_at,
-        instance_counts=diagnosis.instance_counts,
+        instance_counts=gains.instance_counts,
         placeholder_misses=diagnosis.placeholder_misses,
         thresholds=THRESHOLDS.round(2),
-        baseline=diagnosis.evaluation.baseline.curves.ap_by_threshold,
+        baseline=gains.evaluation.baseline.curves.ap_by_threshold,
         alone=ap_by_step(gains.alone),
         cumulative=ap_by_step(gains.cumulative),
         remainder=gains.remainder,
-        settings={**asdict(diagnosis.evaluation.protocol), **asdict(diagnosis.rules)},
     )
 
 

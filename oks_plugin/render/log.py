@@ -6,7 +6,6 @@ from itertools import groupby
 
 import numpy as np
 
-from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.slices import field_names, measure_slices, parts_of
 from ..results.run import Run
 from . import sentences, tables
@@ -41,7 +40,7 @@ def summarise_run(run: Run) -> Summary:
 def _keypoints(run: Run) -> list[Block]:
     diagnosis = run.diagnosis
     count = len(diagnosis.skeleton)
-    ks = 'mean ks, ' if isinstance(diagnosis, OKSDiagnosis) else ''
+    ks = 'mean ks, ' if 'mean_ks' in diagnosis.keypoint_figures else ''
     shown = np.arange(count)
     note = f'Points lost, classes in %, {ks}and median error in pixels.'
     if count > LONG_SKELETON:

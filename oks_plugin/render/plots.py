@@ -16,8 +16,7 @@ from matplotlib.patches import Patch, Wedge
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, shares_of
-from ..diagnosis.gains import perfect_if_nothing_owed
-from ..diagnosis.oks import OKSDiagnosis
+from ..diagnosis.gains import Gains, perfect_if_nothing_owed
 from ..metrics.peaks import RECALLS
 from ..model.annotations import Annotations
 from ..results.comparison import History
@@ -63,8 +62,8 @@ def waterfall(diagnosis: Diagnosis) -> Figure:
     return figure
 
 
-def precision_recall(diagnosis: OKSDiagnosis, threshold: int) -> Figure:
-    outcomes = {'baseline': diagnosis.evaluation.baseline, **diagnosis.gains.cumulative}
+def precision_recall(gains: Gains, threshold: int) -> Figure:
+    outcomes = {'baseline': gains.evaluation.baseline, **gains.cumulative}
     figure, axes = canvas(7, 3.7, xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
     before = 0.0
     for depth, (name, outcome) in enumerate(outcomes.items()):

@@ -7,9 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
-from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.options import Rules
-from ..diagnosis.pck import PCKDiagnosis
 from ..model.annotations import Annotations
 from ..model.findings import count_of
 from ..model.geometry import AREA_PER_BOX
@@ -21,7 +19,7 @@ from .units import interval_scope
 
 
 def title(diagnosis: Diagnosis) -> str:
-    return 'OKS diagnosis' if isinstance(diagnosis, OKSDiagnosis) else 'PCK diagnosis'
+    return f'{diagnosis.similarity} diagnosis'
 
 
 def headline(diagnosis: Diagnosis) -> str:
@@ -64,8 +62,6 @@ def offset(diagnosis: Diagnosis) -> str:
 
 
 def lost_at(diagnosis: Diagnosis) -> str:
-    if not isinstance(diagnosis, OKSDiagnosis):
-        return ''
     stages = [f'{n:,} at {LOST_AT[stage][0]}' for stage, n in diagnosis.lost_at.items() if n]
     return f'Undetected objects were lost: {", ".join(stages)}.' if stages else ''
 
@@ -89,42 +85,49 @@ def describe_origin(origin: Origin) -> str:
 def facts(run: Run) -> dict[str, str]:
     """What was measured, by topic. A topic with nothing unusual to tell is empty."""
     diagnosis = run.diagnosis
-    truth, skeleton = diagnosis.annotations, diagnosis.skeleton
-    data = contents(truth, run.conventions)
-    pairs = skeleton.describe_mirror() if skeleton.mirror_is_inferred else ''
-    if isinstance(diagnosis, PCKDiagnosis):
-        weights = 'every point' if diagnosis.pck.pooled else 'every kind of keypoint'
-        rule = f'correct within {diagnosis.pck.threshold:g} x {run.conventions.area}'
-        return dict(
-            Data=data,
-            PCK=f'{rule}; {weights} weighs the same',
-            Pairs=pairs,
-            Model=describe_origin(run.origin),
-        )
+    skeleton, settings = diagnosis.skeleton, diagnosis.settings
+    data = contents(diagnosis.annotations, run.conventions)
+    if settings.get('iou_type', 'keypoints') != 'keypoints':
+        data += f'; protocol {settings["iou_type"]}'
+    changed = [
+        name for name, usual in asdict(Rules()).items() if settings.get(name, usual) != usual
+    ]
+    return {
+        'Data': data,
+        diagnosis.similarity: dict(OKS=_oks, PCK=_pck)[diagnosis.similarity](run),
+        'Pairs': skeleton.describe_mirror() if skeleton.mirror_is_inferred else '',
+        'Model': describe_origin(run.origin),
+        'Poses': _poses(run) if run.dropped else '',
+        'Rule': ', '.join(f'{name} {settings[name]}' for name in changed),
+    }
 
-    assert isinstance(diagnosis, OKSDiagnosis)
-    protocol, usual = diagnosis.evaluation.protocol, asdict(Rules())
+
+def _pck(run: Run) -> str:
+    settings = run.diagnosis.settings
+    weights = 'every point' if settings['pooled'] else 'every kind of keypoint'
+    radius = f'{settings["threshold"]:g} x {run.conventions.area}'
+    return f'correct within {radius}; {weights} weighs the same'
+
+
+def _oks(run: Run) -> str:
+    skeleton = run.diagnosis.skeleton
     sigmas = ' to '.join(dict.fromkeys(f'{end(skeleton.sigmas):.3g}' for end in (min, max)))
-    scored = len(diagnosis.predictions)
+    count = count_of(len(skeleton), 'sigma')
+    return f'{count} ({sigmas}) from {skeleton.source}; area is {_area(run)}'
+
+
+def _poses(run: Run) -> str:
+    scored = len(run.diagnosis.predictions)
     dropped = {why: n for why, n in run.dropped.items() if n}
-    poses = f'{count_of(scored + sum(dropped.values()), "prediction")}, {scored:,} scored'
+    text = f'{count_of(scored + sum(dropped.values()), "prediction")}, {scored:,} scored'
     if dropped:
-        poses += '; dropped ' + ', '.join(f'{n:,} {why}' for why, n in dropped.items())
-    if protocol.iou_type != 'keypoints':
-        data += f'; protocol {protocol.iou_type}'
-    return dict(
-        Data=data,
-        OKS=f'{count_of(len(skeleton), "sigma")} ({sigmas}) from {skeleton.source}; area is '
-        + _area(run, diagnosis),
-        Pairs=pairs,
-        Model=describe_origin(run.origin),
-        Poses=poses,
-        Rule=', '.join(f'{k} {v}' for k, v in asdict(diagnosis.rules).items() if v != usual[k]),
-    )
+        text += '; dropped ' + ', '.join(f'{n:,} {why}' for why, n in dropped.items())
+    return text
 
 
-def _area(run: Run, diagnosis: OKSDiagnosis) -> str:
-    if not diagnosis.evaluation.protocol.use_area:
+def _area(run: Run) -> str:
+    diagnosis = run.diagnosis
+    if not diagnosis.settings['use_area']:
         return f'{AREA_PER_BOX} x w x h of the box (use_area=False)'
     if run.conventions.area:
         return run.conventions.area

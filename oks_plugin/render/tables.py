@@ -9,7 +9,6 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import CAUSES
 from ..diagnosis.classes import CLASSES, shares_of
-from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.slices import Slice
 from ..metrics.official import UNDEFINED
 from ..results import tables
@@ -17,18 +16,10 @@ from ..results.run import Run
 from .layout import NOT_AVAILABLE, Table, number, pixels, points, shorten
 
 SHARE_HEADERS = ('Good', 'Jitter', 'Invers.', 'Swap', 'Miss')
-PCK_MEANINGS = dict(
-    miss='more than twice the radius off', jitter='outside the radius, but within twice it'
-)
 
 
 def rows_of(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
-
-
-def meaning_of(cause: str, diagnosis: Diagnosis) -> str:
-    own = {} if isinstance(diagnosis, OKSDiagnosis) else PCK_MEANINGS
-    return own.get(cause, CAUSES[cause].meaning)
 
 
 def shows_pixel_error(run: Run) -> bool:
@@ -58,14 +49,14 @@ def budget_table(diagnosis: Diagnosis) -> Table:
         elif not np.isnan(row['count']):
             unit = CAUSES[cause].counted_in
             cells[1:] = f'{row["count"]:,}', unit if row['count'] == 1 else f'{unit}s'
-        rows.append([cause, *cells, meaning_of(cause, diagnosis)])
+        rows.append([cause, *cells, diagnosis.meaning(cause)])
     rows.append(['total', points(1 - diagnosis.score), '', '', f'100 - {diagnosis.measure}'])
     return Table(['Cause', 'Loss', 'Count', '', 'Meaning'], rows, text_columns=(0, 3, 4))
 
 
 def keypoint_table(diagnosis: Diagnosis, keypoints: Iterable[int]) -> Table:
     every = rows_of(tables.keypoint_table(diagnosis))
-    has_ks = isinstance(diagnosis, OKSDiagnosis)
+    has_ks = 'mean_ks' in diagnosis.keypoint_figures
     rows = [
         [
             row['name'],

@@ -9,8 +9,6 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
 from ..diagnosis.lost_at import STAGES
-from ..diagnosis.oks import OKSDiagnosis
-from ..metrics.matching import AT_50, holds_at
 
 _LETTERS = np.array([name[0] for name in CLASSES] + ['.'])
 
@@ -42,33 +40,19 @@ def instance_table(diagnosis: Diagnosis) -> dict[str, Any]:
     )
     counts = {name: column((paired, n)) for name, n in zip(CLASSES, classes.counts_by_pair.T)}
     counts['classes'] = column((paired, list(map(''.join, _LETTERS[classes.label].tolist()))))
-    if not isinstance(diagnosis, OKSDiagnosis):
-        return dict(**columns, pck=column((paired, pairs.oks)), **counts)
+    columns[diagnosis.similarity.lower()] = column((paired, classes.quality))
+    if (gains := diagnosis.gains) is None:
+        return dict(**columns, **counts)
 
-    left_out = np.where(diagnosis.gains.errors.undetected[lone], 'undetected', 'unassociated')
+    left_out = np.where(gains.errors.undetected[lone], 'undetected', 'unassociated')
     roles = diagnosis.roles
     role = np.select([roles.duplicate, roles.background], ['duplicate', 'background'], 'associated')
     return dict(
         **columns,
-        oks=column((paired, pairs.oks)),
-        outcome=column((of_poses, prediction_outcomes(diagnosis)), (of_lone, left_out)),
+        outcome=column((of_poses, gains.prediction_outcomes), (of_lone, left_out)),
         **counts,
         role=column((of_poses, role), (of_lone, 'undetected')),
         lost_at=column((of_lone, names_at([*STAGES, None], diagnosis.stage_lost_at[lone]))),
-    )
-
-
-def prediction_outcomes(diagnosis: OKSDiagnosis) -> np.ndarray:
-    """What became of each prediction at OKS 0.5, in a word."""
-    baseline, errors = diagnosis.evaluation.baseline, diagnosis.gains.errors
-    outcomes = dict(
-        matched=baseline.true_positive,
-        duplicate=errors.duplicate,
-        background=errors.background,
-        imprecise=baseline.false_positive,
-    )
-    return np.select(
-        [holds_at(bits, AT_50) for bits in outcomes.values()], list(outcomes), 'ignored'
     )
 
 

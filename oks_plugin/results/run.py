@@ -4,12 +4,14 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Mapping, Sequence
+from typing import Generic, Mapping, Sequence, TypeVar
 
 from ..diagnosis.base import Diagnosis
 from ..model.findings import Finding
 from ..model.sources import Conventions
 from ..postprocess.recipe import Recipe
+
+AnyDiagnosis = TypeVar('AnyDiagnosis', bound=Diagnosis, covariant=True)
 
 
 @dataclass(frozen=True)
@@ -28,7 +30,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Run:
+class Run(Generic[AnyDiagnosis]):
     """One evaluation, ready to be shown.
 
     Attributes:
@@ -38,7 +40,7 @@ class Run:
         photos: The folder that the annotations' file names start from, if that is known.
     """
 
-    diagnosis: Diagnosis
+    diagnosis: AnyDiagnosis
     official: dict[str, float]
     score_key: str
     findings: Sequence[Finding]

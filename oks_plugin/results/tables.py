@@ -9,7 +9,6 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, UNLABELLED
-from ..diagnosis.oks import OKSDiagnosis
 from .instances import instance_table, names_at
 
 Columns = Dict[str, Any]
@@ -30,9 +29,7 @@ def keypoint_table(diagnosis: Diagnosis) -> Columns:
     counts = diagnosis.classes.counts_by_keypoint
     columns = dict(name=diagnosis.skeleton.names, loss=diagnosis.keypoint_losses)
     columns.update(_class_counts(counts), median_error=diagnosis.median_error)
-    if isinstance(diagnosis, OKSDiagnosis):
-        columns.update(sigma=diagnosis.skeleton.sigmas, mean_ks=diagnosis.mean_ks)
-    return columns
+    return {**columns, **diagnosis.keypoint_figures}
 
 
 def group_table(diagnosis: Diagnosis) -> Columns:
@@ -77,9 +74,7 @@ def point_table(diagnosis: Diagnosis) -> Columns:
         'distance': abs(offset),
         'keypoint_score': poses.confidence[pose, keypoint],
     }
-    if isinstance(diagnosis, OKSDiagnosis):
-        columns['ks'] = classes.ks[pair, keypoint]
-    return columns
+    return {**columns, **{name: v[pair, keypoint] for name, v in diagnosis.point_figures.items()}}
 
 
 def _class_counts(counts: Any) -> Columns:

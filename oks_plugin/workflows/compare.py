@@ -7,7 +7,6 @@ from statistics import fmean
 from typing import Any, Mapping, Sequence
 
 from ..diagnosis.comparison import Model, details_of, differences_from_first
-from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.options import Association, Rule, Rules, SwapScale
 from ..formats.files import FilePath, is_path
 from ..formats.reading import FormatName, Reading
@@ -145,7 +144,7 @@ def compare(
     for model in dict(named):
         members = [i for i, (name, _) in enumerate(named) if name == model]
         own = [runs[i] for i in members]
-        diagnoses = [run.diagnosis for run in own if isinstance(run.diagnosis, OKSDiagnosis)]
+        diagnoses = [run.diagnosis for run in own]
         training_ap = _mean_ap(inputs.training, members) if inputs.training else None
         models.append(Model(model, diagnoses, [run.metrics for run in own], training_ap))
     details = details_of(models[0].runs[0], models[1].runs[0]) if len(runs) == 2 else None

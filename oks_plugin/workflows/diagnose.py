@@ -115,7 +115,7 @@ def diagnose(
     return Report(run)
 
 
-def run_of(truth: GroundTruth, prepared: PreparedPredictions, rules: Rules) -> Run:
+def run_of(truth: GroundTruth, prepared: PreparedPredictions, rules: Rules) -> Run[OKSDiagnosis]:
     """The official numbers now, and the diagnosis when it is first asked for."""
     evaluation = evaluate(truth, prepared.poses, RELATED)
     conventions = truth.file.conventions

@@ -7,8 +7,7 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..diagnosis.gains import ap_by_step
-from ..diagnosis.oks import OKSDiagnosis
+from ..diagnosis.gains import Gains, ap_by_step
 from ..formats.files import FilePath, optional_library
 from ..formats.writing import write_file
 from ..metrics.matching import THRESHOLDS
@@ -47,17 +46,17 @@ class Report(Result):
     @cached_property
     def baseline(self) -> np.ndarray:
         """AP at each of `thresholds`."""
-        return self._of_ap.evaluation.baseline.curves.ap_by_threshold
+        return self._gains.evaluation.baseline.curves.ap_by_threshold
 
     @cached_property
     def alone(self) -> dict[str, np.ndarray]:
         """For each of the paper's steps, AP by threshold after that correction."""
-        return ap_by_step(self._of_ap.gains.alone)
+        return ap_by_step(self._gains.alone)
 
     @cached_property
     def cumulative(self) -> dict[str, np.ndarray]:
         """Likewise, after that correction and those before it."""
-        return ap_by_step(self._of_ap.gains.cumulative)
+        return ap_by_step(self._gains.cumulative)
 
     def to_dict(self) -> dict[str, Any]:
         return run_document(self._run)
@@ -95,7 +94,7 @@ class Report(Result):
         return summarise_run(self._run)
 
     @property
-    def _of_ap(self) -> OKSDiagnosis:
-        if not isinstance(self._run.diagnosis, OKSDiagnosis):
+    def _gains(self) -> Gains:
+        if (gains := self._run.diagnosis.gains) is None:
             raise AttributeError('Only a report on AP has values by OKS threshold.')
-        return self._run.diagnosis
+        return gains

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from abc import abstractmethod
 from dataclasses import replace
 from typing import Any, Sequence
 
@@ -37,37 +38,64 @@ from .result import Result
 class SigmaResult(Result):
     """`sigmas` has one for each of `names`, and NaN where there is no estimate."""
 
+    def __init__(self, sigmas: np.ndarray, skeleton: Skeleton, findings: Sequence[Finding]) -> None:
+        self.names, self.sigmas, self.findings = skeleton.names, sigmas, findings
+        self._skeleton = skeleton
+
+    def to_dict(self) -> dict[str, Any]:
+        content = dict(names=self.names, sigmas=self.sigmas, findings=self.findings)
+        return document(**{**content, **self._figures()})
+
+    def write_metainfo(self, path: FilePath) -> None:
+        """Write a new MMPose metainfo file. A keypoint without an estimate gets the median."""
+        values = np.nan_to_num(self.sigmas, nan=np.nanmedian(self.sigmas))
+        skeleton = self._skeleton.with_sigmas(values.tolist())
+        write_metainfo(path, skeleton, f'MMPose metainfo, {self._origin()}.')
+
+    @abstractmethod
+    def _figures(self) -> dict[str, Any]: ...
+
+    @abstractmethod
+    def _origin(self) -> str: ...
+
+
+class _Explained(SigmaResult):
+    def __init__(
+        self, meaning: SigmaMeaning, skeleton: Skeleton, findings: Sequence[Finding]
+    ) -> None:
+        super().__init__(skeleton.sigmas, skeleton, findings)
+        self._meaning = meaning
+
+    def _figures(self) -> dict[str, Any]:
+        return vars(self._meaning)
+
+    def _origin(self) -> str:
+        return 'written by `oks-plugin sigmas`'
+
+    def _summary(self) -> Summary:
+        return [warnings_in(self.findings), *summarise_meaning(self._meaning, self._skeleton)]
+
+
+class _Estimated(SigmaResult):
     def __init__(
         self,
-        found: sigma_estimate.SigmaEstimate | SigmaMeaning,
+        estimate: sigma_estimate.SigmaEstimate,
         skeleton: Skeleton,
         findings: Sequence[Finding],
     ) -> None:
-        self._found, self._skeleton, self.findings = found, skeleton, findings
-        self.names = skeleton.names
-        self.sigmas = skeleton.sigmas if isinstance(found, SigmaMeaning) else found.sigmas
+        super().__init__(estimate.sigmas, skeleton, findings)
+        self._estimate = estimate
 
-    def to_dict(self) -> dict[str, Any]:
-        content: dict[str, Any] = dict(names=self.names, sigmas=self.sigmas, findings=self.findings)
-        content.update(vars(self._found))
-        if not isinstance(self._found, SigmaMeaning):
-            content['resampling'] = resampling_document(content.pop('units'))
-        return document(**content)
+    def _figures(self) -> dict[str, Any]:
+        figures = dict(vars(self._estimate))
+        figures['resampling'] = resampling_document(figures.pop('units'))
+        return figures
 
-    def write_metainfo(self, path: FilePath) -> None:
-        """Write an MMPose metainfo file. A keypoint without an estimate gets the median."""
-        origin = 'written by `oks-plugin sigmas`'
-        if not isinstance(self._found, SigmaMeaning):
-            origin = f'with sigmas from {self._found.pairs:,} instances labelled twice'
-        values = np.nan_to_num(self.sigmas, nan=np.nanmedian(self.sigmas))
-        write_metainfo(
-            path, self._skeleton.with_sigmas(values.tolist()), f'MMPose metainfo, {origin}.'
-        )
+    def _origin(self) -> str:
+        return f'with sigmas from {self._estimate.pairs:,} instances labelled twice'
 
     def _summary(self) -> Summary:
-        if isinstance(self._found, SigmaMeaning):
-            return [warnings_in(self.findings), *summarise_meaning(self._found, self._skeleton)]
-        return [warnings_in(self.findings), *summarise_estimate(self._found, self._skeleton)]
+        return [warnings_in(self.findings), *summarise_estimate(self._estimate, self._skeleton)]
 
 
 @refuses_unknown_options
@@ -118,7 +146,7 @@ def estimate_sigmas(
         sources = [] if predictions is None else [predictions]
         inputs = read_inputs(a, sources, reading, every_image=not sources).usable()
         poses = next((each.poses for each in inputs.predictions), None)
-        return SigmaResult(
+        return _Explained(
             explain_sigmas(inputs.truth, poses), inputs.truth.skeleton, inputs.findings
         )
     if predictions is not None:
@@ -142,7 +170,7 @@ def estimate_sigmas(
     estimate = sigma_estimate.estimate_sigmas(
         first.annotations, other, first.skeleton.mirror, first.units
     )
-    return SigmaResult(estimate, first.skeleton, findings)
+    return _Estimated(estimate, first.skeleton, findings)
 
 
 def _in_order_of(names: Sequence[str], file: LabelFile) -> Annotations:

@@ -105,7 +105,7 @@ def test_a_scoring_error_is_a_better_pose_with_a_lower_score():
     truth = dataset([annotation(figure(), 1)])
     for scores, errors in (((0.9, 0.5), 0), ((0.5, 0.9), 1)):
         results = [result(figure(), scores[0]), result(figure(55), scores[1])]
-        assert run_of(truth, results).diagnosis.instance_counts['score'] == errors
+        assert run_of(truth, results).diagnosis.gains.instance_counts['score'] == errors
 
 
 def test_placeholders_are_counted_apart():

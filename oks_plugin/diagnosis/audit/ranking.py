@@ -19,6 +19,8 @@ from .witness import Witness
 
 KINDS = ('mirrored', 'limbs exchanged', 'misplaced keypoint', 'on another object')
 _MIRRORED, _LIMBS, _MISPLACED, _ELSEWHERE = range(len(KINDS))
+# The other kinds concern a whole pose.
+OF_SOME_KEYPOINTS = _LIMBS, _MISPLACED
 # With fewer labels than this there is too little to learn their usual shape from.
 FEWEST_TO_LEARN = 30
 # The odds of each kind of fault before any evidence.

@@ -10,8 +10,9 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from ...diagnosis.base import Diagnosis
 from ...diagnosis.causes import CAUSES
-from ...diagnosis.oks import OKSDiagnosis
+from ...diagnosis.gains import Gains
 from ...formats.files import FilePath
 from ...metrics.matching import AT_75, THRESHOLDS
 from ...results import tables as numbers
@@ -53,7 +54,7 @@ def run_page(run: Run, images: Path | None, page: FilePath) -> str:
         budget=[
             dict(
                 row,
-                meaning=tables.meaning_of(row['cause'], diagnosis),
+                meaning=diagnosis.meaning(row['cause']),
                 unit=CAUSES[row['cause']].counted_in,
             )
             for row in tables.rows_of(numbers.budget_table(diagnosis))
@@ -64,7 +65,7 @@ def run_page(run: Run, images: Path | None, page: FilePath) -> str:
         is_long=is_long,
         pies=has_pies and plots.as_svg(plots.skeleton_errors(diagnosis)),
         slices=links.slices(run),
-        oks=_of_oks(diagnosis) if isinstance(diagnosis, OKSDiagnosis) else None,
+        oks=_of_ap(diagnosis, diagnosis.gains) if diagnosis.gains else None,
     )
 
 
@@ -127,20 +128,20 @@ def history_page(history: History) -> str:
     )
 
 
-def _of_oks(diagnosis: OKSDiagnosis) -> dict[str, Any]:
+def _of_ap(diagnosis: Diagnosis, gains: Gains) -> dict[str, Any]:
     curves = {
-        f'{t:.2f}': plots.precision_recall(diagnosis, i)
+        f'{t:.2f}': plots.precision_recall(gains, i)
         for i, t in enumerate(THRESHOLDS)
         if len(diagnosis.predictions)
     }
     return dict(
-        limits=diagnosis.rules.ks_limits,
-        gains=links.gains(diagnosis),
+        limits=diagnosis.settings['ks_limits'],
+        gains=links.paper_gains(gains),
         curves=_svgs(curves),
         first_curve=f'{THRESHOLDS[AT_75]:.2f}',
-        scores=_svgs(histograms.score_figures(diagnosis)),
-        false_positives=_svgs(histograms.false_positive_figures(diagnosis)),
-        false_negatives=_svgs(histograms.false_negative_figures(diagnosis)),
+        scores=_svgs(histograms.score_figures(gains)),
+        false_positives=_svgs(histograms.false_positive_figures(gains)),
+        false_negatives=_svgs(histograms.false_negative_figures(gains)),
     )
 
 

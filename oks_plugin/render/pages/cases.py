@@ -7,14 +7,13 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ...diagnosis.audit.ranking import KINDS
+from ...diagnosis.audit.ranking import KINDS, OF_SOME_KEYPOINTS
 from ...diagnosis.base import Diagnosis
 from ...diagnosis.causes import POINT_CAUSES, largest_first
-from ...diagnosis.classes import CLASSES, UNLABELLED
+from ...diagnosis.classes import CLASSES, GOOD, UNLABELLED
 from ...diagnosis.comparison import fixed_and_broken
 from ...diagnosis.lost_at import STAGES
 from ...diagnosis.oks import OKSDiagnosis
-from ...diagnosis.pck import PCKDiagnosis
 from ...model.annotations import Annotations
 from ...model.predictions import Predictions
 from ...model.ragged import first_best, ranks, run_starts
@@ -22,7 +21,15 @@ from ...model.skeleton import Skeleton
 from ...results.audit import Audit
 from ...results.comparison import Comparison
 from ..advice import LOST_AT
-from ..tables import meaning_of
+
+# The kinds of a diagnosis' cases. From the last on, there is one for each of `STAGES`.
+_ASSOCIATED, _DUPLICATE, _BACKGROUND, _UNDETECTED = range(4)
+# The marks of an audit's keypoints.
+_UNSUSPECTED, _SUSPECT = UNLABELLED, GOOD + 1
+# A pose without a label costs more, the higher it is ranked: by this power of its rank, roughly.
+_RANK_POWER = 4
+# In log odds. Objects without a label come after the labels that look wrong, and before the rest.
+_UNLABELLED_ODDS = -4
 
 
 @dataclass(frozen=True, eq=False)
@@ -32,12 +39,15 @@ class Cases:
     Attributes:
         annotation: Its row in `truth`.
         pose: Its row in `poses`, and `other` that of a second one to draw.
-        kind: An index into `kinds`, each with its `label` and what to call the `other` pose.
+        kind: An index into `kinds`, each with its `label`, what to call the `other` pose, and
+            whether it `isExtra` on an annotation that has a case of its own.
         weight: The heaviest is shown first.
         value: The figure called `value_name`, and `before` the other pose's.
         marks: For the first cases, each keypoint's index into `mark_names`, or past their end.
+            All but `GOOD` are faults.
         severity: Likewise, how bad each keypoint is, from 0 to 1.
         filters: Each has a `key` and a `label`, and selects by `kinds`, by a `mark` or by a `rank`.
+        orders_by_severity: Whether a selection of keypoints goes by that, and not by `weight`.
         rank: How far a pose is ranked too high.
     """
 
@@ -51,11 +61,13 @@ class Cases:
     weight: np.ndarray
     value: np.ndarray
     value_name: str
-    kinds: Sequence[dict[str, str]]
+    kinds: Sequence[dict[str, Any]]
     filters: Sequence[dict[str, Any]]
     marks: np.ndarray
     severity: np.ndarray
     mark_names: Sequence[str] = ()
+    value_digits: int = 2
+    orders_by_severity: bool = True
     before: np.ndarray = field(default_factory=lambda: np.empty(0))
     rank: np.ndarray = field(default_factory=lambda: np.empty(0))
     groups: dict[str, np.ndarray] = field(default_factory=dict)
@@ -68,80 +80,73 @@ class Cases:
 
 def of_diagnosis(diagnosis: Diagnosis) -> Cases:
     """Every scored pose, and every annotation that is left without one: the rows of the CSV."""
-    truth, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
-    unassociated = np.setdiff1d(np.arange(len(poses)), classes.pairs.prediction)
-    pose = np.r_[classes.pairs.prediction, unassociated]
-    lone = np.setdiff1d(np.flatnonzero(~truth.ignored), classes.pairs.annotation)
-    count, judged = len(pose) + len(lone), len(classes.pairs)
-    annotation, other = np.full((2, count), -1)
-    annotation[:judged], annotation[len(pose) :] = classes.pairs.annotation, lone
-    kind = np.zeros(count, int)
-    rank = np.zeros(count)
-    value = np.full(count, np.nan)
-    value[:judged] = classes.pairs.oks
-    weight = np.append(sum(diagnosis.instance_losses.values(), np.zeros(len(truth))), 0)[annotation]
+    annotations, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
+    roles, associated = diagnosis.roles, diagnosis.budget_classes.pairs
+    # The cases are the judged poses, then the other poses, then the annotations without one.
+    others = np.setdiff1d(np.arange(len(poses)), classes.pairs.prediction)
+    lone = np.setdiff1d(np.flatnonzero(~annotations.ignored), classes.pairs.annotation)
+    pose = np.r_[classes.pairs.prediction, others]
+    annotation = np.r_[classes.pairs.annotation, roles.nearest[others], lone]
+    role = np.select([roles.duplicate, roles.background], [_DUPLICATE, _BACKGROUND], _ASSOCIATED)
+    kind = np.r_[role[pose], _UNDETECTED + diagnosis.stage_lost_at[lone].clip(0)]
 
-    if isinstance(diagnosis, OKSDiagnosis):
-        roles = diagnosis.roles
-        pairs = diagnosis.budget_classes.pairs
-        of_poses = slice(len(pose))
-        annotation[judged : len(pose)] = roles.nearest[pose[judged:]]
-        kind[of_poses] = (roles.duplicate + 2 * roles.background)[pose]
-        kind[len(pose) :] = 3 + diagnosis.stage_lost_at[lone].clip(0)
-        taken_by = np.full(len(truth) + 1, -1)
-        taken_by[pairs.annotation] = pairs.prediction
-        other[kind == 1] = taken_by[annotation[kind == 1]]
-        rank[of_poses] = np.bincount(pairs.prediction, diagnosis.overrated, len(poses))[pose]
-        # A stray pose costs more, the higher it is ranked.
-        height = ranks(poses.score)[pose] ** 4
-        for number, cause in ((1, 'duplicate'), (2, 'background')):
-            share = height[kind[of_poses] == number]
-            weight[kind == number] = abs(diagnosis.budget[cause]) * share / max(share.sum(), 1)
-        severity = 1 - classes.ks
-    else:
-        assert isinstance(diagnosis, PCKDiagnosis)
-        radii = diagnosis.pck.distance / diagnosis.pck.threshold
-        severity = np.nan_to_num(radii / 8, nan=1).clip(0, 1)
+    pose_on = np.full(len(annotations) + 1, -1)
+    pose_on[associated.annotation] = associated.prediction
+    overrated = np.bincount(associated.prediction, diagnosis.overrated, len(poses))
+    return Cases(
+        annotations,
+        diagnosis.skeleton,
+        poses,
+        annotation=annotation,
+        pose=np.r_[pose, np.full(len(lone), -1)],
+        other=np.where(kind == _DUPLICATE, pose_on[annotation], -1),
+        kind=kind,
+        weight=_losses(diagnosis, annotation, pose, kind),
+        value=np.r_[classes.quality, np.full(len(others) + len(lone), np.nan)],
+        value_name=diagnosis.similarity,
+        kinds=[
+            dict(label=''),
+            dict(label='duplicate', other='The pose that it duplicates', isExtra=True),
+            dict(label='background'),
+            *(dict(label=f'undetected, lost at {LOST_AT[stage][0]}') for stage in STAGES),
+        ],
+        filters=_filters_by_cause(diagnosis),
+        marks=classes.label,
+        severity=diagnosis.severity,
+        mark_names=CLASSES,
+        rank=np.r_[overrated[pose], np.zeros(len(lone))],
+        groups=diagnosis.groups,
+    )
 
+
+def _losses(
+    diagnosis: Diagnosis, annotation: np.ndarray, pose: np.ndarray, kind: np.ndarray
+) -> np.ndarray:
+    """(cases,), each one's share of the budget. `pose` is of the first cases, which have one."""
+    by_annotation = np.sum(list(diagnosis.instance_losses.values()), axis=0)
+    losses = np.append(by_annotation, 0)[annotation]
+    for number, cause in ((_DUPLICATE, 'duplicate'), (_BACKGROUND, 'background')):
+        if len(chosen := np.flatnonzero(kind == number)):
+            share = ranks(diagnosis.predictions.score)[pose[chosen]] ** _RANK_POWER
+            losses[chosen] = abs(diagnosis.budget[cause]) * share / share.sum()
+    return losses
+
+
+def _filters_by_cause(diagnosis: Diagnosis) -> list[dict[str, Any]]:
     selectors: dict[str, dict[str, Any]] = dict(
         {cause: dict(mark=CLASSES.index(name)) for cause, name in POINT_CAUSES.items()},
         score=dict(rank=True),
-        duplicate=dict(kinds=[1]),
-        background=dict(kinds=[2]),
-        undetected=dict(kinds=list(range(3, 3 + len(STAGES)))),
+        duplicate=dict(kinds=[_DUPLICATE]),
+        background=dict(kinds=[_BACKGROUND]),
+        undetected=dict(kinds=[_UNDETECTED + stage for stage in range(len(STAGES))]),
     )
     filters = [
-        dict(key=cause, label=f'{cause}: {meaning_of(cause, diagnosis)}', **selectors[cause])
+        dict(key=cause, label=f'{cause}: {diagnosis.meaning(cause)}', **selectors[cause])
         for cause in largest_first(diagnosis.budget)
     ]
     if 'fine' not in diagnosis.budget:
-        filters.append(dict(key='fine', label='good: within the radius', mark=0))
-    kinds = [
-        dict(label=''),
-        dict(label='duplicate', other='The pose that it duplicates'),
-        dict(label='background'),
-    ]
-    kinds += [dict(label=f'undetected, lost at {LOST_AT[stage][0]}') for stage in STAGES]
-    value_name = 'OKS' if isinstance(diagnosis, OKSDiagnosis) else 'PCK'
-    return Cases(
-        truth,
-        diagnosis.skeleton,
-        poses,
-        annotation,
-        np.r_[pose, np.full(len(lone), -1)],
-        other,
-        kind,
-        weight,
-        value,
-        value_name,
-        kinds,
-        filters,
-        classes.label,
-        severity,
-        CLASSES,
-        rank=rank,
-        groups=diagnosis.groups,
-    )
+        filters.append(dict(key='fine', label='good: within the radius', mark=GOOD))
+    return filters
 
 
 def of_comparison(comparison: Comparison) -> Cases:
@@ -153,7 +158,7 @@ def of_comparison(comparison: Comparison) -> Cases:
     first_pose, first_oks = _best_poses(runs[0], 0)
     columns = []
     filters = []
-    kinds: list[dict[str, str]] = []
+    kinds: list[dict[str, Any]] = []
     for run, name, start in zip(runs[1:], names[1:], starts[1:]):
         pose, oks = _best_poses(run, start)
         for change, rows in zip(('fixed', 'broken'), fixed_and_broken(runs[0], run)):
@@ -168,17 +173,17 @@ def of_comparison(comparison: Comparison) -> Cases:
         truth,
         runs[0].skeleton,
         poses,
-        rows,
-        pose,
-        first_pose[rows],
-        kind,
-        abs(oks - first_oks[rows]),
-        oks,
-        'OKS',
-        kinds,
-        filters,
-        none,
-        none,
+        annotation=rows,
+        pose=pose,
+        other=first_pose[rows],
+        kind=kind,
+        weight=abs(oks - first_oks[rows]),
+        value=oks,
+        value_name='OKS',
+        kinds=kinds,
+        filters=filters,
+        marks=none,
+        severity=none,
         before=first_oks[rows],
     )
 
@@ -192,27 +197,29 @@ def of_audit(audit: Audit) -> Cases:
     model = (suspects.pose >= 0).argmax(axis=1)
     pose = suspects.pose[np.arange(len(suspects)), model]
     pose = np.r_[np.where(pose >= 0, pose + starts[model], -1), starts[-1] + np.arange(extra)]
+    is_marked = suspects.keypoints & np.isin(suspects.kind, OF_SOME_KEYPOINTS)[:, None]
     labels = [*KINDS, 'may lack a label']
     return Cases(
         audit.truth.annotations,
         audit.truth.skeleton,
         Predictions.joined([*models, audit.unlabelled]),
-        np.r_[suspects.row, np.full(extra, -1)],
-        pose,
-        np.full(len(pose), -1),
-        np.r_[suspects.kind, np.full(extra, len(KINDS))],
-        # They come after the labels that look wrong, and before those that look right.
-        np.r_[suspects.score, audit.unlabelled.score - 4],
-        np.r_[suspects.score, np.full(extra, np.nan)],
-        'score',
-        [dict(label=label) for label in labels],
-        [
+        annotation=np.r_[suspects.row, np.full(extra, -1)],
+        pose=pose,
+        other=np.full(len(pose), -1),
+        kind=np.r_[suspects.kind, np.full(extra, len(KINDS))],
+        weight=np.r_[suspects.score, audit.unlabelled.score + _UNLABELLED_ODDS],
+        value=np.r_[suspects.score, np.full(extra, np.nan)],
+        value_name='score',
+        kinds=[dict(label=label) for label in labels],
+        filters=[
             dict(key=label.replace(' ', '-'), label=label, kinds=[i])
             for i, label in enumerate(labels)
         ],
-        np.where(suspects.keypoints & np.isin(suspects.kind, (1, 2))[:, None], 1, UNLABELLED),
-        1.0 * suspects.keypoints,
-        ('', 'suspect'),
+        marks=np.where(is_marked, _SUSPECT, _UNSUSPECTED),
+        severity=1.0 * suspects.keypoints,
+        mark_names=('', 'suspect'),
+        value_digits=1,
+        orders_by_severity=False,
     )
 
 

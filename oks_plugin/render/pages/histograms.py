@@ -10,7 +10,7 @@ from typing import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...diagnosis.oks import OKSDiagnosis
+from ...diagnosis.gains import Gains
 from ...diagnosis.scores import highest_oks
 from ...diagnosis.slices import (
     CROWDING_EDGES,
@@ -22,7 +22,6 @@ from ...diagnosis.slices import (
 from ...metrics.matching import AT_50, holds_at
 from ...model.geometry import area_of_bounds
 from ...model.ragged import evenly
-from ...results.instances import prediction_outcomes
 from ..palette import COLOURS, INK
 from ..plots import canvas
 
@@ -31,19 +30,19 @@ _SIZES = ('<32', '32-64', '64-96', '96-128', '>128')
 _SCORE_BINS, _DOTS = 5, 3000
 
 
-def score_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
-    figures, misranked = {}, len(diagnosis.misranked[0])
-    if len(np.unique(diagnosis.predictions.score)) > 1:
-        figures['Score against OKS: a good score rises with it'] = _calibration(diagnosis)
+def score_figures(gains: Gains) -> dict[str, Figure]:
+    figures, misranked = {}, len(gains.misranked[0])
+    if len(np.unique(gains.evaluation.predictions.score)) > 1:
+        figures['Score against OKS: a good score rises with it'] = _calibration(gains)
     if misranked:
         caption = f'Objects whose best pose ranks below a worse one ({misranked:,})'
-        figures[caption] = _scoring(diagnosis)
+        figures[caption] = _scoring(gains)
     return figures
 
 
-def false_positive_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
-    poses, truth = diagnosis.evaluation.predictions, diagnosis.evaluation.annotations
-    outcomes = prediction_outcomes(diagnosis)
+def false_positive_figures(gains: Gains) -> dict[str, Figure]:
+    poses, truth = gains.evaluation.predictions, gains.evaluation.annotations
+    outcomes = gains.prediction_outcomes
     kinds = {kind: outcomes == kind for kind in ('background', 'duplicate', 'imprecise')}
     if not np.any(list(kinds.values())):
         return {}
@@ -58,12 +57,12 @@ def false_positive_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
     }
 
 
-def false_negative_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
-    truth, baseline = diagnosis.evaluation.annotations, diagnosis.evaluation.baseline
+def false_negative_figures(gains: Gains) -> dict[str, Figure]:
+    truth, baseline = gains.evaluation.annotations, gains.evaluation.baseline
     missed = baseline.owed & ~holds_at(baseline.found, AT_50)
     if not missed.any():
         return {}
-    undetected = diagnosis.gains.errors.undetected
+    undetected = gains.errors.undetected
     kinds = dict(undetected=undetected, imprecise=missed & ~undetected)
     bands = keypoint_bands(truth)
     band = np.argmax(list(bands.values()), axis=0)
@@ -85,9 +84,9 @@ def false_negative_figures(diagnosis: OKSDiagnosis) -> dict[str, Figure]:
     }
 
 
-def _calibration(diagnosis: OKSDiagnosis) -> Figure:
-    evaluation = diagnosis.evaluation
-    judged = prediction_outcomes(diagnosis) != 'ignored'
+def _calibration(gains: Gains) -> Figure:
+    evaluation = gains.evaluation
+    judged = gains.prediction_outcomes != 'ignored'
     score = evaluation.predictions.score[judged]
     oks = highest_oks(evaluation, evaluation.predictions)[judged]
     figure, axes = canvas(xlabel='Score', ylabel='Highest OKS', ylim=(0, 1))
@@ -102,8 +101,8 @@ def _calibration(diagnosis: OKSDiagnosis) -> Figure:
     return figure
 
 
-def _scoring(diagnosis: OKSDiagnosis) -> Figure:
-    best_scored, best_located = diagnosis.misranked
+def _scoring(gains: Gains) -> Figure:
+    best_scored, best_located = gains.misranked
     figure, axes = canvas(
         xlabel='OKS of the best pose less that of the best-scored', ylabel='Instances'
     )

@@ -10,8 +10,7 @@ from urllib.parse import quote, urlencode
 from ...diagnosis.base import Diagnosis
 from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import CLASSES
-from ...diagnosis.gains import STEPS, ap_by_step
-from ...diagnosis.oks import OKSDiagnosis
+from ...diagnosis.gains import STEPS, Gains, ap_by_step
 from ...results.run import Run
 from .. import tables
 from ..layout import Table, gain, points
@@ -73,9 +72,9 @@ def slices(run: Run) -> dict[str, LinkedTable]:
     return found
 
 
-def gains(diagnosis: OKSDiagnosis) -> LinkedTable:
-    alone = diagnosis.gains.gain_alone
-    after = ap_by_step(diagnosis.gains.cumulative)
+def paper_gains(gains: Gains) -> LinkedTable:
+    alone = gains.gain_alone
+    after = ap_by_step(gains.cumulative)
     rows = [[step, gain(alone[step]), points(after[step].mean())] for step in STEPS]
     return LinkedTable(Table(['Correction', 'AP gain alone', 'AP after it and those above'], rows))
 

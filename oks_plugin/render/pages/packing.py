@@ -7,11 +7,12 @@ from typing import Any
 
 import numpy as np
 
+from ...diagnosis.classes import GOOD
 from ...diagnosis.slices import parts_of
 from ...formats.files import FilePath, to_json
 from ...model.file_names import without_home
 from ...model.geometry import bounds_of_points
-from ...model.limbs import limbs_of, sides_of
+from ...model.limbs import RIGHT, limbs_of, sides_of
 from ..palette import COLOURS
 from .cases import Cases
 from .photos import Photos, photo_data
@@ -38,6 +39,7 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             names=skeleton.names,
             limbs=limbs_of(skeleton, truth),
             sides=sides_of(skeleton).tolist(),
+            right=RIGHT,
             groups={name: members.tolist() for name, members in cases.groups.items()},
         ),
         images=dict(
@@ -75,7 +77,10 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
         marks=[
             dict(name=name, colour=COLOURS.get(name, COLOURS['miss'])) for name in cases.mark_names
         ],
+        goodMark=GOOD,
+        ordersBySeverity=cases.orders_by_severity,
         valueName=cases.value_name,
+        valueDigits=cases.value_digits,
     )
     budget = min(_PHOTO_BYTES, _PAGE_BYTES - len(to_json(data)))
     images = cases.image[_worst_first(cases)].tolist()

@@ -11,6 +11,7 @@ function unpack(key, value) {
 export const data = JSON.parse(document.getElementById('data').textContent, unpack);
 export const { cases, images, poses, skeleton, truth } = data;
 export const keypointCount = skeleton.names.length;
+export const NOT_JUDGED = -1;
 
 /** The keypoints of a row of `truth` or `poses`, as [x, y], or null where there is none. */
 export function pointsOf(instances, row) {
@@ -29,16 +30,16 @@ export function pointsOf(instances, row) {
   return [];
 }
 
-/** The index into `data.marks` of a case's keypoint, or -1 if it was not judged. */
+/** The index into `data.marks` of a case's keypoint, or `NOT_JUDGED`. */
 export function markOf(id, keypoint) {
   const mark = cases.marks[id * keypointCount + keypoint];
-  return mark < data.marks.length ? mark : -1;
+  return mark < data.marks.length ? mark : NOT_JUDGED;
 }
 
 /** The keypoints of a case that are marked as anything but good. */
 export function faultsOf(id) {
   const marks = skeleton.names.map((name, keypoint) => ({ keypoint, name, mark: markOf(id, keypoint) }));
-  return marks.filter(({ mark }) => mark > 0);
+  return marks.filter(({ mark }) => mark !== NOT_JUDGED && mark !== data.goodMark);
 }
 
 export function isOccluded(annotation, keypoint) {

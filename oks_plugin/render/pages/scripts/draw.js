@@ -23,18 +23,18 @@ const circle = ([x, y], r) => `M${x - r} ${y}a${r} ${r} 0 1 0 ${2 * r} 0a${r} ${
 const square = ([x, y], r) => `M${x - r} ${y - r}h${2 * r}v${2 * r}h${-2 * r}z`;
 
 function figure(points, layer, radius, isLettered = false) {
-  const { limbs, sides } = skeleton;
+  const { limbs, sides, right } = skeleton;
   const lines = (isRight) =>
     limbs
-      .filter(([a, b]) => points[a] && points[b] && sides[a] + sides[b] > 0 === isRight)
+      .filter(([a, b]) => points[a] && points[b] && (Math.sign(sides[a] + sides[b]) === right) === isRight)
       .map(([a, b]) => `M${points[a]}L${points[b]}`)
       .join('');
-  const joints = points.map((point, k) => (point ? (sides[k] > 0 ? square : circle)(point, radius) : ''));
+  const joints = points.map((point, k) => (point ? (sides[k] === right ? square : circle)(point, radius) : ''));
   const dots = svg('path', { d: joints.join(''), class: 'joint' });
   const isEnd = (k) => points[k] && sides[k] && limbs.filter((limb) => limb.includes(k) && limb.every((end) => points[end])).length === 1;
   const letters = (isLettered && !isDense ? [...points.keys()].filter(isEnd) : []).map((k) => {
     const place = { x: points[k][0], y: points[k][1] + (layer === 'label' ? 5 : -2.5) * radius };
-    return svg('text', { ...place, 'font-size': 3.6 * radius, 'text-anchor': 'middle' }, sides[k] > 0 ? 'R' : 'L');
+    return svg('text', { ...place, 'font-size': 3.6 * radius, 'text-anchor': 'middle' }, sides[k] === right ? 'R' : 'L');
   });
   return svg('g', { class: layer, 'data-layer': layer }, outlined(lines(false)), outlined(lines(true), 'right'), dots, letters);
 }

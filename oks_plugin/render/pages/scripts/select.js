@@ -1,5 +1,5 @@
 // Which cases a state selects, and in what order.
-import { cases, data, images, isOccluded, keypointCount, markOf, poses, skeleton, truth } from 'data';
+import { cases, data, images, isOccluded, keypointCount, markOf, NOT_JUDGED, poses, skeleton, truth } from 'data';
 
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const imageName = (id) => images.names[cases.image[id]] || images.ids[cases.image[id]];
@@ -19,7 +19,7 @@ export function keypointTest({ cause, keypoint, group, by, slice }) {
   const isByVisibility = by === 'visibility' && !Object.hasOwn(data.slices, by);
   if (mark === undefined && !keypoint && !members && !isByVisibility) return null;
   return (id, k) =>
-    (mark === undefined ? markOf(id, k) >= 0 : markOf(id, k) === mark) &&
+    (mark === undefined ? markOf(id, k) !== NOT_JUDGED : markOf(id, k) === mark) &&
     (!keypoint || k === Number(keypoint)) &&
     (!members || members.has(k)) &&
     (!isByVisibility || isOccluded(cases.annotation[id], k) === (slice === 'occluded'));
@@ -32,7 +32,7 @@ function caseTest({ cause, by, slice, q }) {
   const query = q?.trim().toLowerCase();
   const inImage = query && images.ids.map((id, i) => id.toLowerCase() === query || images.names[i].toLowerCase().includes(query));
   // A slice's own row counts each instance once, so there its duplicates are left out.
-  const isExtra = (id) => !cause && data.kinds[cases.kind[id]].label === 'duplicate';
+  const isExtra = (id) => !cause && data.kinds[cases.kind[id]].isExtra;
   return (id) =>
     (!filter.kinds || filter.kinds.includes(cases.kind[id])) &&
     (!filter.rank || cases.rank[id] > 0) &&
@@ -52,14 +52,14 @@ export function select(state) {
     if (hasKeypoint) {
       let [found, severity, judged] = [0, 0, 0];
       for (let k = 0; k < keypointCount; k++) {
-        judged += markOf(id, k) >= 0;
+        judged += markOf(id, k) !== NOT_JUDGED;
         if (!hasKeypoint(id, k)) continue;
         found += 1;
         severity += cases.severity[id * keypointCount + k];
       }
       if (!found) continue;
       keypoints += found;
-      if (data.marks[0].name) weights[id] = severity / (state.keypoint ? 1 : judged);
+      if (data.ordersBySeverity) weights[id] = severity / (state.keypoint ? 1 : judged);
     }
     ids.push(id);
   }

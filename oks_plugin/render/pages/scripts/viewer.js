@@ -10,7 +10,7 @@ let around = {};
 
 export function titleOf(id) {
   const [value, before] = [cases.value[id], cases.before[id]];
-  const digits = data.valueName === 'score' ? 1 : 2;
+  const digits = data.valueDigits;
   const from = before >= 0 ? `${before.toFixed(digits)} to ` : '';
   const figure = Number.isFinite(value) ? `${data.valueName} ${from}${value.toFixed(digits)}` : '';
   return [data.kinds[cases.kind[id]].label, figure].filter(Boolean).join(', ');
@@ -18,14 +18,13 @@ export function titleOf(id) {
 
 function identifiers(id) {
   const [image, pose] = [cases.image[id], cases.pose[id]];
-  const entries = {
+  const ids = {
     File: images.names[image],
     'Image id': images.ids[image],
     'Annotation id': truth.ids[cases.annotation[id]],
     Prediction: poses.index[pose],
-    'Its score': poses.score[pose]?.toPrecision(3),
   };
-  return Object.entries(entries)
+  return Object.entries({ ...ids, 'Its score': poses.score[pose]?.toPrecision(3) })
     .filter(([, value]) => value || value === 0)
     .flatMap(([name, value]) => {
       const code = html('code', {}, String(value));
@@ -33,7 +32,7 @@ function identifiers(id) {
         getSelection().selectAllChildren(code);
         navigator.clipboard?.writeText(code.textContent).catch(() => {}); // It stays selected.
       };
-      const copy = name !== 'Its score' && html('button', { type: 'button', 'aria-label': `Copy ${name}`, click }, 'Copy');
+      const copy = Object.hasOwn(ids, name) && html('button', { type: 'button', 'aria-label': `Copy ${name}`, click }, 'Copy');
       return [html('dt', {}, name), html('dd', {}, code, copy)];
     });
 }
