@@ -15,8 +15,8 @@ from tabulate import tabulate
 from oks_plugin.diagnosis.audit.ranking import KINDS, rank_suspects
 from oks_plugin.diagnosis.audit.unclaimed import Unclaimed
 from oks_plugin.formats.reading import Reading
+from oks_plugin.model.anatomy import sides_of
 from oks_plugin.model.annotations import Annotations
-from oks_plugin.model.limbs import sides_of
 from oks_plugin.model.skeleton import Skeleton
 from oks_plugin.workflows.inputs import WITHOUT_NMS, read_inputs
 

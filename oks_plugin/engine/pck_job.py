@@ -13,9 +13,9 @@ from ..formats.metainfo import skeleton_of_dataset
 from ..formats.reading import Reading
 from ..formats.samples import Sample
 from ..metrics.pck import PCK
+from ..model.anatomy import usual_groups
 from ..model.file_names import parts_of, shared_folders
 from ..model.geometry import boxes_of_bounds
-from ..model.parts import usual_groups
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from functools import cached_property
+from hashlib import blake2b
 from typing import Any, Mapping, Sequence
 
 import numpy as np
@@ -149,6 +150,13 @@ class Annotations(Instances):
         """COCO's limit on predictions, or more if an image has more objects of one category."""
         in_group = np.unique(self.group[~self.ignored], return_counts=True)[1]
         return int(in_group.max(initial=COCO_MAX_DETS))
+
+    @property
+    def digests(self) -> set[str]:
+        """Recognise the annotations that count by their keypoints, under any id, name or order."""
+        points = np.nan_to_num(np.dstack([self.x, self.y])[~self.ignored])
+        pixels = points.clip(-1e9, 1e9).round().astype('<i4')
+        return {blake2b(each.tobytes(), digest_size=6).hexdigest() for each in pixels}
 
     def on_images(self, chosen: np.ndarray) -> Annotations:
         """Those of the images that a mask selects, in a catalogue of these alone."""

@@ -26,8 +26,8 @@ class Recipe:
         score_mode: None keeps the poses' own scores.
         sigmas: Those that the settings were fitted with, if known.
         needs: The fields of a result that they were fitted with, beside the keypoints.
-        tuned_on: The `fingerprint` of the labels that they were fitted to.
-        tuned_ap: Their AP on those labels, from a release that stored no fingerprint.
+        tuned_on: Some `digests` of the annotations that they were fitted to.
+        tuned_ap: Their AP on those, from a release that stored no digests.
     """
 
     score_mode: str | None = None

@@ -17,7 +17,6 @@ from ..model.predictions import Predictions
 from ..model.ragged import ranks
 from ..model.sources import GroundTruth
 from ..model.units import Units
-from .fingerprint import fingerprint
 from .nudging import fit_nudge, nudge, nudge_terms
 from .pipeline import apply_nms, suppress_and_merge
 from .recipe import Recipe
@@ -26,6 +25,7 @@ from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES
 from .settings import NMSSettings
 
 _FOLDS = 5
+_DIGESTS_STORED = 256
 _ROUNDING = 1e-9
 # A nudge has many coefficients, and so wins a little on its own images even where there is no bias.
 _NUDGE_MARGIN = 0.002
@@ -56,7 +56,7 @@ class Tuning:
         all_images_ap: What `config` gives on them, which flatters it.
         sigmas: Those that NMS and the rescorer were fitted with.
         needs: The fields of a result that they rely on, beside the keypoints.
-        tuned_on: The `fingerprint` of the labels, if `config` was fitted to them.
+        tuned_on: A sample of the annotations' `digests`, if `config` was fitted to them.
     """
 
     baseline_ap: float
@@ -136,7 +136,7 @@ def tune(
         sigmas=truth.skeleton.sigmas,
         needs=needs,
         iou_type=truth.protocol.iou_type,
-        tuned_on=fingerprint(truth.annotations),
+        tuned_on=sorted(truth.annotations.digests)[:_DIGESTS_STORED],
         units=truth.units,
         folds=folds,
     )

@@ -25,7 +25,7 @@ from .layout import (
     span,
     warnings_in,
 )
-from .units import interval_scope, name_units
+from .sentences import interval_scope, name_units
 
 SCORES = {'AP': 'AP', 'AP .5': 'AP50', 'AP .75': 'AP75', 'AR': 'AR'}
 KEYPOINT_NOTE = 'These intervals allow for the number of keypoints.'

@@ -1,4 +1,4 @@
-"""The sentences of a diagnosis, shared by the log and the page."""
+"""The sentences that the log and the pages share."""
 
 from __future__ import annotations
 
@@ -12,10 +12,10 @@ from ..model.annotations import Annotations
 from ..model.findings import count_of
 from ..model.geometry import AREA_PER_BOX
 from ..model.sources import Conventions
+from ..model.units import VIDEO_FIELDS, Units
 from ..results.run import Origin, Run
 from .advice import LOST_AT
 from .layout import gain, listed, points, shorten, span
-from .units import interval_scope
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -136,3 +136,19 @@ def _area(run: Run) -> str:
     if abs(ratio - 1) < 0.02:
         text += ", so `area` is the box itself and OKS is looser than with COCO's segments"
     return text
+
+
+def name_units(units: Units) -> str:
+    """Such as '4 videos'."""
+    if units.are_blocks:
+        return f'{count_of(len(units), "block")} of consecutive frames'
+    if units.by == 'image' or units.by in VIDEO_FIELDS:
+        return count_of(len(units), 'image' if units.by == 'image' else 'video')
+    return f'{count_of(len(units), "value")} of {shorten(units.by)}'
+
+
+def interval_scope(units: Units) -> str:
+    """What follows an interval: nothing for single images, which is what readers assume."""
+    if units.are_blocks:
+        return f', for this {"video" if units.by in VIDEO_FIELDS else shorten(units.by)} alone'
+    return '' if units.by == 'image' else f', over {name_units(units)}'

@@ -9,7 +9,7 @@ from ..diagnosis.sigma_meaning import KS_LEVELS, SIZE_PERCENTILES, SigmaMeaning
 from ..model.findings import count_of, some
 from ..model.skeleton import Skeleton
 from .layout import Paragraph, Summary, Table, number, points
-from .units import interval_scope
+from .sentences import interval_scope
 
 
 def summarise_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> Summary:

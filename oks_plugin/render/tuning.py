@@ -7,7 +7,7 @@ from typing import Any
 from ..model.units import FEWEST_IMAGES
 from ..postprocess.tuning import Tuning
 from .layout import Paragraph, Summary, gain, points, span
-from .units import interval_scope
+from .sentences import interval_scope
 
 _EVALUATORS = ('val_evaluator', 'test_evaluator')
 

@@ -13,13 +13,13 @@ from ..diagnosis.pck import PCKDiagnosis
 from ..formats.coco.fields import Record, with_fields
 from ..formats.reading import Reading
 from ..metrics.pck import PCK
+from ..model.anatomy import usual_groups
 from ..model.annotations import Annotations
 from ..model.arrays import KeypointNames, as_ids, as_numbers
 from ..model.findings import Finding, InputError, count_of
 from ..model.instances import Catalogue, tabulate_ids
 from ..model.limits import refuse_too_many_keypoints
 from ..model.options import Groups, Name, Options, Positive, distinct, refuses_unknown_options
-from ..model.parts import usual_groups
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton

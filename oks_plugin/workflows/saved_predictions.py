@@ -15,7 +15,6 @@ from ..model.findings import Finding
 from ..model.instances import positions
 from ..model.sources import GroundTruth, PredictionFile
 from ..postprocess.choice import Postprocessing
-from ..postprocess.fingerprint import label_digests
 from ..postprocess.recipe import Recipe
 from .predictions import PreparedPredictions, prepare
 
@@ -65,8 +64,9 @@ def _on_tuning_labels(
     if recipe.tuned_ap is not None:
         is_seen = abs(evaluate(truth, prepared.poses).baseline.ap - recipe.tuned_ap) < 1e-6
     else:
-        stored = set(recipe.tuned_on)
-        is_seen = bool(stored) and not stored.isdisjoint(label_digests(truth.annotations))
+        is_seen = bool(recipe.tuned_on) and not truth.annotations.digests.isdisjoint(
+            recipe.tuned_on
+        )
     message = (
         'The settings were tuned on labels that are among these, which flatters AP. Publish the '
         'held-out figure of `tune`, or evaluate on other images.'

@@ -15,7 +15,7 @@ from survey_configs import evaluate_with_hook
 from oks_plugin import DiagnosisHook
 from oks_plugin.engine import diagnosers, hook
 from oks_plugin.formats.metainfo import skeleton_of_dataset
-from oks_plugin.model.parts import usual_groups
+from oks_plugin.model.anatomy import usual_groups
 
 
 def evaluator_of(metrics, dataset='coco'):

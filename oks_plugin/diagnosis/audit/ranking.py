@@ -7,8 +7,8 @@ from typing import Sequence
 
 import numpy as np
 
+from ...model.anatomy import limbs_of
 from ...model.annotations import Annotations
-from ...model.limbs import limbs_of
 from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
 from .elsewhere import RULE_ALONE, elsewhere_odds

@@ -14,7 +14,7 @@ from typing import Sequence
 import numpy as np
 
 from ...metrics.logistic import fit_logistic
-from ...model.limbs import sides_of
+from ...model.anatomy import sides_of
 from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
 from .witness import Witness

@@ -11,9 +11,9 @@ from typing import Sequence
 import numpy as np
 
 from ...metrics.logistic import fit_logistic
+from ...model.anatomy import typical_distances
 from ...model.annotations import Annotations
 from ...model.geometry import bounds_of_boxes
-from ...model.limbs import typical_distances
 from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
 from .witness import Witness

@@ -10,9 +10,9 @@ import numpy as np
 from ...diagnosis.classes import GOOD
 from ...diagnosis.slices import parts_of
 from ...formats.files import FilePath, to_json
+from ...model.anatomy import RIGHT, limbs_of, sides_of
 from ...model.file_names import without_home
 from ...model.geometry import bounds_of_points
-from ...model.limbs import RIGHT, limbs_of, sides_of
 from ..palette import COLOURS
 from .cases import Cases
 from .photos import Photos, photo_data
