@@ -6,8 +6,8 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..model.file_names import base_name, find_images, parts_of, plain_stem
-from ..model.findings import Finding, count_of, some
+from ..model.file_names import base_name, find_images, plain_stem, split_path
+from ..model.findings import Finding, format_count, some
 from ..model.instances import ANY_CATEGORY, Catalogue, positions
 from ..model.predictions import Predictions
 from ..model.skeleton import find_names
@@ -15,7 +15,7 @@ from ..model.sources import GroundTruth
 from .patterns import mean_fit
 
 
-def images_of(
+def match_images(
     poses: Predictions, truth: GroundTruth, are_names: bool
 ) -> tuple[np.ndarray, list[Finding]]:
     """The position of each of the poses' images, by id or by file name. -1 is not found."""
@@ -61,7 +61,7 @@ def align(
     if no_image.any():
         strays = [own.image_ids[i] for i in np.unique(poses.image[no_image])]
         message = (
-            f'The `image_id` of {count_of(no_image.sum(), "prediction")} in {name} '
+            f'The `image_id` of {format_count(no_image.sum(), "prediction")} in {name} '
             f'({_typed(strays)}) is not in {base_name(truth.file.name)} '
             f'({_typed(catalogue.image_ids)}), nor the name of one of its files, so they cannot be '
             'scored. Use the annotations of these images, with ids of the same type.'
@@ -70,7 +70,7 @@ def align(
     if no_category.any():
         strays = [own.category_ids[i] for i in np.unique(poses.category[no_category])]
         message = (
-            f'The category of {count_of(no_category.sum(), "prediction")} ({some(strays)}) is not '
+            f'The category of {format_count(no_category.sum(), "prediction")} ({some(strays)}) is not '
             f"among the annotations' categories ({some(catalogue.category_ids)}), so they count "
             'for nothing and AP may be 0. Use the same `category_id` in both, or choose one with '
             '--category. MMPose gives 1 to detector boxes and bottom-up poses.'
@@ -117,9 +117,9 @@ def map_keypoints(
 
 def _may_be_stems(ids: Sequence[Any], catalogue: Catalogue) -> bool:
     """Whether all these ids are file stems, and one is that of an image with another id."""
-    stems = [plain_stem(parts_of(name)[-1]) for name in catalogue.file_names]
+    stems = [plain_stem(split_path(name)[-1]) for name in catalogue.file_names]
     of_others = {stem for stem, own in zip(stems, catalogue.image_ids) if stem != str(own)}
-    as_stems = {plain_stem(parts_of(each)[-1]) for each in ids}
+    as_stems = {plain_stem(split_path(each)[-1]) for each in ids}
     return as_stems.issubset(stems) and not as_stems.isdisjoint(of_others)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model import geometry
 from ..model.annotations import Annotations
-from ..model.findings import Finding, Level, count_of, some
+from ..model.findings import Finding, Level, format_count, some
 from ..model.limits import MAX_INSTANCES_PER_IMAGE
 from ..model.protocol import WHOLEBODY_PARTS, Protocol
 from ..model.sources import Conventions, Stated
@@ -44,7 +44,9 @@ class AnnotationChecks:
         """A finding if any annotation is faulty, with their count and ids in place of `{}`."""
         if faulty.any():
             ids = self.truth.ids[faulty].tolist()
-            which = f'{faulty.sum():,} of {count_of(len(faulty), "annotation")} (ids {some(ids)})'
+            which = (
+                f'{faulty.sum():,} of {format_count(len(faulty), "annotation")} (ids {some(ids)})'
+            )
             yield Finding(level, code, message.replace('{}', which), ids)
 
     def share(self, faulty: np.ndarray) -> float:
@@ -231,7 +233,7 @@ class AnnotationChecks:
                 'warning',
                 'max-dets-low',
                 f'There are more annotations than the limit of {self.protocol.max_dets} '
-                f'predictions in {count_of(len(full), "image")} (ids '
+                f'predictions in {format_count(len(full), "image")} (ids '
                 f'{some(catalogue.image_ids[i] for i in full)}), so even perfect poses lose AP. '
                 f'Set `max_dets={owed.max()}` (--max-dets) or more.',
                 [catalogue.image_ids[i] for i in full],
@@ -242,7 +244,7 @@ class AnnotationChecks:
             yield Finding(
                 'warning',
                 'crowd-index-missing',
-                f'`crowdIndex` is missing from {count_of(len(unrated), "image")} (ids '
+                f'`crowdIndex` is missing from {format_count(len(unrated), "image")} (ids '
                 f'{some(catalogue.image_ids[i] for i in unrated)}), which AP(E), AP(M) and AP(H) '
                 "leave out. Add it, or use `iou_type='keypoints'`.",
                 [catalogue.image_ids[i] for i in unrated],

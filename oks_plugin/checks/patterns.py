@@ -10,7 +10,7 @@ import numpy as np
 from ..metrics.similarity import find_pairs
 from ..model import geometry
 from ..model.annotations import Annotations
-from ..model.findings import Finding, count_of
+from ..model.findings import Finding, format_count
 from ..model.predictions import Predictions
 from ..model.ragged import evenly, rank_in_run
 from ..model.skeleton import Skeleton
@@ -38,7 +38,7 @@ def find_pattern(
             best = after
             message = (
                 f'The predictions look as if they had {pattern}, which costs most of the AP: '
-                f'undoing it lifts the mean OKS of {count_of(len(truth), "sampled annotation")} '
+                f'undoing it lifts the mean OKS of {format_count(len(truth), "sampled annotation")} '
                 f'from {before:.2f} to {after:.2f}. {fix}'
             )
             findings = [Finding('warning', code, message)]

@@ -10,7 +10,7 @@ from ..metrics.pose_similarity import PoseSimilarity
 from ..metrics.similarity import find_pairs
 from ..metrics.suppression import suppress
 from ..model.annotations import Annotations
-from ..model.findings import Finding, Level, count_of, some
+from ..model.findings import Finding, Level, format_count, some
 from ..model.geometry import area_of_bounds
 from ..model.instances import Id
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_RIVAL_PAIRS
@@ -141,7 +141,7 @@ def _check_coverage(predictions: Predictions, annotations: Annotations) -> Itera
         )
     elif len(bare):
         message = (
-            f'There is no prediction in {len(bare):,} of {count_of(len(images), "labelled image")} '
+            f'There is no prediction in {len(bare):,} of {format_count(len(images), "labelled image")} '
             f'(ids {some(ids, 3)}).'
         )
         yield Finding('note', 'images-uncovered', message, ids)
@@ -161,7 +161,7 @@ def _check_categories(predictions: Predictions, annotations: Annotations) -> Ite
         yield Finding(
             'warning',
             'category-unlabelled',
-            f'The category of {count_of(stray.sum(), "prediction")} is {which}, which has no '
+            f'The category of {format_count(stray.sum(), "prediction")} is {which}, which has no '
             'annotation, so they find nobody. Some exports list a placeholder category first, '
             f'which shifts the ids. The labels are in {named(np.unique(owed))[0]}: use those ids.',
             ids,
@@ -171,7 +171,7 @@ def _check_categories(predictions: Predictions, annotations: Annotations) -> Ite
         yield Finding(
             'warning',
             'category-unpredicted',
-            f'There are annotations but no predictions in {count_of(len(ids), "category")}: '
+            f'There are annotations but no predictions in {format_count(len(ids), "category")}: '
             f'{which}. Each adds an AP of 0 to the mean. Check that predictions carry the right '
             f'`category_id`.{_box_file_cause(ids)}',
             ids,
@@ -204,7 +204,7 @@ def _check_poses(predictions: Predictions) -> Iterator[Finding]:
         yield Finding(
             'warning',
             'predicted-box-layout',
-            f'`bbox` looks like {layout} in the {count_of(len(predictions), "prediction")}. Their '
+            f'`bbox` looks like {layout} in the {format_count(len(predictions), "prediction")}. Their '
             'areas are then wrong, which changes AP (M), AP (L) and NMS. Write x, y, w, h.',
         )
 
@@ -215,4 +215,4 @@ def _images(predictions: Predictions, faulty: np.ndarray) -> list[Id]:
 
 def _which(predictions: Predictions, faulty: np.ndarray) -> str:
     ids = some(_images(predictions, faulty))
-    return f'{faulty.sum():,} of {count_of(len(predictions), "prediction")} (image ids {ids})'
+    return f'{faulty.sum():,} of {format_count(len(predictions), "prediction")} (image ids {ids})'

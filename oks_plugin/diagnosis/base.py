@@ -15,8 +15,8 @@ from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.units import Units
 from .candidates import Roles
-from .causes import CAUSES, POINT_CAUSES, verdict_of
-from .classes import CLASSES, GOOD, JITTER, MISS, UNLABELLED, Classification, shares_of
+from .causes import CAUSES, POINT_CAUSES, largest_causes
+from .classes import CLASSES, GOOD, JITTER, MISS, UNLABELLED, Classification, to_shares
 from .gains import Gains
 from .lost_at import STAGES
 from .slices import Part, Slice, all_slices
@@ -37,7 +37,7 @@ class Offset:
     grows_with_scale: bool = False
 
 
-def median_of(offsets: np.ndarray) -> complex:
+def median_offset(offsets: np.ndarray) -> complex:
     return complex(np.median(offsets.real), np.median(offsets.imag))
 
 
@@ -149,7 +149,7 @@ class Diagnosis(ABC):
 
     @property
     def verdict(self) -> list[str]:
-        return verdict_of(self.budget)
+        return largest_causes(self.budget)
 
     @property
     def counts(self) -> dict[str, int]:
@@ -157,7 +157,7 @@ class Diagnosis(ABC):
 
     @property
     def shares(self) -> dict[str, float]:
-        return dict(zip(CLASSES, shares_of(self.classes.counts).tolist()))
+        return dict(zip(CLASSES, to_shares(self.classes.counts).tolist()))
 
     @property
     def cause_counts(self) -> dict[str, int]:
@@ -183,7 +183,7 @@ class Diagnosis(ABC):
                 rate[CLASSES.index(name)] = self.budget.get(cause, 0) / totals[CLASSES.index(name)]
         return rate[label] * self.shortfall
 
-    def losses_of(self, cause: str) -> np.ndarray:
+    def cause_point_losses(self, cause: str) -> np.ndarray:
         """`point_losses` of one cause alone."""
         return self.point_losses * (self.budget_classes.label == CLASSES.index(POINT_CAUSES[cause]))
 
@@ -197,7 +197,7 @@ class Diagnosis(ABC):
         rows = self.budget_classes.pairs.annotation
         count = len(self.annotations)
         return {
-            cause: np.bincount(rows, self.losses_of(cause).sum(axis=1), count)
+            cause: np.bincount(rows, self.cause_point_losses(cause).sum(axis=1), count)
             for cause in POINT_CAUSES
             if cause in self.budget
         }
@@ -212,7 +212,7 @@ class Diagnosis(ABC):
         is_near = (classes.label == GOOD) | (classes.label == JITTER)
         if not is_near.any() or not self._leans_one_way(np.where(is_near, classes.offset, 0)):
             return None
-        tried = self.offsets_tried(median_of(classes.offset[is_near]))
+        tried = self.offsets_tried(median_offset(classes.offset[is_near]))
         best = max(tried, key=lambda each: each.gain)
         return best if best.gain >= _SMALLEST_OFFSET_GAIN else None
 
@@ -225,7 +225,7 @@ class Diagnosis(ABC):
             totals.sum(axis=0) / counts.sum(axis=0).clip(1),
             self.resampling.means(image, totals, counts),
             _OFFSET_ERROR_RATE,
-            self.resampling.freedom_of(image, counts),
+            self.resampling.freedom_by_column(image, counts),
         ).T
         return bool(np.any((low > 0) | (high < 0)))
 
@@ -270,7 +270,7 @@ class Diagnosis(ABC):
     def resampled_shares(self) -> np.ndarray:
         """(resamples, classes)."""
         image = self.annotations.image[self.classes.pairs.annotation]
-        return shares_of(self.resampling.sums(image, self.classes.counts_by_pair))
+        return to_shares(self.resampling.sums(image, self.classes.counts_by_pair))
 
     @property
     def interval(self) -> np.ndarray | None:
@@ -282,5 +282,5 @@ class Diagnosis(ABC):
     def share_intervals(self) -> dict[str, np.ndarray | None]:
         if not self.units.allow_intervals:
             return dict.fromkeys(CLASSES)
-        intervals = self.resampling.interval(shares_of(self.classes.counts), self.resampled_shares)
+        intervals = self.resampling.interval(to_shares(self.classes.counts), self.resampled_shares)
         return dict(zip(CLASSES, intervals.clip(0, 1)))

@@ -35,6 +35,6 @@ def largest_first(budget: Mapping[str, float]) -> list[str]:
     return sorted(budget, key=lambda cause: -budget[cause])
 
 
-def verdict_of(budget: Mapping[str, float]) -> list[str]:
+def largest_causes(budget: Mapping[str, float]) -> list[str]:
     least = max(_ABOUT_EQUAL * max(budget.values()), NEGLIGIBLE)
     return [cause for cause in largest_first(budget) if budget[cause] >= least]

@@ -71,7 +71,7 @@ def count_classes(label: np.ndarray) -> np.ndarray:
     return np.bincount(keys.ravel(), minlength=bins * len(label)).reshape(-1, bins)[:, :UNLABELLED]
 
 
-def shares_of(counts: np.ndarray) -> np.ndarray:
+def to_shares(counts: np.ndarray) -> np.ndarray:
     """Counts as shares along the last axis, all 0 where there is nothing to share."""
     return counts / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
 

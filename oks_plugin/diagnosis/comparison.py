@@ -156,7 +156,7 @@ class Details:
     broken: np.ndarray
 
 
-def details_of(a: OKSDiagnosis, b: OKSDiagnosis) -> Details:
+def compare_in_detail(a: OKSDiagnosis, b: OKSDiagnosis) -> Details:
     return Details(_overall_differences(a, b), keypoint_differences(a, b), *fixed_and_broken(a, b))
 
 
@@ -201,4 +201,4 @@ def _resampled_mean_ks(run: OKSDiagnosis) -> tuple[np.ndarray, np.ndarray]:
     image = run.annotations.image[classes.pairs.annotation]
     judged = classes.label != UNLABELLED
     means = resampling.means(image, classes.ks * judged, judged)
-    return means, resampling.freedom_of(image, judged)
+    return means, resampling.freedom_by_column(image, judged)

@@ -54,7 +54,7 @@ class Corrections:
 
     def pairs_after(self, labels: Sequence[int]) -> Pairs:
         """The pairs once the keypoints of these classes have moved."""
-        return self._pairs((self._change * _is_one_of(self._label, labels)).sum(axis=1))
+        return self._pairs((self._change * _in_classes(self._label, labels)).sum(axis=1))
 
     def pairs_after_keypoint(self, keypoint: int) -> Pairs:
         """The pairs once every error of one keypoint is corrected."""
@@ -62,7 +62,7 @@ class Corrections:
 
     def poses_after(self, labels: Sequence[int]) -> Predictions:
         poses, rows = self._evaluation.predictions, self._classes.pairs.prediction
-        chosen = _is_one_of(self._classes.label, labels)
+        chosen = _in_classes(self._classes.label, labels)
         x, y = poses.x.astype(float), poses.y.astype(float)
         x[rows] = np.where(chosen, self._x, x[rows])
         y[rows] = np.where(chosen, self._y, y[rows])
@@ -94,5 +94,5 @@ def _corrected_offsets(
     return np.where(to_limit, landing, classes.attractor_offset)
 
 
-def _is_one_of(label: np.ndarray, chosen: Sequence[int]) -> np.ndarray:
+def _in_classes(label: np.ndarray, chosen: Sequence[int]) -> np.ndarray:
     return np.isin(np.arange(UNLABELLED + 1), chosen).take(label)

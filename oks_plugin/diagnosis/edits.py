@@ -13,7 +13,13 @@ from typing import Iterator
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
-from ..metrics.matching import BITS, EVERY_THRESHOLD, accept_in_order, seats_of, thresholds_reached
+from ..metrics.matching import (
+    BITS,
+    EVERY_THRESHOLD,
+    accept_in_order,
+    match_targets,
+    thresholds_reached,
+)
 from ..metrics.peaks import Peaks
 from ..model.ragged import rank_in_run, run_starts
 from .candidates import Candidates, Roles
@@ -59,7 +65,7 @@ class Edits:
             for left in (owed, owed & ~roles.undetected)
         ]
         self.counts = baseline.owed[pairs.annotation]
-        self.seat = seats_of(pairs.annotation, truth.crowd)
+        self.seat = match_targets(pairs.annotation, truth.crowd)
         self.duplicate, self.background = roles.duplicate[pairs.pose], roles.background[pairs.pose]
         self.undetected = roles.undetected[pairs.annotation]
         self.own = np.flatnonzero(pairs.is_own)
@@ -137,7 +143,7 @@ def _without_settled(
     is_open = _linked_to(
         ~roles.background[pairs.pose],
         pairs.pose,
-        seats_of(pairs.annotation, evaluation.annotations.crowd),
+        match_targets(pairs.annotation, evaluation.annotations.crowd),
     )
     never_false = EVERY_THRESHOLD * evaluation.oversized
     settled = pairs.pose[~is_open]

@@ -9,7 +9,7 @@ import numpy as np
 
 from .base import Diagnosis
 from .causes import NEGLIGIBLE, POINT_CAUSES
-from .slices import SIZE_EDGES, crowding_of, parts_of_users
+from .slices import SIZE_EDGES, overlap_band, parts_by_field
 
 # How far a part's share of the loss must exceed its share of the data, to be worth a mention.
 _EXCESS = 0.1
@@ -30,7 +30,7 @@ class Hotspot:
         return self.share_of_loss - self.share_of_data
 
 
-def hotspot_of(diagnosis: Diagnosis, cause: str) -> Hotspot | None:
+def find_hotspot(diagnosis: Diagnosis, cause: str) -> Hotspot | None:
     if cause not in diagnosis.instance_losses or diagnosis.budget[cause] < NEGLIGIBLE:
         return None
     worst = max(_candidates(diagnosis, cause), key=lambda spot: spot.excess, default=None)
@@ -47,8 +47,8 @@ def _candidates(diagnosis: Diagnosis, cause: str) -> Iterator[Hotspot]:
     parts = [
         ('small', '', truth.area < SIZE_EDGES[1]),
         ('large', '', truth.area >= SIZE_EDGES[3]),
-        ('crowded', '', crowding_of(truth) > 0),
-        *((part.kind, part.name, part.members) for part in parts_of_users(truth)),
+        ('crowded', '', overlap_band(truth) > 0),
+        *((part.kind, part.name, part.members) for part in parts_by_field(truth)),
     ]
     # Categories weigh the same in AP whatever their size, so each one's fair share is equal.
     used = np.unique(truth.category[~truth.ignored])
@@ -66,5 +66,5 @@ def _candidates(diagnosis: Diagnosis, cause: str) -> Iterator[Hotspot]:
         cause in POINT_CAUSES
         and _FEWEST_MEMBERS <= occluded.sum() < np.count_nonzero(visibility) / 2
     ):
-        lost = diagnosis.losses_of(cause)[occluded].sum()
+        lost = diagnosis.cause_point_losses(cause)[occluded].sum()
         yield Hotspot('occluded', '', lost / loss, occluded.sum() / np.count_nonzero(visibility))

@@ -171,7 +171,7 @@ class OKSDiagnosis(Diagnosis):
     def score_of_part(self, part: Part) -> tuple[float, float]:
         baseline = self.evaluation.baseline
         if part.category is not None:
-            return baseline.curves.ap_and_ar_of(part.category)
+            return baseline.curves.category_ap_and_ar(part.category)
         if part.images is not None:
             return baseline.ap_and_ar_on(part.images)
         # Only the poses on these objects: all the others' errors would swamp a small slice.

@@ -17,7 +17,7 @@ from ..model.predictions import Predictions
 from ..model.ragged import CHUNK
 from ..model.skeleton import Skeleton
 from ..model.units import Units
-from .base import Diagnosis, Offset, median_of
+from .base import Diagnosis, Offset, median_offset
 from .classes import CLASSES, GOOD, INVERSION, JITTER, MISS, SWAP, UNLABELLED, Classification
 from .slices import Part
 
@@ -104,11 +104,11 @@ class PCKDiagnosis(Diagnosis):
         # A tight radius cuts off the far side of a shifted cloud, so follow it to its centre.
         for _ in range(_RECENTRINGS):
             near = errors[abs(errors - share) < 2 * pck.threshold]
-            share = median_of(near) if len(near) else share
+            share = median_offset(near) if len(near) else share
 
         def offset(measure: str, before: PCK, shift: np.ndarray) -> Offset:
             moved = pck.predictions - np.stack([shift.real, shift.imag], axis=-1)
-            typical = median_of(shift[~np.isnan(shift)])
+            typical = median_offset(shift[~np.isnan(shift)])
             gain = replace(before, predictions=moved).value - before.value
             return Offset(
                 typical.real, typical.imag, gain, measure, grows_with_scale=shift.size > 1
@@ -124,12 +124,12 @@ class PCKDiagnosis(Diagnosis):
             yield offset(measure, before, share * scale)
 
     def score_of_part(self, part: Part) -> tuple[float, float]:
-        return self._score_of(part.members[:, None]), np.nan
+        return self._score_on(part.members[:, None]), np.nan
 
     def score_of_group(self, name: str) -> float:
-        return self._score_of(np.isin(np.arange(len(self.skeleton)), self.groups[name]))
+        return self._score_on(np.isin(np.arange(len(self.skeleton)), self.groups[name]))
 
-    def _score_of(self, chosen: np.ndarray) -> float:
+    def _score_on(self, chosen: np.ndarray) -> float:
         judged = self.pck.judged & chosen
         correct = (judged & (self.classes.label == GOOD)).sum(axis=0)
         score = (correct * self.pck.keypoint_weights(judged.sum(axis=0))).sum()

@@ -88,7 +88,7 @@ def estimate_sigmas(
     scatter = resampling.variance(resampling.means(image, np.where(used, error, 0), used))
     # With few pairs the scatter is itself unsure, so it is never taken below the Gaussian's.
     relative = np.fmax(scatter / variance**2, 1 / count.clip(1))
-    margin = np.exp(t_margin(relative, resampling.freedom_of(image, used), ERROR_RATE) / 2)
+    margin = np.exp(t_margin(relative, resampling.freedom_by_column(image, used), ERROR_RATE) / 2)
     sigmas = np.sqrt(variance)
     return SigmaEstimate(
         images=len(shared),

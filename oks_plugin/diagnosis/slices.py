@@ -60,7 +60,7 @@ class Slice:
 
 
 def all_slices(diagnosis: Diagnosis) -> list[Slice]:
-    slices = measure_slices(diagnosis, parts_of(diagnosis.annotations))
+    slices = measure_slices(diagnosis, all_parts(diagnosis.annotations))
     is_replaced = 'visibility' in field_names(diagnosis.annotations)
     return slices if is_replaced else [*slices, *_by_visibility(diagnosis)]
 
@@ -90,13 +90,13 @@ def field_names(truth: Annotations) -> list[str]:
     return [*truth.catalogue.fields, *truth.fields]
 
 
-def parts_of(truth: Annotations) -> list[Part]:
+def all_parts(truth: Annotations) -> list[Part]:
     """Each kind covers every instance once. A user's field replaces a kind of the same name."""
     built_in = [part for part in _built_in_parts(truth) if part.kind not in field_names(truth)]
-    return [*built_in, *parts_of_users(truth)]
+    return [*built_in, *parts_by_field(truth)]
 
 
-def crowding_of(truth: Annotations) -> np.ndarray:
+def overlap_band(truth: Annotations) -> np.ndarray:
     """An index into `CROWDING_NAMES` for each annotation."""
     # An annotation's own box is among those that it overlaps.
     overlaps = count_overlaps(truth, geometry.bounds_of_boxes(truth.box), truth) - ~truth.crowd
@@ -105,7 +105,7 @@ def crowding_of(truth: Annotations) -> np.ndarray:
 
 def _built_in_parts(truth: Annotations) -> Iterator[Part]:
     size = np.digitize(truth.area, SIZE_EDGES)
-    crowding = crowding_of(truth)
+    crowding = overlap_band(truth)
     for i, name in enumerate(SIZE_NAMES):
         yield Part('size', name, size == i)
     for i, name in enumerate(CROWDING_NAMES):
@@ -115,7 +115,7 @@ def _built_in_parts(truth: Annotations) -> Iterator[Part]:
         yield Part('category', name, truth.category == i, category=i)
 
 
-def parts_of_users(truth: Annotations) -> Iterator[Part]:
+def parts_by_field(truth: Annotations) -> Iterator[Part]:
     for kind, values in {**truth.catalogue.fields, **truth.fields}.items():
         names, codes = tabulate_ids(list(values))
         for i in sorted(range(len(names)), key=lambda i: _natural_order(names[i])):
@@ -139,7 +139,9 @@ def _by_visibility(diagnosis: Diagnosis) -> Iterator[Slice]:
         counts = count_classes(np.where(chosen, label, UNLABELLED).reshape(1, -1))[0]
         points = members[diagnosis.budget_classes.pairs.annotation]
         causes = [cause for cause in POINT_CAUSES if cause in diagnosis.budget]
-        losses = {cause: float(diagnosis.losses_of(cause)[points].sum()) for cause in causes}
+        losses = {
+            cause: float(diagnosis.cause_point_losses(cause)[points].sum()) for cause in causes
+        }
         yield Slice('visibility', name, int(counts.sum()), np.nan, np.nan, np.nan, counts, losses)
 
 

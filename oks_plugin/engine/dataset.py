@@ -15,7 +15,7 @@ from ..formats.metainfo import skeleton_of_dataset
 from ..formats.reading import Reading
 from ..model.converter import Converter
 from ..model.findings import Finding, InputError, refuse_errors
-from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_of
+from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_for_dataset
 from ..model.skeleton import Skeleton
 from ..model.sources import ANNOTATIONS_IN_MEMORY, GroundTruth, LabelFile
 from ..workflows.labels import check_labels, ground_truth
@@ -67,28 +67,28 @@ class Dataset:
 
         assumed = self.protocol.iou_type
         if len(skeleton) == WHOLEBODY_KEYPOINTS and not self.converter:
-            self.reading = replace(self.reading, iou_type=iou_type_of(self._name, assumed))
+            self.reading = replace(self.reading, iou_type=iou_type_for_dataset(self._name, assumed))
         if self._file is None:
-            self.read(_ann_file_of(self._name))
+            self.read(_registered_ann_file(self._name))
         elif self.protocol.iou_type != assumed:
             self.read(self._file.name)
         if self._file is None:
             counts = check_counts(skeleton, self.protocol, None, self.predicted_count)
             refuse_errors(self._on_sigmas + counts)
         else:
-            self.truth = self._truth_of(self._file)
+            self.truth = self._with_skeleton(self._file)
         self.protocol.require_groups_in(skeleton)
 
     def truth_in(self, coco: Mapping[str, Any]) -> GroundTruth:
         """From the annotations that came with the samples."""
-        return self._truth_of(self._labels(coco, ANNOTATIONS_IN_MEMORY))
+        return self._with_skeleton(self._labels(coco, ANNOTATIONS_IN_MEMORY))
 
     def _labels(self, source: Any, name: str) -> LabelFile:
         file = check_labels(read_labels(source, self.reading, name), self.reading)
         refuse_errors(file.findings)
         return file
 
-    def _truth_of(self, file: LabelFile) -> GroundTruth:
+    def _with_skeleton(self, file: LabelFile) -> GroundTruth:
         findings = self._on_sigmas
         if self.converter:
             file = replace(file, annotations=self.converter.annotations(file.annotations))
@@ -100,15 +100,15 @@ class Dataset:
         return truth
 
 
-def image_records_of(dataset_name: str | None) -> dict[str, Record]:
+def load_image_records(dataset_name: str | None) -> dict[str, Record]:
     """Samples carry no fields of their images, such as the video, so they come from the file."""
-    ann_file = _ann_file_of(dataset_name)
+    ann_file = _registered_ann_file(dataset_name)
     if not ann_file or not str(ann_file).endswith('.json'):
         return {}
     with get_local_path(ann_file) as path:
         return read_image_records(path)
 
 
-def _ann_file_of(dataset_name: str | None) -> str | None:
+def _registered_ann_file(dataset_name: str | None) -> str | None:
     """MMPose's datasets leave it in the message hub for their metric."""
     return MessageHub.get_current_instance().get_info(f'{dataset_name}_ann_file')

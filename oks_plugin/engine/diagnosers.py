@@ -18,7 +18,7 @@ from ..model.options import Groups, Name, Names, Options, PathName
 from ..model.units import AUTO
 from ..results.run import Run
 from . import outputs
-from .dataset import image_records_of
+from .dataset import load_image_records
 from .oks_job import OKSJob, StockOptions
 from .pck_job import pck_run
 from .report_dir import ReportDir
@@ -111,7 +111,7 @@ class Diagnoser:
 
     @cached_property
     def _image_records(self) -> dict[str, Record]:
-        return image_records_of(self.target.meta.get('dataset_name'))
+        return load_image_records(self.target.meta.get('dataset_name'))
 
     @cached_property
     def _oks_job(self) -> OKSJob:

@@ -14,7 +14,7 @@ from ..model.options import refuses_unknown_options
 from . import outputs
 from .diagnosers import Diagnoser, HookOptions
 from .report_dir import ReportDir
-from .stock import NotServed, metrics_by_dataset, target_of
+from .stock import NotServed, find_target, metrics_by_dataset
 
 _META_KEYS = ('id', 'img_id', 'img_path', 'category_id', 'dataset_name', 'ori_shape', 'crowd_index')
 
@@ -83,7 +83,9 @@ class DiagnosisHook(Hook):
                 self._report_dirs.setdefault(dataset, ReportDir(os.path.join(root, dataset or '')))
             report_dir = self._report_dirs.get(dataset)
             try:
-                diagnosers.append(Diagnoser(target_of(dataset, metrics), self._options, report_dir))
+                diagnosers.append(
+                    Diagnoser(find_target(dataset, metrics), self._options, report_dir)
+                )
             except NotServed as reason:
                 outputs.warn(f'No diagnosis{f" of {dataset}" if dataset else ""}: {reason}.')
         return diagnosers

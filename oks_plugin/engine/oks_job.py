@@ -23,7 +23,7 @@ from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
 from ..results.run import Run
-from ..workflows.diagnose import run_of
+from ..workflows.diagnose import evaluate_and_diagnose
 from ..workflows.predictions import PreparedPredictions, prepare
 from .dataset import Dataset
 from .outputs import never_fatal
@@ -126,7 +126,7 @@ class OKSJob:
         catalogue = truth.annotations.catalogue
         paths = [samples.photos.get(image_id, '') for image_id in catalogue.image_ids]
         photos = folder_of_images(catalogue.file_names, paths)
-        return replace(run_of(truth, prepared, self._rules), photos=photos)
+        return replace(evaluate_and_diagnose(truth, prepared, self._rules), photos=photos)
 
     def _as_file(self, samples: Collected) -> PredictionFile:
         """The poses as the stock metric hands them to its NMS."""

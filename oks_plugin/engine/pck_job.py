@@ -14,7 +14,7 @@ from ..formats.reading import Reading
 from ..formats.samples import Sample
 from ..metrics.pck import PCK
 from ..model.anatomy import usual_groups
-from ..model.file_names import parts_of, shared_folders
+from ..model.file_names import shared_folders, split_path
 from ..model.geometry import boxes_of_bounds
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
@@ -55,7 +55,7 @@ def pck_run(
     paths = [sample.get('img_path') for sample in samples]
     ids = [sample.get('img_id', i) for i, sample in enumerate(samples)]
     ids = paths if len(set(ids)) < len(set(paths)) else ids
-    photos = {key: '/'.join(parts_of(path)) for key, path in zip(ids, paths) if path}
+    photos = {key: '/'.join(split_path(path)) for key, path in zip(ids, paths) if path}
     folder = ''.join(f'{name}/' for name in shared_folders(photos.values()))
     images = {key: dict(file_name=path[len(folder) :]) for key, path in photos.items()}
     for key, path, sample in zip(ids, paths, samples):

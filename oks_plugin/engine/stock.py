@@ -47,7 +47,7 @@ def metrics_by_dataset(evaluator: Any) -> dict[str | None, list[Any]]:
     return {name: [metric] for name, metric in by_name.items()}
 
 
-def target_of(dataset: str | None, metrics: Sequence[Any]) -> Target:
+def find_target(dataset: str | None, metrics: Sequence[Any]) -> Target:
     """Raises `NotServed` if none of the metrics can be explained."""
     found: dict[str, Any] = {}
     described = {}

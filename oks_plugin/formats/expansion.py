@@ -45,14 +45,14 @@ def refuse_hdf5_expansion(path: Path, tables: Iterable[Any]) -> None:
 
 
 def size_without_sharing(
-    root: Any, parts_of: Callable[[Any], tuple[int, Iterable[Any]]], name: object
+    root: Any, contents: Callable[[Any], tuple[int, Iterable[Any]]], name: object
 ) -> int:
-    """Of a tree whose nodes may be shared. `parts_of` gives a node's own size and its children."""
+    """Of a tree whose nodes may be shared. `contents` gives a node's own size and its children."""
     sizes: dict[int, int] = {}
 
     def size(node: Any) -> int:
         if id(node) not in sizes:
-            own, children = parts_of(node)
+            own, children = contents(node)
             sizes[id(node)] = own + sum(map(size, children))
         return sizes[id(node)]
 

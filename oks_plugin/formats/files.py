@@ -34,7 +34,7 @@ def is_path(source: object) -> bool:
     return isinstance(source, (str, os.PathLike))
 
 
-def name_of(source: Any, otherwise: str) -> str:
+def source_name(source: Any, otherwise: str) -> str:
     """How messages refer to a source."""
     return os.fspath(source) if is_path(source) else otherwise
 
@@ -101,7 +101,7 @@ def decode(source: Any, shape: Any, name: str, layout: str = 'COCO', kind: str =
 def read_yaml(path: Path) -> Any:
     import yaml
 
-    def parts_of(node: yaml.Node) -> tuple[int, Iterable[yaml.Node]]:
+    def contents(node: yaml.Node) -> tuple[int, Iterable[yaml.Node]]:
         if isinstance(node, yaml.ScalarNode):
             return 1 + len(node.value), ()
         return 1, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
@@ -109,7 +109,7 @@ def read_yaml(path: Path) -> Any:
     text, limit = read_text(path, 'yaml'), MAX_BYTES['yaml']
     with reading_as('YAML', path):
         tree = yaml.compose(text, yaml.SafeLoader) if '*' in text else None
-    if tree and size_without_sharing(tree, parts_of, path) > limit:
+    if tree and size_without_sharing(tree, contents, path) > limit:
         raise InputError(
             f'The aliases in {path} unpack to more than the limit of {limit / 1e6:,.0f} MB. '
             'Remove them.'

@@ -82,10 +82,10 @@ def unpickle(stored: bytes, name: object) -> Any:
 def _refuse_repeats(content: Any, stored: int, name: object) -> None:
     """A pickle refers to an object again in two bytes, however large that is."""
     fix = 'It refers to the same data again and again: write it anew with the tool that it is of.'
-    refuse_expansion(name, stored, size_without_sharing(content, _parts_of, name), fix)
+    refuse_expansion(name, stored, size_without_sharing(content, _contents, name), fix)
 
 
-def _parts_of(value: Any) -> tuple[int, Iterable[Any]]:
+def _contents(value: Any) -> tuple[int, Iterable[Any]]:
     if isinstance(value, np.ndarray):
         return value.nbytes, value.flat if value.dtype == object else ()
     if isinstance(value, (str, bytes)):

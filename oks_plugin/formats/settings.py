@@ -7,7 +7,7 @@ import msgspec
 
 from ..model.findings import InputError
 from ..model.protocol import IouType
-from .files import FORMAT_VERSION, decode, name_of
+from .files import FORMAT_VERSION, decode, source_name
 
 
 class Config(msgspec.Struct):
@@ -29,7 +29,7 @@ class StoredSettings(msgspec.Struct):
 
 
 def read_settings(source: Any) -> StoredSettings:
-    name = name_of(source, 'the settings')
+    name = source_name(source, 'the settings')
     source = source.to_dict() if hasattr(source, 'to_dict') else source
     stored = decode(source, StoredSettings, name, "`oks-plugin tune`'s")
     if stored.format_version > FORMAT_VERSION:

@@ -11,7 +11,7 @@ import numpy as np
 
 from ..model import geometry
 from ..model.annotations import Annotations
-from ..model.file_names import DEEPEST_ENDING, find_images, parts_of
+from ..model.file_names import DEEPEST_ENDING, find_images, split_path
 from ..model.findings import InputError, some
 from ..model.instances import Catalogue
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_SLEAP_INSTANCES
@@ -137,17 +137,17 @@ def _refuse_too_large(file: Any, path: Path) -> None:
 def _video_names(project: Any) -> dict[int, str]:
     """The file name of each video, with as many of its folders as it takes to tell it apart."""
 
-    def path_of(video: Any) -> tuple[str, ...]:
+    def original_path(video: Any) -> tuple[str, ...]:
         while video.source_video is not None:  # A package holds frames of the original.
             video = video.source_video
         return tuple(
-            parts_of(video.filename if isinstance(video.filename, str) else video.filename[0])
+            split_path(video.filename if isinstance(video.filename, str) else video.filename[0])
         )
 
     def endings(path: tuple[str, ...]) -> list[tuple[str, ...]]:
         return [path[-n:] for n in range(1, min(len(path), DEEPEST_ENDING) + 1)]
 
-    paths = [path_of(video) for video in project.videos]
+    paths = [original_path(video) for video in project.videos]
     uses = Counter(ending for path in paths for ending in endings(path))
     names = []
     for place, path in enumerate(paths):

@@ -19,7 +19,7 @@ from .deeplabcut.split import split_files
 from .files import is_path, reading_as
 from .reading import Reading
 from .reports import diagnosis_files
-from .yolo.dataset import label_file_of, read_dataset
+from .yolo.dataset import label_path, read_dataset
 
 
 @dataclass(frozen=True)
@@ -45,7 +45,7 @@ def read_labels(source: Any, reading: Reading) -> LabelFile:
     if isinstance(source, Annotations):
         return arrays.read_labels(source)
     stated = reading.format if reading.format and FORMATS[reading.format].read_labels else None
-    name = _format_of(source, stated)
+    name = _detect_format(source, stated)
     if (read := FORMATS[name].read_labels) is None:
         raise InputError(
             f'{source} holds predictions ({name}), where labels were expected. Check the order of '
@@ -60,14 +60,14 @@ def open_predictions(source: Any, reading: Reading) -> Any:
     """COCO results as `ResultRecords`, and others as they are. `read_predictions` takes both."""
     if isinstance(source, Predictions):
         return source
-    is_coco = _format_of(source, reading.prediction_format or reading.format) == 'coco'
+    is_coco = _detect_format(source, reading.prediction_format or reading.format) == 'coco'
     return coco_results.ResultRecords.decode(source) if is_coco else source
 
 
 def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
     if isinstance(source, Predictions):
         return arrays.read_predictions(source)
-    name = _format_of(source, reading.prediction_format or reading.format)
+    name = _detect_format(source, reading.prediction_format or reading.format)
     # Ultralytics' JSON looks like COCO's, but counts categories in its own way.
     if (
         name == 'coco'
@@ -89,11 +89,11 @@ def files_read_with(source: str, split: str | None) -> list[str]:
     for description in [path] if path.suffix.lower() in ('.yaml', '.yml') else path.glob('*.y*ml'):
         with suppress(InputError):  # Reading it for the work will say what is wrong.
             _, photos, lists = read_dataset(description, split)
-            files += [description, *lists, *photos, *map(label_file_of, photos)]
+            files += [description, *lists, *photos, *map(label_path, photos)]
     return list(map(str, files))
 
 
-def _format_of(source: Any, stated: str | None) -> str:
+def _detect_format(source: Any, stated: str | None) -> str:
     if isinstance(source, (Annotations, Predictions)):
         raise InputError('Check the order of the arguments: annotations first, then predictions.')
     if not is_path(source):

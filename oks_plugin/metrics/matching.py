@@ -50,14 +50,14 @@ def match(
     preference = np.argsort(2 * chooser + ignored[near.annotation] - 1j * near.oks, kind='stable')
     near = near.take(preference)
 
-    seat = seats_of(near.annotation, crowd)
+    seat = match_targets(near.annotation, crowd)
     matched = np.zeros(len(pairs), BITS)
     reached = thresholds_reached(near.oks, thresholds)
     matched[rows[preference]] = accept_in_order(near.prediction, seat, reached)
     return matched
 
 
-def seats_of(annotation: np.ndarray, crowd: np.ndarray) -> np.ndarray:
+def match_targets(annotation: np.ndarray, crowd: np.ndarray) -> np.ndarray:
     """What each pair competes for. A crowd is never used up, so its pairs get a seat each."""
     return np.where(crowd[annotation], len(crowd) + np.arange(len(annotation)), annotation)
 

@@ -50,9 +50,9 @@ class PoseSimilarity:
     def may_reach(self, kept: np.ndarray, candidate: np.ndarray, floor: float) -> np.ndarray:
         a = self.poses.bounds.take(kept, axis=1)
         b = self.poses.bounds.take(candidate, axis=1)
-        return may_reach(floor, a, b, self.variances, self._area_of(kept, candidate))
+        return may_reach(floor, a, b, self.variances, self._pair_area(kept, candidate))
 
-    def _area_of(self, kept: np.ndarray, candidate: np.ndarray) -> np.ndarray:
+    def _pair_area(self, kept: np.ndarray, candidate: np.ndarray) -> np.ndarray:
         if self.mean_area:
             return self.area[kept] / 2 + self.area[candidate] / 2
         return self.area[kept]
@@ -62,7 +62,7 @@ class PoseSimilarity:
         dy = self.poses.y.take(candidate, axis=0)
         dx -= self.poses.x.take(kept, axis=0)
         dy -= self.poses.y.take(kept, axis=0)
-        ks = keypoint_similarity(dx, dy, self.variances, self._area_of(kept, candidate)[:, None])
+        ks = keypoint_similarity(dx, dy, self.variances, self._pair_area(kept, candidate)[:, None])
         masks = [
             mask.take(rows, axis=0)
             for mask, rows in ((self.kept_mask, kept), (self.candidate_mask, candidate))

@@ -45,7 +45,7 @@ class Curves:
     def mean_precision(self) -> np.ndarray:
         return self.precision.mean(axis=1)
 
-    def ap_and_ar_of(self, category: int) -> tuple[float, float]:
+    def category_ap_and_ar(self, category: int) -> tuple[float, float]:
         if category not in self.categories:
             return np.nan, np.nan
         place = np.searchsorted(self.categories, category)

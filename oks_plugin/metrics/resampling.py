@@ -71,7 +71,7 @@ class Resampling:
         count = self.sums(image, counts)
         return self.sums(image, totals) / np.where(count, count, np.nan)
 
-    def freedom_of(self, image: np.ndarray, counts: np.ndarray) -> np.ndarray:
+    def freedom_by_column(self, image: np.ndarray, counts: np.ndarray) -> np.ndarray:
         """(columns,), for `means` that only some units count in. NaN if it is a single unit."""
         return degrees_of_freedom(self._by_part(image, counts))
 

@@ -36,20 +36,20 @@ def typical_distances(truth: Annotations) -> np.ndarray:
     return np.where(count > 0, np.nansum(distance, axis=0) / count.clip(1), np.inf)
 
 
-def limbs_of(skeleton: Skeleton, truth: Annotations) -> list[tuple[int, int]]:
+def infer_limbs(skeleton: Skeleton, truth: Annotations) -> list[tuple[int, int]]:
     """The skeleton's own, or else the shortest tree through the labels."""
     if skeleton.limbs or len(skeleton) > _LARGEST_TREE:
         return list(skeleton.limbs)
     from scipy.sparse.csgraph import minimum_spanning_tree  # SciPy is slow to import.
 
-    distance, side = typical_distances(truth), sides_of(skeleton)
+    distance, side = typical_distances(truth), infer_sides(skeleton)
     can_join = np.isfinite(distance) & (side[:, None] * side >= 0)
     # To SciPy, 0 is no edge. Adding 1 to all lengths leaves the shortest tree as it is.
     ends = minimum_spanning_tree(np.where(can_join, distance + 1, 0)).nonzero()
     return list(zip(*(each.tolist() for each in ends)))
 
 
-def sides_of(skeleton: Skeleton) -> np.ndarray:
+def infer_sides(skeleton: Skeleton) -> np.ndarray:
     """(K,), `LEFT`, `MIDDLE` or `RIGHT`. Unless names tell, a pair's first is left."""
     sides = np.sign(np.arange(len(skeleton)) - skeleton.mirror)
     for k, (name, other) in enumerate(

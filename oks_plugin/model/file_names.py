@@ -22,32 +22,32 @@ DEEPEST_ENDING = 16
 def find_images(names: Sequence[Any], file_names: Sequence[str]) -> np.ndarray:
     """The position of each name among `file_names`, or -1 if it fits none or several."""
     found = np.full(len(names), -1)
-    for spell in (str, stem_of, plain_stem):
+    for spell in (str, without_suffix, plain_stem):
         if (open_rows := np.flatnonzero(found < 0)).size:
             again = _by_longest_ending([names[row] for row in open_rows], file_names, spell)
             found[open_rows] = np.where(np.isin(again, found), -1, again)
     return found
 
 
-def parts_of(path: Any) -> list[str]:
+def split_path(path: Any) -> list[str]:
     """Folders and file name, under either separator."""
     return _SEPARATORS.split(str(path))
 
 
-def stem_of(file_name: str) -> str:
+def without_suffix(file_name: str) -> str:
     return _SUFFIX.sub('', file_name)
 
 
 def plain_stem(file_name: str) -> str:
     """`139` for `000139.jpg`, as tools write it that turn stems into numbers."""
-    return _PADDING.sub('', stem_of(file_name))
+    return _PADDING.sub('', without_suffix(file_name))
 
 
 def _by_longest_ending(
     names: Sequence[Any], file_names: Sequence[str], spell: Callable[[str], str]
 ) -> np.ndarray:
     def endings(path: Any) -> list[tuple[str, ...]]:
-        *folders, file_name = parts_of(path)[-DEEPEST_ENDING:]
+        *folders, file_name = split_path(path)[-DEEPEST_ENDING:]
         return [(*folders[start:], spell(file_name)) for start in range(len(folders) + 1)]
 
     owner: dict[tuple[str, ...], int] = {}
@@ -67,7 +67,7 @@ def _by_longest_ending(
 
 def base_name(path: Any) -> str:
     """All that a report says of where a file is, since reports are shared."""
-    return as_unicode(next(filter(None, reversed(parts_of(path))), ''))
+    return as_unicode(next(filter(None, reversed(split_path(path))), ''))
 
 
 def as_unicode(name: str) -> str:
@@ -77,14 +77,14 @@ def as_unicode(name: str) -> str:
 
 def shared_folders(paths: Iterable[str]) -> list[str]:
     """Those that all paths start with."""
-    levels = zip(*(parts_of(path)[:-1] for path in paths))
+    levels = zip(*(split_path(path)[:-1] for path in paths))
     return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
 def without_home(names: Sequence[str]) -> list[str]:
     """Absolute paths lose the folders that they all start with. Other names stay."""
     shared = len(shared_folders([name for name in names if _ABSOLUTE.match(name)]))
-    return ['/'.join(parts_of(n)[shared:]) if _ABSOLUTE.match(n) else n for n in names]
+    return ['/'.join(split_path(n)[shared:]) if _ABSOLUTE.match(n) else n for n in names]
 
 
 def folder_of_images(names: Sequence[str], paths: Sequence[str]) -> Path | None:

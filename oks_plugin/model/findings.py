@@ -58,6 +58,6 @@ def some(values: Iterable[Any], limit: int = 5) -> str:
     return ', '.join(map(repr, shown)) + (', ...' if len(distinct) > limit else '')
 
 
-def count_of(count: Any, noun: str) -> str:
+def format_count(count: Any, noun: str) -> str:
     plural = noun[:-1] + 'ies' if noun.endswith('y') else noun + 's'
     return f'{count:,} {noun if count == 1 else plural}'

@@ -5,7 +5,7 @@ from __future__ import annotations
 import re
 from typing import Sequence
 
-from .file_names import parts_of, stem_of
+from .file_names import split_path, without_suffix
 
 _VIDEO_WORD = re.compile(
     r'(?<![a-z])(frames?|clips?|vid|videos?|seq|sequences?|mp4|avi|mov|mkv|labeled-data)(?![a-z])'
@@ -45,8 +45,8 @@ def frame_number(file_name: str) -> int | None:
 
 def _without_frame_number(file_name: str) -> tuple[str, str, int | None]:
     """The folder, the stem less its frame number, and that number."""
-    *folders, name = parts_of(file_name.lower())
-    folder, stem = '/'.join(folders), _ROBOFLOW_SUFFIX.sub('', stem_of(name))
+    *folders, name = split_path(file_name.lower())
+    folder, stem = '/'.join(folders), _ROBOFLOW_SUFFIX.sub('', without_suffix(name))
     found = _NUMBER_AFTER_FRAME.search(stem) or _LAST_NUMBER.search(stem)
     if found is None:
         return folder, stem, None

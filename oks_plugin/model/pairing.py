@@ -46,7 +46,7 @@ def map_pairs(
     `right_keys` is sorted. Pairs come by left index and then from the last right index to the
     first, and all pairs of one left index are in the same call.
     """
-    starts, sizes = _runs_of(left_keys, right_keys)
+    starts, sizes = _find_runs(left_keys, right_keys)
 
     def on_chunk(rows: slice) -> Sequence[np.ndarray]:
         left = np.repeat(np.arange(rows.start, rows.stop), sizes[rows])
@@ -68,11 +68,11 @@ def map_overlapping(
         return map_pairs(work, left.key, right.key, budget)
 
     grid = _Grid.fitted(left, right, side=int(np.sqrt(_longest_run(right.key))))
-    seeker, sought = grid.cells_of(left)
-    owner, owned = grid.cells_of(right)
+    seeker, sought = grid.occupied_cells(left)
+    owner, owned = grid.occupied_cells(right)
     by_cell = np.argsort(owned)
-    starts, sizes = _runs_of(sought, owned[by_cell])
-    if 2 * sizes.sum() > _runs_of(left.key, right.key)[1].sum():
+    starts, sizes = _find_runs(sought, owned[by_cell])
+    if 2 * sizes.sum() > _find_runs(left.key, right.key)[1].sum():
         return map_pairs(work, left.key, right.key, budget)
     owner, last = owner[by_cell], len(right.key) - 1
 
@@ -110,7 +110,7 @@ class _Grid(NamedTuple):
                 return grid
             side = side * 2 // 3
 
-    def cells_of(self, places: Places) -> tuple[np.ndarray, np.ndarray]:
+    def occupied_cells(self, places: Places) -> tuple[np.ndarray, np.ndarray]:
         """The item and the cell of every cell that an item is in, by item. No keys share a cell."""
         side = len(self.x_lines) + 1
         if places.points is None:
@@ -139,7 +139,7 @@ def _longest_run(keys: np.ndarray) -> int:
     return int(run_sizes(run_starts(keys), len(keys)).max(initial=0))
 
 
-def _runs_of(keys: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+def _find_runs(keys: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """Where each key first stands `among` sorted ones, and how often."""
     starts = np.searchsorted(among, keys)
     return starts, np.searchsorted(among, keys, 'right') - starts

@@ -60,7 +60,7 @@ class Protocol:
         }
 
 
-def iou_type_of(dataset_name: str | None, stated: IouType) -> IouType:
+def iou_type_for_dataset(dataset_name: str | None, stated: IouType) -> IouType:
     """MMPose's whole-body configs name no protocol, so their dataset has to."""
     is_wholebody = stated == 'keypoints' and dataset_name in WHOLEBODY_DATASETS
     return 'keypoints_wholebody' if is_wholebody else stated

@@ -30,7 +30,7 @@ class Postprocessing(Options):
     @cached_property
     def asked_for(self) -> Recipe | None:
         """What `nms` names. None leaves the choice to each file."""
-        return None if self.nms is None else _recipe_of(self.nms)
+        return None if self.nms is None else _parse_nms(self.nms)
 
     def recipe_for(self, file: PredictionFile) -> Recipe:
         recipe = self.asked_for or Recipe(nms=nms_awaited_by(file))
@@ -48,7 +48,7 @@ def nms_awaited_by(file: PredictionFile) -> NMSSettings | None:
     return NMSSettings.parse(_BY_NAME['mmpose']) if file.precedes_nms else None
 
 
-def _recipe_of(nms: Any) -> Recipe:
+def _parse_nms(nms: Any) -> Recipe:
     if isinstance(nms, str) and nms == 'none':
         return Recipe()
     if isinstance(nms, OKSNMS):

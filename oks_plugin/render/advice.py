@@ -9,8 +9,8 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import POINT_CAUSES
 from ..diagnosis.classes import INVERSION, JITTER, MISS
-from ..diagnosis.hotspots import Hotspot, costliest_keypoints, hotspot_of
-from ..model.findings import count_of
+from ..diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
+from ..model.findings import format_count
 from ..model.ragged import ranks
 from ..results.run import Run
 from .layout import listed, pixels, shorten
@@ -65,8 +65,8 @@ def advice_for(run: Run, cause: str) -> str:
 
 
 def _on_keypoints(diagnosis: Diagnosis, cause: str) -> str:
-    spot = hotspot_of(diagnosis, cause)
-    worst = costliest_keypoints(diagnosis.losses_of(cause).sum(axis=0))
+    spot = find_hotspot(diagnosis, cause)
+    worst = costliest_keypoints(diagnosis.cause_point_losses(cause).sum(axis=0))
     names = listed([shorten(diagnosis.skeleton.names[k]) for k in worst])
     evidence = '; '.join(
         filter(None, [names and f'Worst in {names}', _describe(spot) if spot else ''])
@@ -138,7 +138,7 @@ def _on_duplicates(diagnosis: Diagnosis) -> str:
     roles = diagnosis.roles
     objects = len(np.unique(roles.nearest[roles.duplicate]))
     return (
-        f'{count_of(roles.duplicate.sum(), "extra pose")} on {count_of(objects, "object")}. '
+        f'{format_count(roles.duplicate.sum(), "extra pose")} on {format_count(objects, "object")}. '
         'Use a stricter or a soft NMS: `oks-plugin tune` finds the settings.'
     )
 
@@ -160,7 +160,7 @@ def _on_undetected(diagnosis: Diagnosis) -> str:
     lost_at = diagnosis.lost_at
     stage = max(lost_at, key=lost_at.__getitem__)
     place, remedy = LOST_AT[stage]
-    spot = hotspot_of(diagnosis, 'undetected')
+    spot = find_hotspot(diagnosis, 'undetected')
     where = f'; {_describe(spot)}' if spot else ''
     return f'{lost_at[stage]:,} of {sum(lost_at.values()):,} were lost at {place}{where}. {remedy}'
 

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from ..diagnosis.audit.ranking import KINDS, OF_SOME_KEYPOINTS
-from ..model.findings import count_of
+from ..model.findings import format_count
 from ..results.audit import Audit
 from .layout import Paragraph, Summary, Table, all_findings, listed, shorten, warnings_in
-from .tables import rows_of
+from .tables import as_rows
 
 _SHOWN = 15
 CAVEAT = (
@@ -19,8 +19,8 @@ SCORE_MEANING = 'The score is the log odds of a fault: above 0, it seems likelie
 
 def headline(audit: Audit) -> str:
     likely = int((audit.suspects.score > 0).sum())
-    labels = count_of(len(audit.suspects), 'label')
-    models = count_of(len(audit.models), 'model')
+    labels = format_count(len(audit.suspects), 'label')
+    models = format_count(len(audit.models), 'model')
     return f'{labels} ranked with {models}; {likely:,} more likely wrong than not'
 
 
@@ -33,7 +33,7 @@ def summarise_audit(audit: Audit) -> Summary:
             row['kind'],
             _keypoints(row),
         ]
-        for row in rows_of({name: cells[:_SHOWN] for name, cells in audit.suspect_table().items()})
+        for row in as_rows({name: cells[:_SHOWN] for name, cells in audit.suspect_table().items()})
     ]
     places = audit.unlabelled_table()
     images = [name or key for name, key in zip(places['file_name'], places['image_id'])]

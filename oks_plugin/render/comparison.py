@@ -8,7 +8,7 @@ import numpy as np
 
 from ..diagnosis.causes import CAUSES
 from ..diagnosis.comparison import LOSS_KEYS, Details, Difference, Model
-from ..model.findings import count_of, some
+from ..model.findings import format_count, some
 from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
 from .documents import document, resampling_document
@@ -33,7 +33,7 @@ _KEYPOINTS_SHOWN = 26
 _MODELS_ACROSS = 4
 
 
-def labels_of(comparison: Comparison) -> list[str]:
+def short_names(comparison: Comparison) -> list[str]:
     """What sentences call the models."""
     return (
         ['A', 'B'] if comparison.details else [shorten(model.name) for model in comparison.models]
@@ -138,12 +138,12 @@ def difference_table(
 
 
 def summarise_comparison(comparison: Comparison) -> Summary:
-    models, names = comparison.models, labels_of(comparison)
+    models, names = comparison.models, short_names(comparison)
     legend = [
         f'{label}: {model.name}' for label, model in zip(names, models) if label != model.name
     ]
     legend += [
-        f'{name}: {count_of(len(m.runs), "run")}'
+        f'{name}: {format_count(len(m.runs), "run")}'
         for name, m in zip(names, models)
         if len(m.runs) > 1
     ]

@@ -15,7 +15,7 @@ from ..metrics.matching import THRESHOLDS
 from ..model.units import Units
 from ..results import tables
 from ..results.run import Run
-from .tables import rows_of
+from .tables import as_rows
 
 
 def document(**content: Any) -> dict[str, Any]:
@@ -45,8 +45,8 @@ def run_document(run: Run) -> dict[str, Any]:
         counts=diagnosis.counts,
         interval={key: diagnosis.interval, **diagnosis.share_intervals},
         resampling=resampling_document(diagnosis.units),
-        keypoints=list(map(_with_counts_nested, rows_of(keypoints))),
-        groups=list(map(_with_counts_nested, rows_of(tables.group_table(diagnosis)))),
+        keypoints=list(map(_with_counts_nested, as_rows(keypoints))),
+        groups=list(map(_with_counts_nested, as_rows(tables.group_table(diagnosis)))),
         slices=[_slice(part, key) for part in diagnosis.slices],
         **of_ap,
         settings=settings,

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..diagnosis.causes import verdict_of
+from ..diagnosis.causes import largest_causes
 from ..results.comparison import History
 from .exports import Export
 from .layout import Paragraph, Summary, Table, gain, listed, points
@@ -33,7 +33,9 @@ def trend(history: History) -> str:
         return 'These reports are from a release without the budget, so they tell AP alone.'
     (start, first), (end, last) = measured[0], measured[-1]
     budget = {cause: last[f'loss_{cause}'] for cause in history.causes}
-    now = f'At {history.unit} {end}, the largest loss is {listed(verdict_of(budget)) or "none"}.'
+    now = (
+        f'At {history.unit} {end}, the largest loss is {listed(largest_causes(budget)) or "none"}.'
+    )
     if start == end:
         return now
     change = {cause: loss - first[f'loss_{cause}'] for cause, loss in budget.items()}

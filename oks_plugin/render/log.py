@@ -6,7 +6,7 @@ from itertools import groupby
 
 import numpy as np
 
-from ..diagnosis.slices import field_names, measure_slices, parts_of
+from ..diagnosis.slices import all_parts, field_names, measure_slices
 from ..results.run import Run
 from . import sentences, tables
 from .advice import advice_for
@@ -55,7 +55,7 @@ def _slices(run: Run) -> Summary:
     kinds = field_names(truth)
     if len(np.unique(truth.category[~truth.ignored])) > 1:
         kinds = [*kinds, 'category']
-    parts = [part for part in parts_of(truth) if part.kind in kinds] if kinds else []
+    parts = [part for part in all_parts(truth) if part.kind in kinds] if kinds else []
     summary: Summary = []
     for _, of_kind in groupby(measure_slices(run.diagnosis, parts), lambda part: part.kind):
         slices, note = [part for part in of_kind if part.count], ''

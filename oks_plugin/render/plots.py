@@ -15,7 +15,7 @@ from matplotlib.patches import Patch, Wedge
 
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import largest_first
-from ..diagnosis.classes import CLASSES, shares_of
+from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.gains import Gains, perfect_if_nothing_owed
 from ..metrics.peaks import RECALLS
 from ..model.annotations import Annotations
@@ -97,7 +97,7 @@ def skeleton_errors(diagnosis: Diagnosis) -> Figure:
         ends = where[list(limb)]
         axes.plot(ends.real, ends.imag, color=COLOURS['remainder'], lw=2, zorder=0)
     for name, centre, shares in zip(
-        skeleton.names, where, shares_of(diagnosis.classes.counts_by_keypoint)
+        skeleton.names, where, to_shares(diagnosis.classes.counts_by_keypoint)
     ):
         angles = 90 - 360 * np.append(0, np.cumsum(shares))
         for label, start, end in zip(CLASSES, angles, angles[1:]):

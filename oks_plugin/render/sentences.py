@@ -9,7 +9,7 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.options import Rules
 from ..model.annotations import Annotations
-from ..model.findings import count_of
+from ..model.findings import format_count
 from ..model.geometry import AREA_PER_BOX
 from ..model.sources import Conventions
 from ..model.units import VIDEO_FIELDS, Units
@@ -68,9 +68,9 @@ def lost_at(diagnosis: Diagnosis) -> str:
 
 def contents(truth: Annotations, conventions: Conventions) -> str:
     text = (
-        f'{conventions.format}: {count_of(len(truth.catalogue.image_ids), "image")}, '
-        f'{count_of((~truth.ignored).sum(), "instance")}, '
-        f'{count_of(truth.labelled_count[~truth.ignored].sum(), "point")}'
+        f'{conventions.format}: {format_count(len(truth.catalogue.image_ids), "image")}, '
+        f'{format_count((~truth.ignored).sum(), "instance")}, '
+        f'{format_count(truth.labelled_count[~truth.ignored].sum(), "point")}'
     )
     if truth.ignored.any():
         text += f'; {truth.ignored.sum():,} ignored (crowd or unlabelled)'
@@ -112,14 +112,14 @@ def _pck(run: Run) -> str:
 def _oks(run: Run) -> str:
     skeleton = run.diagnosis.skeleton
     sigmas = ' to '.join(dict.fromkeys(f'{end(skeleton.sigmas):.3g}' for end in (min, max)))
-    count = count_of(len(skeleton), 'sigma')
+    count = format_count(len(skeleton), 'sigma')
     return f'{count} ({sigmas}) from {skeleton.source}; area is {_area(run)}'
 
 
 def _poses(run: Run) -> str:
     scored = len(run.diagnosis.predictions)
     dropped = {why: n for why, n in run.dropped.items() if n}
-    text = f'{count_of(scored + sum(dropped.values()), "prediction")}, {scored:,} scored'
+    text = f'{format_count(scored + sum(dropped.values()), "prediction")}, {scored:,} scored'
     if dropped:
         text += '; dropped ' + ', '.join(f'{n:,} {why}' for why, n in dropped.items())
     return text
@@ -141,10 +141,10 @@ def _area(run: Run) -> str:
 def name_units(units: Units) -> str:
     """Such as '4 videos'."""
     if units.are_blocks:
-        return f'{count_of(len(units), "block")} of consecutive frames'
+        return f'{format_count(len(units), "block")} of consecutive frames'
     if units.by == 'image' or units.by in VIDEO_FIELDS:
-        return count_of(len(units), 'image' if units.by == 'image' else 'video')
-    return f'{count_of(len(units), "value")} of {shorten(units.by)}'
+        return format_count(len(units), 'image' if units.by == 'image' else 'video')
+    return f'{format_count(len(units), "value")} of {shorten(units.by)}'
 
 
 def interval_scope(units: Units) -> str:

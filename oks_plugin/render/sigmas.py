@@ -6,7 +6,7 @@ import numpy as np
 
 from ..diagnosis.sigma_estimate import FEW_PAIRS, SigmaEstimate
 from ..diagnosis.sigma_meaning import KS_LEVELS, SIZE_PERCENTILES, SigmaMeaning
-from ..model.findings import count_of, some
+from ..model.findings import format_count, some
 from ..model.skeleton import Skeleton
 from .layout import Paragraph, Summary, Table, number, points
 from .sentences import interval_scope
@@ -22,17 +22,17 @@ def summarise_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> Summary:
         )
     ]
     summary = (
-        f'{count_of(estimate.pairs, "pair")} of instances in {count_of(estimate.images, "image")}; '
+        f'{format_count(estimate.pairs, "pair")} of instances in {format_count(estimate.images, "image")}; '
         f'{estimate.unpaired[0]:,} of A and {estimate.unpaired[1]:,} of B have no partner. Set '
-        f'aside: {count_of(estimate.confused.sum(), "keypoint")} with left and right confused, and '
-        f'{count_of(estimate.outliers.sum(), "other gross outlier")}.'
+        f'aside: {format_count(estimate.confused.sum(), "keypoint")} with left and right confused, and '
+        f'{format_count(estimate.outliers.sum(), "other gross outlier")}.'
     )
     if scope := interval_scope(estimate.units):
         summary += f' The intervals are 95%{scope}.'
     names, warnings = np.array(skeleton.names), []
     if (few := estimate.used < FEW_PAIRS).any():
         warnings.append(
-            f'Too few pairs (under {FEW_PAIRS}) for {count_of(few.sum(), "keypoint")}: '
+            f'Too few pairs (under {FEW_PAIRS}) for {format_count(few.sum(), "keypoint")}: '
             f'{some(names[few].tolist())}. Label more instances twice: 100 pairs give about 10%.'
         )
     if (unknown := np.isnan(estimate.sigmas)).any():

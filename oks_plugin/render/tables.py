@@ -8,7 +8,7 @@ import numpy as np
 
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import CAUSES
-from ..diagnosis.classes import CLASSES, shares_of
+from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.slices import Slice
 from ..metrics.official import UNDEFINED
 from ..results import tables
@@ -18,7 +18,7 @@ from .layout import NOT_AVAILABLE, Table, number, pixels, points, shorten
 SHARE_HEADERS = ('Good', 'Jitter', 'Invers.', 'Swap', 'Miss')
 
 
-def rows_of(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+def as_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
@@ -41,7 +41,7 @@ def official_table(run: Run) -> Table:
 
 def budget_table(diagnosis: Diagnosis) -> Table:
     rows = []
-    for row in rows_of(tables.budget_table(diagnosis)):
+    for row in as_rows(tables.budget_table(diagnosis)):
         cause = row['cause']
         cells = [points(row['loss']), '', '']
         if cause == 'inversion' and not diagnosis.skeleton.mirror_pairs:
@@ -55,7 +55,7 @@ def budget_table(diagnosis: Diagnosis) -> Table:
 
 
 def keypoint_table(diagnosis: Diagnosis, keypoints: Iterable[int]) -> Table:
-    every = rows_of(tables.keypoint_table(diagnosis))
+    every = as_rows(tables.keypoint_table(diagnosis))
     has_ks = 'mean_ks' in diagnosis.keypoint_figures
     rows = [
         [
@@ -82,7 +82,7 @@ def group_table(diagnosis: Diagnosis) -> Table:
             points(row['score']),
             *share_cells(diagnosis, row),
         ]
-        for row in rows_of(tables.group_table(diagnosis))
+        for row in as_rows(tables.group_table(diagnosis))
     ]
     return Table(['Group', 'Loss', 'Keypoints', diagnosis.measure, *SHARE_HEADERS], rows)
 
@@ -99,7 +99,7 @@ def slice_table(run: Run, slices: list[Slice]) -> Table:
             *share_cells(diagnosis, row),
             *([pixels(row['pixel_error'], '.2f')] if with_pixels else []),
         ]
-        for row in rows_of(tables.slice_table(diagnosis, slices))
+        for row in as_rows(tables.slice_table(diagnosis, slices))
     ]
     headers = [
         shorten(slices[0].kind).capitalize(),
@@ -116,7 +116,7 @@ def share_cells(diagnosis: Diagnosis, row: Mapping[str, Any]) -> list[str]:
     has_pairs = diagnosis.skeleton.mirror_pairs
     return [
         points(share) if counts.any() and (has_pairs or name != 'inversion') else NOT_AVAILABLE
-        for name, share in zip(CLASSES, shares_of(counts))
+        for name, share in zip(CLASSES, to_shares(counts))
     ]
 
 

@@ -11,7 +11,7 @@ from ..diagnosis.audit.unclaimed import Unclaimed
 from ..formats.files import FilePath
 from ..formats.reading import FormatName, Reading
 from ..formats.writing import write_file
-from ..model.findings import Finding, InputError, count_of, refuse_errors
+from ..model.findings import Finding, InputError, format_count, refuse_errors
 from ..model.options import refuses_unknown_options
 from ..model.predictions import Predictions
 from ..model.protocol import IouType
@@ -20,7 +20,7 @@ from ..render.audit import summarise_audit
 from ..render.documents import document
 from ..render.exports import as_csv
 from ..render.layout import Summary
-from ..render.tables import rows_of
+from ..render.tables import as_rows
 from ..results.audit import Audit
 from .argument_types import (
     AnnotationSource,
@@ -38,7 +38,7 @@ class AuditResult(Result):
     def __init__(self, found: Audit) -> None:
         self._audit, self.findings = found, found.findings
         lists = document(
-            suspects=rows_of(found.suspect_table()), unlabelled=rows_of(found.unlabelled_table())
+            suspects=as_rows(found.suspect_table()), unlabelled=as_rows(found.unlabelled_table())
         )
         self.suspects, self.unlabelled = lists['suspects'], lists['unlabelled']
 
@@ -145,4 +145,4 @@ def _left_out(truth: GroundTruth, models: Mapping[str, Predictions], judged: int
             'from the labels alone was left out, and the scores are rough.'
         )
     if sizeless := int((~truth.annotations.ignored).sum()) - judged:
-        yield f'Left out for having no area: {count_of(sizeless, "label")}.'
+        yield f'Left out for having no area: {format_count(sizeless, "label")}.'

@@ -6,7 +6,7 @@ from typing import Any
 
 from ..formats.files import FilePath
 from ..formats.reading import FormatName, Reading
-from ..model.findings import count_of
+from ..model.findings import format_count
 from ..model.options import refuses_unknown_options
 from ..model.protocol import IouType
 from ..render import sentences
@@ -48,11 +48,13 @@ class CheckResult(Result):
             Paragraph(sentences.contents(truth.annotations, truth.file.conventions), 'Data')
         ]
         for each in self._inputs.predictions:
-            count = count_of(len(each.before_nms), 'pose')
+            count = format_count(len(each.before_nms), 'pose')
             contents.append(
                 Paragraph(f'{count} in {sentences.describe_origin(each.origin)}', 'Model')
             )
-        total = ', '.join(count_of(levels.count(level), level) for level in ('error', 'warning'))
+        total = ', '.join(
+            format_count(levels.count(level), level) for level in ('error', 'warning')
+        )
         return [contents, all_findings(self.findings), [f'{total}.']]
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Mapping, Sequence
 
-from ..diagnosis.comparison import Model, details_of, differences_from_first
+from ..diagnosis.comparison import Model, compare_in_detail, differences_from_first
 from ..diagnosis.options import Association, Rule, Rules, SwapScale
 from ..formats.files import FilePath, is_path
 from ..formats.reading import FormatName, Reading
@@ -29,7 +29,7 @@ from .argument_types import (
     NMSChoice,
     SigmaValues,
 )
-from .diagnose import run_of
+from .diagnose import evaluate_and_diagnose
 from .history import HistoryResult, history
 from .inputs import Inputs, read_inputs
 from .result import Result, photo_folder
@@ -139,7 +139,7 @@ def compare(
     findings = inputs.findings_by('AB' if len(named) == 2 else [name for name, _ in named])
     refuse_errors(findings)
 
-    runs = [run_of(inputs.truth, each, rules) for each in inputs.predictions]
+    runs = [evaluate_and_diagnose(inputs.truth, each, rules) for each in inputs.predictions]
     models = []
     for model in dict(named):
         members = [i for i, (name, _) in enumerate(named) if name == model]
@@ -147,7 +147,7 @@ def compare(
         diagnoses = [run.diagnosis for run in own]
         training_ap = _mean_ap(inputs.training, members) if inputs.training else None
         models.append(Model(model, diagnoses, [run.metrics for run in own], training_ap))
-    details = details_of(models[0].runs[0], models[1].runs[0]) if len(runs) == 2 else None
+    details = compare_in_detail(models[0].runs[0], models[1].runs[0]) if len(runs) == 2 else None
     photos = inputs.truth.file.photos
     return ComparisonResult(
         Comparison(models, differences_from_first(models), details, findings, photos)
@@ -167,7 +167,7 @@ def named_sources(predictions: Any, names: Sequence[str] | None = None) -> list[
         [] if isinstance(predictions, (list, tuple)) and not predictions else _several(predictions)
     )
     if names is None:
-        return list(zip(_names_of(sources), sources))
+        return list(zip(_default_names(sources), sources))
     given = checked('names', names, Names)
     if isinstance(given, str) or len(given) != len(sources):
         raise InputError(
@@ -182,7 +182,7 @@ def _several(given: Any) -> list[Any]:
     return list(given) if is_several else [given]
 
 
-def _names_of(sources: Sequence[Any]) -> list[str]:
+def _default_names(sources: Sequence[Any]) -> list[str]:
     """The files' stems, or the folders that tell them apart, or else letters."""
     if all(map(is_path, sources)):
         paths = [Path(source).absolute() for source in sources]

@@ -6,7 +6,7 @@ from typing import Sequence
 
 from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.options import RELATED, Association, Rule, Rules, SwapScale
-from ..diagnosis.slices import measure_slices, parts_of_users
+from ..diagnosis.slices import measure_slices, parts_by_field
 from ..formats.files import FilePath
 from ..formats.reading import FormatName, Reading
 from ..metrics.evaluation import evaluate
@@ -107,15 +107,17 @@ def diagnose(
     rules = Rules.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], reading, postprocessing).usable()
-    run = run_of(inputs.truth, inputs.predictions[0], rules)
+    run = evaluate_and_diagnose(inputs.truth, inputs.predictions[0], rules)
     if training := inputs.training:
-        beside = run_of(training.truth, training.predictions[0], rules).diagnosis
-        parts = [part for part in parts_of_users(beside.annotations) if part.kind == 'split']
+        beside = evaluate_and_diagnose(training.truth, training.predictions[0], rules).diagnosis
+        parts = [part for part in parts_by_field(beside.annotations) if part.kind == 'split']
         run.diagnosis.slices_beside = measure_slices(beside, parts)
     return Report(run)
 
 
-def run_of(truth: GroundTruth, prepared: PreparedPredictions, rules: Rules) -> Run[OKSDiagnosis]:
+def evaluate_and_diagnose(
+    truth: GroundTruth, prepared: PreparedPredictions, rules: Rules
+) -> Run[OKSDiagnosis]:
     """The official numbers now, and the diagnosis when it is first asked for."""
     evaluation = evaluate(truth, prepared.poses, RELATED)
     conventions = truth.file.conventions

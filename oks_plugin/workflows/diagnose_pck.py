@@ -16,7 +16,7 @@ from ..metrics.pck import PCK
 from ..model.anatomy import usual_groups
 from ..model.annotations import Annotations
 from ..model.arrays import KeypointNames, as_ids, as_numbers
-from ..model.findings import Finding, InputError, count_of
+from ..model.findings import Finding, InputError, format_count
 from ..model.instances import Catalogue, tabulate_ids
 from ..model.limits import refuse_too_many_keypoints
 from ..model.options import Groups, Name, Options, Positive, distinct, refuses_unknown_options
@@ -128,6 +128,8 @@ def pck_diagnosis(
     )
     poses, findings = repair_numbers(replace(poses, catalogue=truth.catalogue))
     if (unsized := pck.scale == 0).any():
-        message = f'The scale is 0 in {count_of(unsized.sum(), "sample")}, which PCK leaves out.'
+        message = (
+            f'The scale is 0 in {format_count(unsized.sum(), "sample")}, which PCK leaves out.'
+        )
         findings.append(Finding('warning', 'scale-zero', message, truth.ids[unsized].tolist()))
     return PCKDiagnosis(measure, pck, truth, poses, skeleton, groups, units), findings

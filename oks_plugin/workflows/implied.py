@@ -9,7 +9,7 @@ from ..formats.coco.results import ResultRecords
 from ..formats.reading import Reading
 from ..model.converter import Converter
 from ..model.findings import InputError
-from ..model.protocol import WHOLEBODY_KEYPOINTS, IouType, iou_type_of
+from ..model.protocol import WHOLEBODY_KEYPOINTS, IouType, iou_type_for_dataset
 from ..model.run_settings import RunSettings
 from ..model.skeleton import Skeleton
 from ..model.sources import LabelFile
@@ -39,7 +39,7 @@ def implied_iou_type(
 ) -> IouType:
     """If it is the whole body's by the results alone, the labels have yet to bear that out."""
     if reading.iou_type:
-        return iou_type_of(dataset_name, reading.iou_type)
+        return iou_type_for_dataset(dataset_name, reading.iou_type)
     counts = {
         len(each) for each in (described, reading.sigmas) if isinstance(each, (Skeleton, list))
     }
@@ -47,7 +47,7 @@ def implied_iou_type(
     if wholebody and all(wholebody) and counts <= {WHOLEBODY_KEYPOINTS}:
         return 'keypoints_wholebody'
     is_crowdpose = run is not None and run.iou_type == 'keypoints_crowd'
-    return iou_type_of(dataset_name, 'keypoints_crowd' if is_crowdpose else 'keypoints')
+    return iou_type_for_dataset(dataset_name, 'keypoints_crowd' if is_crowdpose else 'keypoints')
 
 
 def with_run_settings(reading: Reading, run: RunSettings) -> Reading:

@@ -14,7 +14,7 @@ from ..formats.reading import Reading
 from ..model.file_names import base_name
 from ..model.findings import Finding, InputError, refuse_errors, some
 from ..model.instances import id_order, positions
-from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_of
+from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_for_dataset
 from ..model.skeleton import Skeleton
 from ..model.sources import TEST, TRAIN, GroundTruth, LabelFile, PredictionFile
 from ..model.wholebody import COCO_WHOLEBODY
@@ -74,13 +74,13 @@ def read_inputs(
     file = table.read_labels(annotations, replace(reading, iou_type=iou_type))
     is_body_only = file.annotations.keypoint_count != WHOLEBODY_KEYPOINTS
     if iou_type == 'keypoints_wholebody' and is_body_only and not reading.iou_type:
-        iou_type = iou_type_of(dataset_name, 'keypoints')
+        iou_type = iou_type_for_dataset(dataset_name, 'keypoints')
     reading = replace(reading, iou_type=iou_type)
     reading = implied.with_run_settings(reading, run) if run else reading
 
     outputs = [table.read_predictions(source, file, reading) for source in sources]
     del sources  # They hold each file's text.
-    file = _with_images_of(file, outputs)
+    file = _with_predicted_images(file, outputs)
     file = check_labels(with_shared_split(file, outputs), reading)
     if described is None and run is not None:
         file, described = implied.on_skeleton_of_run(file, run)
@@ -128,7 +128,7 @@ def _settle_skeleton(
     return skeleton.with_default_sigmas(0.05, 'a stand-in of 0.05'), findings
 
 
-def _with_images_of(file: LabelFile, outputs: Sequence[PredictionFile]) -> LabelFile:
+def _with_predicted_images(file: LabelFile, outputs: Sequence[PredictionFile]) -> LabelFile:
     """Arrays list no image without a label, so the predictions have to."""
     truth, own = file.annotations, file.annotations.catalogue.image_ids
     listed = [output.predictions.catalogue.image_ids for output in outputs]

@@ -10,11 +10,11 @@ from ..formats.coco.results import write_results
 from ..formats.files import FilePath
 from ..formats.metainfo import read_metainfo
 from ..formats.reading import FormatName, Reading
-from ..model.findings import Finding, InputError, count_of, refuse_errors
+from ..model.findings import Finding, InputError, format_count, refuse_errors
 from ..model.instances import ANY_CATEGORY
 from ..model.options import refuses_unknown_options
 from ..model.predictions import Predictions
-from ..model.protocol import IouType, Protocol, iou_type_of
+from ..model.protocol import IouType, Protocol, iou_type_for_dataset
 from ..model.skeleton import Skeleton
 from ..model.sources import PredictionFile
 from ..postprocess.recipe import Recipe
@@ -52,7 +52,7 @@ class PostprocessResult(Result):
         return document(given=self._given, kept=len(self.predictions), findings=self.findings)
 
     def _summary(self) -> Summary:
-        kept = f'Kept {len(self.predictions):,} of {count_of(self._given, "pose")}: {self._recipe}.'
+        kept = f'Kept {len(self.predictions):,} of {format_count(self._given, "pose")}: {self._recipe}.'
         return [[*warnings_in(self.findings), Paragraph(kept)]]
 
 
@@ -88,7 +88,7 @@ def postprocess_results(
     tuned = Recipe.tuned(settings)
     described, dataset_name = read_metainfo(reading.metainfo) if reading.metainfo else (None, None)
     reading = replace(
-        reading, iou_type=iou_type_of(dataset_name, reading.iou_type or tuned.iou_type)
+        reading, iou_type=iou_type_for_dataset(dataset_name, reading.iou_type or tuned.iou_type)
     )
     tuned_sigmas = None if tuned.sigmas is None else tuned.sigmas.tolist()
     file = table.read_predictions(

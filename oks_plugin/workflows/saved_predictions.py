@@ -28,7 +28,7 @@ def prepare_saved(
     prepared = prepare(on_skeleton, recipe, truth.skeleton, truth.protocol, truth)
     if file.run is not None:
         prepared = prepared.as_mmpose_submits_them(truth.protocol)
-    images, on_ids = alignment.images_of(prepared.before_nms, truth, file.names_images)
+    images, on_ids = alignment.match_images(prepared.before_nms, truth, file.names_images)
     prepared = prepared.with_findings(on_ids).aligned(truth, images)
     if any(each.code == 'too-many-predictions' for each in prepared.findings):
         return prepared  # It is refused, and checking so many would take long.

@@ -8,7 +8,7 @@ from typing import Sequence
 import numpy as np
 
 from ..model.file_names import find_images
-from ..model.findings import Finding, InputError, count_of
+from ..model.findings import Finding, InputError, format_count
 from ..model.instances import tabulate_ids
 from ..model.sources import ALL, TEST, TRAIN, LabelFile, PredictionFile
 
@@ -65,7 +65,7 @@ def choose_scope(file: LabelFile, outputs: Sequence[PredictionFile], asked: str 
     if (wanted & is_labelled).any():
         if asked != TRAIN:
             message = (
-                f'Evaluated on {count_of((test & is_labelled).sum(), "test frame")} of the '
+                f'Evaluated on {format_count((test & is_labelled).sum(), "test frame")} of the '
                 f'{(covered & is_labelled).sum():,} labelled. --split all takes all.'
             )
             findings.append(Finding('note', 'test-frames', message))
@@ -104,5 +104,5 @@ def on_images(
 def _left_out_videos(covered: np.ndarray, is_labelled: np.ndarray) -> list[Finding]:
     if not (left_out := (is_labelled & ~covered).sum()):
         return []
-    message = f'Left out: {count_of(left_out, "labelled frame")} of videos without predictions.'
+    message = f'Left out: {format_count(left_out, "labelled frame")} of videos without predictions.'
     return [Finding('note', 'videos-left-out', message)]

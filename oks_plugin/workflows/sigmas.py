@@ -166,14 +166,14 @@ def estimate_sigmas(
     second = check_labels(table.read_labels(b, as_named), as_named)
     findings = first.findings + [finding.about('B') for finding in second.findings]
     refuse_errors(findings)
-    other = _in_order_of(first.file.skeleton.names, second)
+    other = _reordered(first.file.skeleton.names, second)
     estimate = sigma_estimate.estimate_sigmas(
         first.annotations, other, first.skeleton.mirror, first.units
     )
     return _Estimated(estimate, first.skeleton, findings)
 
 
-def _in_order_of(names: Sequence[str], file: LabelFile) -> Annotations:
+def _reordered(names: Sequence[str], file: LabelFile) -> Annotations:
     truth, own = file.annotations, file.skeleton.names
     if tuple(names) == own:
         return truth

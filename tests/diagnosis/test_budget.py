@@ -23,7 +23,7 @@ from simulate import simulate
 
 from oks_plugin import diagnose
 from oks_plugin.diagnosis.budget import ap_after_edits, shapley_values
-from oks_plugin.diagnosis.causes import CAUSES, verdict_of
+from oks_plugin.diagnosis.causes import CAUSES, largest_causes
 from oks_plugin.model.skeleton import COCO_PERSON
 
 CLASS_OF = dict(miss='miss', swap='swap', inversion='inversion', jitter='jitter', fine='good')
@@ -207,7 +207,7 @@ def test_of_two_faults_the_verdict_names_the_costlier_or_both(
 
 
 def test_the_verdict_reaches_down_to_four_fifths_of_the_largest():
-    assert verdict_of(dict(a=0.079, b=0.081, c=0.1, d=-0.2)) == ['c', 'b']
+    assert largest_causes(dict(a=0.079, b=0.081, c=0.1, d=-0.2)) == ['c', 'b']
 
 
 def test_an_offset_is_named_and_noise_is_not(labels):

@@ -238,7 +238,7 @@ def test_a_run_that_cannot_be_served_gets_one_line(metric, reason, log, tmp_path
 @pytest.mark.parametrize(
     'module, name',
     [
-        (hook, 'target_of'),
+        (hook, 'find_target'),
         (hook, 'np'),
         (hook, 'collect_results'),
         (diagnosers, 'pck_run'),

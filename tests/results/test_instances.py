@@ -5,7 +5,7 @@ from helpers import annotation, dataset, figure, result
 from oks_plugin import diagnose
 
 
-def rows_of(report, path):
+def as_rows(report, path):
     report.write_csv(path)
     with path.open(encoding='utf-8-sig', newline='') as file:
         return list(csv.DictReader(file))
@@ -16,7 +16,7 @@ def test_every_instance_has_its_outcome(tmp_path):
     flawed = figure(0)
     flawed[[15, 16]] = flawed[[16, 15]]
     poses = [flawed, figure(0), figure(225), figure(0, 700), figure(600)]
-    rows = rows_of(
+    rows = as_rows(
         diagnose(truth, [result(p, 1 - i / 10) for i, p in enumerate(poses)]), tmp_path / 'a.csv'
     )
     assert [(row['prediction_index'], row['annotation_id'], row['outcome']) for row in rows] == [
@@ -37,7 +37,7 @@ def test_every_instance_has_its_outcome(tmp_path):
 
 def test_users_text_cannot_become_a_formula(tmp_path):
     truth = dataset([annotation(figure(), '@SUM(A1)', '=1+1')])
-    (row,) = rows_of(diagnose(truth, [result(figure(), -1, '=1+1')]), tmp_path / 'a.csv')
+    (row,) = as_rows(diagnose(truth, [result(figure(), -1, '=1+1')]), tmp_path / 'a.csv')
     assert (row['image_id'], row['file_name'], row['annotation_id']) == (
         "'=1+1",
         "'=1+1.jpg",

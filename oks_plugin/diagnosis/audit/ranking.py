@@ -7,7 +7,7 @@ from typing import Sequence
 
 import numpy as np
 
-from ...model.anatomy import limbs_of
+from ...model.anatomy import infer_limbs
 from ...model.annotations import Annotations
 from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
@@ -60,17 +60,17 @@ def rank_suspects(
     labels = truth.points / np.sqrt(truth.area)[:, None]
     learns = len(rows) >= FEWEST_TO_LEARN
     witnesses = [Witness.hear(poses, truth, skeleton) for poses in models]
-    limbs, count = limbs_of(skeleton, truth), len(skeleton)
+    limbs, count = infer_limbs(skeleton, truth), len(skeleton)
 
     odds = np.full((len(KINDS), len(rows)), -np.inf)
     concerned = np.zeros((len(KINDS), *labels.shape), bool)
     for fault, (exchanges, usual) in _exchanges_by_kind(skeleton, limbs).items():
         if len(exchanges):
             each = exchange_odds(labels, exchanges, witnesses, skeleton, limbs, learns)
-            odds[fault] = _any_of(each, usual)
+            odds[fault] = _pooled_odds(each, usual)
             concerned[fault] = exchanges[(each + np.log(usual)).argmax(axis=1)]
     each = stray_odds(truth, labels, witnesses, skeleton, learns)
-    odds[_MISPLACED] = _any_of(each, np.ones(count))
+    odds[_MISPLACED] = _pooled_odds(each, np.ones(count))
     concerned[_MISPLACED] = np.arange(count) == each.argmax(axis=1)[:, None]
     odds[_ELSEWHERE] = elsewhere_odds(truth, labels, unclaimed.poses)
     concerned[_ELSEWHERE] = True
@@ -96,7 +96,7 @@ def _exchanges_by_kind(
     return {_MIRRORED: (paired[None], np.ones(1)), _LIMBS: limb_exchanges(skeleton, limbs)}
 
 
-def _any_of(odds: np.ndarray, usual: np.ndarray) -> np.ndarray:
+def _pooled_odds(odds: np.ndarray, usual: np.ndarray) -> np.ndarray:
     """The odds of a fault that may be any one of those in a row that apply."""
     total = (np.isfinite(odds) @ usual).clip(1)
     return np.logaddexp.reduce(odds + np.log(usual), axis=1) - np.log(total)

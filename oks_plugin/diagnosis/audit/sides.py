@@ -14,7 +14,7 @@ from typing import Sequence
 import numpy as np
 
 from ...metrics.logistic import fit_logistic
-from ...model.anatomy import sides_of
+from ...model.anatomy import infer_sides
 from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
 from .witness import Witness
@@ -32,7 +32,7 @@ def limb_exchanges(
 
     They are every pair alone, and more commonly the last two or three pairs of a limb.
     """
-    is_left = sides_of(skeleton) < 0
+    is_left = infer_sides(skeleton) < 0
     links = [{a, b} for a, b in limbs if is_left[a] and is_left[b] and a != b]
     ends = {k for k, uses in Counter(k for link in links for k in link).items() if uses == 1}
     outer = [link for link in links if link & ends]
@@ -107,11 +107,11 @@ class _Shape:
     """What a label says of itself: which way its pairs point, and how long its limbs are."""
 
     def __init__(self, skeleton: Skeleton, limbs: Sequence[tuple[int, int]]) -> None:
-        left = np.flatnonzero(sides_of(skeleton) < 0)
+        left = np.flatnonzero(infer_sides(skeleton) < 0)
         self.left = left[:: -(-len(left) // _PAIRS_IN_SHAPE)]
         self.right = skeleton.mirror[self.left]
         self.ends = np.array(limbs[evenly(len(limbs), _LIMBS_IN_SHAPE)], np.intp).reshape(-1, 2).T
-        self.middle = np.flatnonzero(sides_of(skeleton) == 0)[:2]
+        self.middle = np.flatnonzero(infer_sides(skeleton) == 0)[:2]
 
     def of(self, labels: np.ndarray) -> np.ndarray:
         known = ~np.isnan(labels)

@@ -12,13 +12,13 @@ import numpy as np
 
 from ...model.annotations import Annotations
 from ...model.arrays import plain_id
-from ...model.findings import Finding, InputError, Level, count_of, some
+from ...model.findings import Finding, InputError, Level, format_count, some
 from ...model.instances import Catalogue, Id, id_order, positions
 from ...model.limits import refuse_too_many_keypoints
 from ...model.ragged import evenly
 from ...model.sources import ANNOTATIONS_IN_MEMORY, Conventions, LabelFile, Stated
 from ...model.units import VIDEO_FIELDS
-from ..files import decode, name_of
+from ..files import decode, source_name
 from ..reading import Reading
 from . import categories, records
 from .fields import as_column, read_fields
@@ -34,7 +34,7 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
     Raises:
         InputError: If there is nothing to evaluate against. Other faults become findings.
     """
-    name = name or name_of(source, ANNOTATIONS_IN_MEMORY)
+    name = name or source_name(source, ANNOTATIONS_IN_MEMORY)
     protocol = reading.protocol()
     source = getattr(source, 'dataset', source)
     images, listed, all_rows = _decode(source, name)
@@ -71,7 +71,7 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
         crowd=np.array([bool(row.iscrowd) for row in rows], bool),
         ignored=protocol.is_crowdpose & (stated.labelled_count == 0),
     )
-    skeleton = categories.skeleton_of(in_use, annotations.keypoint_count, findings)
+    skeleton = categories.read_skeleton(in_use, annotations.keypoint_count, findings)
     file = LabelFile(name, annotations, skeleton, Conventions('COCO'), findings, stated)
     if reading.named_fields:
         places = positions(map(id, rows), [id(row) for row in all_rows])
@@ -110,7 +110,7 @@ def _triples(
         )
     count = len(in_use[0].keypoints or ()) if in_use else 0
     width = 2 * count
-    if not keypoints.are_pairs_of(count):
+    if not keypoints.are_xy_pairs(count):
         width = keypoints.usual_length()
         count = width // 3
     findings += check_lengths(keypoints.lengths[given], width, ids[given], 'annotation', 'ids')
@@ -126,7 +126,7 @@ def _clashing_images(images: list[Image]) -> list[Finding]:
     first = {image.id: image for image in reversed(images)}
     clashing = list(dict.fromkeys(i.id for i in images if i.file_name != first[i.id].file_name))
     message = (
-        f'Different files share {count_of(len(clashing), "image id")} ({some(clashing)}), so '
+        f'Different files share {format_count(len(clashing), "image id")} ({some(clashing)}), so '
         'their poses are matched as if in one image. Give every image its own id.'
     )
     return [Finding('error', 'image-id-shared', message, clashing)] if clashing else []
@@ -183,7 +183,7 @@ def _within_catalogue(
         strays = [getattr(row, field) for row in rows if getattr(row, field) not in known]
         if strays:
             message = (
-                f'The `{field}` of {count_of(len(strays), "annotation")} ({some(strays)}) is not '
+                f'The `{field}` of {format_count(len(strays), "annotation")} ({some(strays)}) is not '
                 f'in `{section}` ({some(table)}), so they are left out of AP. Add those '
                 f'{section}, or correct the ids and their types.'
             )

@@ -48,7 +48,7 @@ def by_use(listed: list[Category], rows: list[Annotation], lengths: np.ndarray) 
     return sorted(named, key=lambda category: -uses[category.id])
 
 
-def skeleton_of(in_use: list[Category], count: int, findings: list[Finding]) -> Skeleton:
+def read_skeleton(in_use: list[Category], count: int, findings: list[Finding]) -> Skeleton:
     fitting = [category for category in in_use if len(category.keypoints or ()) >= count]
     if not fitting:
         return Skeleton.numbered(count)

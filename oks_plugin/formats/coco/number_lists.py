@@ -12,7 +12,7 @@ from typing import Any, Iterator, List, Optional, Sequence
 import msgspec
 import numpy as np
 
-from ...model.findings import Finding, InputError, count_of, some
+from ...model.findings import Finding, InputError, format_count, some
 from ..expansion import refuse_padding
 
 _PLAIN_DECODER = msgspec.json.Decoder(List[float])
@@ -79,7 +79,7 @@ class NumberLists:
             triples[paired] = np.dstack([pairs, np.nan_to_num(pairs).any(axis=2)])
         return triples
 
-    def are_pairs_of(self, count: int) -> bool:
+    def are_xy_pairs(self, count: int) -> bool:
         """Whether the lists are x, y of `count` keypoints, and not x, y, v of fewer."""
         paired = self.lengths == 2 * count
         if not count or 2 * paired.sum() <= np.count_nonzero(self.lengths):
@@ -123,7 +123,7 @@ def check_lengths(
         Finding(
             'error',
             'keypoints-length',
-            f'In {count_of(wrong.sum(), noun)} ({where} {some(labels[wrong].tolist())}) the length '
+            f'In {format_count(wrong.sum(), noun)} ({where} {some(labels[wrong].tolist())}) the length '
             f'of `keypoints` ({some(lengths[wrong].tolist())}) {fault}, so they cannot be scored. '
             'Write x, y, v for every keypoint of the skeleton, and 0, 0, 0 for an absent one.',
             labels[wrong].tolist(),

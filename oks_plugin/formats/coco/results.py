@@ -10,7 +10,7 @@ from typing import Any, Collection, Dict, List, Sequence, Union
 import msgspec
 import numpy as np
 
-from ...model.findings import Finding, InputError, count_of, some
+from ...model.findings import Finding, InputError, format_count, some
 from ...model.instances import Id
 from ...model.limits import refuse_too_many_keypoints
 from ...model.predictions import Predictions
@@ -18,7 +18,7 @@ from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ...model.ragged import row_chunks
 from ...model.run_settings import RunSettings, float32_if_exact
 from ...model.sources import PREDICTIONS_IN_MEMORY, LabelFile, PredictionFile
-from ..files import FilePath, decode, name_of, to_json
+from ..files import FilePath, decode, source_name, to_json
 from ..metainfo import keypoint_names_in
 from ..reading import Reading
 from ..writing import write_file
@@ -44,7 +44,7 @@ class ResultRecords:
         """From a path, parsed JSON or the object of `COCO.loadRes`."""
         if isinstance(source, ResultRecords):
             return source
-        name = name_of(source, PREDICTIONS_IN_MEMORY)
+        name = source_name(source, PREDICTIONS_IN_MEMORY)
         source = source.dataset.get('annotations') if hasattr(source, 'dataset') else source
         rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
         return cls(name, rows if isinstance(rows, list) else None)
@@ -98,13 +98,13 @@ def read_records(
     unscored = [place for place, row in enumerate(rows) if row.score is msgspec.UNSET]
     if unscored:
         raise InputError(
-            f'`score` is missing from {count_of(len(unscored), "result")} in {name} (positions '
+            f'`score` is missing from {format_count(len(unscored), "result")} in {name} (positions '
             f'{some(unscored)}). AP ranks poses by it, so give each one a score.'
         )
 
     description = 'COCO results with x, y and no keypoint scores'
     width = 2 * count
-    if not keypoints.are_pairs_of(count):
+    if not keypoints.are_xy_pairs(count):
         description = 'COCO results'
         width = keypoints.usual_length() or 3 * max(count, 1)
         count = width // 3

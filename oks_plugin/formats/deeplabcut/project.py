@@ -20,7 +20,7 @@ from ..files import FilePath
 from ..reading import Reading
 from .sheet import Sheet
 from .split import find_split, project_folder, read_split
-from .video import on_labelled_frames, video_of
+from .video import on_labelled_frames, video_name
 
 _SIGMA = 0.1
 _AREA = "that of the labelled points' box, or the median for fewer than three points"
@@ -33,7 +33,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
         raise InputError(f'{path} holds predictions. Give the CollectedData file first, then this.')
     if repeated := [row for row, uses in Counter(sheet.rows).items() if uses > 1]:
         raise InputError(f'{path} has several rows for {some(repeated)}. Keep one for each image.')
-    fields = dict(video=np.array([video_of(row) or None for row in sheet.rows], object))
+    fields = dict(video=np.array([video_name(row) or None for row in sheet.rows], object))
     row, individual = sheet.instances()
     if reading.split not in (None, *NAMED_SPLITS):
         is_labelled = np.isin(np.arange(len(sheet.rows)), row)
@@ -100,8 +100,8 @@ def read_predictions(
 def _videos_with_a_row(sheet: Sheet, labels: LabelFile) -> np.ndarray | None:
     """(labelled images,). DeepLabCut writes a row for each image that it ran on, even if empty."""
     names = labels.annotations.catalogue.file_names
-    videos = {video_of(names[i]) for i in find_images(sheet.rows, names) if i >= 0}
-    return np.array([video_of(name) in videos for name in names]) if videos else None
+    videos = {video_name(names[i]) for i in find_images(sheet.rows, names) if i >= 0}
+    return np.array([video_name(name) in videos for name in names]) if videos else None
 
 
 def _with_split(file: PredictionFile, labels: LabelFile, path: Path) -> PredictionFile:

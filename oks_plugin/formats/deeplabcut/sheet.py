@@ -10,7 +10,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model.file_names import parts_of
+from ...model.file_names import split_path
 from ...model.findings import InputError, some
 from ...model.instances import positions
 from ...model.limits import refuse_too_many_keypoints
@@ -76,7 +76,7 @@ class Sheet:
         values = np.full((len(rows), len(individuals), len(parts), 3), np.nan)
         places = map(positions, zip(*kept), (individuals, parts, _COORDINATES))
         values[(..., *places)] = numbers[:, list(kept.values())]
-        names = ['/'.join(parts_of('/'.join(row))) for row in rows]
+        names = ['/'.join(split_path('/'.join(row))) for row in rows]
         return cls(names, individuals, parts, values, any(key[2] == 'likelihood' for key in kept))
 
     @property

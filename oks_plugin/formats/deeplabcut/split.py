@@ -9,7 +9,7 @@ from typing import Any, Dict, List, Sequence, Tuple, Union
 import msgspec
 import numpy as np
 
-from ...model.file_names import find_images, parts_of
+from ...model.file_names import find_images, split_path
 from ...model.findings import InputError, some
 from ...model.sources import TEST, TRAIN
 from ..files import decode, reading_as
@@ -98,4 +98,4 @@ def _trained_on(path: Path, rows: Sequence[str]) -> np.ndarray:
 
 def _video_and_frame(image: Any) -> tuple[str, ...]:
     """Of a path, or of the tuple of its parts that newer releases write."""
-    return tuple(parts_of(image if isinstance(image, str) else '/'.join(image))[-2:])
+    return tuple(split_path(image if isinstance(image, str) else '/'.join(image))[-2:])

@@ -13,7 +13,7 @@ from ...model.instances import tabulate_ids
 from ...model.sources import LabelFile, PredictionFile
 
 
-def video_of(row: str) -> str:
+def video_name(row: str) -> str:
     return row.rpartition('/')[0].rpartition('/')[2]
 
 
@@ -23,7 +23,7 @@ def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> P
     frames: dict[str, dict[int, int]] = {}
     for image, name in enumerate(truth.catalogue.file_names):
         if number := re.search(r'(\d+)\.\w+$', name):
-            frames.setdefault(video_of(name), {})[int(number[1])] = image
+            frames.setdefault(video_name(name), {})[int(number[1])] = image
     frame = np.array(poses.catalogue.image_ids, int)[poses.image]
 
     def misfit(video: str) -> float:
@@ -54,7 +54,7 @@ def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> P
         f'The predictions are of one video, paired by frame number with the labels of {video!r} '
         f'({"by its name" if named else "whose animals they lie on"}).'
     )
-    covers = np.array([video_of(name) == video for name in truth.catalogue.file_names])
+    covers = np.array([video_name(name) == video for name in truth.catalogue.file_names])
     finding = Finding('note', 'one-video', message, [video])
     return replace(file, predictions=poses, findings=[finding], covers=covers)
 

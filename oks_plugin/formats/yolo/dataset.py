@@ -7,7 +7,7 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple, Union
 
 import msgspec
 
-from ...model.file_names import PHOTO_SUFFIXES, parts_of
+from ...model.file_names import PHOTO_SUFFIXES, split_path
 from ...model.findings import InputError
 from ..files import read_text, read_yaml, reading_as
 
@@ -64,7 +64,7 @@ def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Pa
     )
 
 
-def label_file_of(photo: Path) -> Path:
+def label_path(photo: Path) -> Path:
     """The last folder called `images` becomes `labels`. Without one, labels lie beside photos."""
     parts = list(photo.with_suffix('.txt').parts)
     if 'images' in parts:
@@ -72,7 +72,7 @@ def label_file_of(photo: Path) -> Path:
     return Path(*parts)
 
 
-def size_of(photo: Path) -> Tuple[int, int]:
+def upright_size(photo: Path) -> Tuple[int, int]:
     """Width and height once the photo is upright, which is how Ultralytics reads it."""
     from PIL import Image
 
@@ -102,7 +102,7 @@ def _photos(entry: str, found: Optional[Path], description: Path) -> List[Path]:
 
 def _places(entry: str, home: Path, root: str) -> Iterator[Path]:
     """Where an entry may be, as the file often comes from another machine: there, or in `home`."""
-    parts = [part for part in parts_of(entry) if part not in ('', '.', '..')]
+    parts = [part for part in split_path(entry) if part not in ('', '.', '..')]
     yield home / root / entry.replace('\\', '/')
     yield home / entry.replace('\\', '/')
     # A lone `images` or `val` at the end of a longer path could be any split's.
@@ -110,7 +110,7 @@ def _places(entry: str, home: Path, root: str) -> Iterator[Path]:
         for spelling in (None, *_VALIDATION):
             rest = [spelling if spelling and p in _VALIDATION else p for p in parts[start:]]
             yield home.joinpath(*rest)
-            yield home.joinpath(parts_of(root.rstrip('/\\'))[-1], *rest)
+            yield home.joinpath(split_path(root.rstrip('/\\'))[-1], *rest)
     yield Path(root, entry)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 
 from ...model.annotations import Annotations
 from ...model.file_names import as_unicode
-from ...model.findings import Finding, InputError, count_of
+from ...model.findings import Finding, InputError, format_count
 from ...model.geometry import AREA_PER_BOX
 from ...model.instances import Catalogue, positions
 from ...model.limits import refuse_too_many_keypoints
@@ -18,7 +18,7 @@ from ...model.skeleton import COCO_PERSON, Skeleton
 from ...model.sources import Conventions, LabelFile
 from ..files import FilePath
 from ..reading import Reading
-from .dataset import Description, label_file_of, read_dataset, size_of
+from .dataset import Description, label_path, read_dataset, upright_size
 from .lines import BOX_COLUMNS, Lines
 
 NAME = 'YOLO'
@@ -31,7 +31,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
     description, photos, _ = read_dataset(path, reading.split)
     (count, width), classes = description.kpt_shape, description.classes
     refuse_too_many_keypoints(count, str(path))
-    files = [label_file_of(photo) for photo in photos]
+    files = [label_path(photo) for photo in photos]
     if not any(file.exists() for file in files):
         raise InputError(f'No photo has a label file such as {files[0]}. Copy the labels too.')
 
@@ -53,7 +53,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
         names,
         category_ids=list(classes),
         category_names=list(classes.values()),
-        image_sizes=np.array([size_of(photo) for photo in photos], float),
+        image_sizes=np.array([upright_size(photo) for photo in photos], float),
         fields=dict(folder=np.array([os.path.dirname(name) or None for name in names])),
     )
     box, keypoints = lines.in_pixels(catalogue.image_sizes, count, width)
@@ -84,7 +84,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
 
 def repeated_lines(lines: Lines) -> list[Finding]:
     message = (
-        f'{count_of(lines.repeats, "line")} repeated in the same file, as when a second run '
+        f'{format_count(lines.repeats, "line")} repeated in the same file, as when a second run '
         f'appends to it, were left out (in {lines.files[0].parent.name if lines.files else ""}).'
     )
     return [Finding('note', 'lines-repeated', message)] if lines.repeats else []

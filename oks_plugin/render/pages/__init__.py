@@ -57,7 +57,7 @@ def run_page(run: Run, images: Path | None, page: FilePath) -> str:
                 meaning=diagnosis.meaning(row['cause']),
                 unit=CAUSES[row['cause']].counted_in,
             )
-            for row in tables.rows_of(numbers.budget_table(diagnosis))
+            for row in tables.as_rows(numbers.budget_table(diagnosis))
         ],
         official=LinkedTable(tables.official_table(run)),
         groups=links.groups(diagnosis),

@@ -8,9 +8,9 @@ from typing import Any
 import numpy as np
 
 from ...diagnosis.classes import GOOD
-from ...diagnosis.slices import parts_of
+from ...diagnosis.slices import all_parts
 from ...formats.files import FilePath, to_json
-from ...model.anatomy import RIGHT, limbs_of, sides_of
+from ...model.anatomy import RIGHT, infer_limbs, infer_sides
 from ...model.file_names import without_home
 from ...model.geometry import bounds_of_points
 from ..palette import COLOURS
@@ -37,8 +37,8 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
     data = dict(
         skeleton=dict(
             names=skeleton.names,
-            limbs=limbs_of(skeleton, truth),
-            sides=sides_of(skeleton).tolist(),
+            limbs=infer_limbs(skeleton, truth),
+            sides=infer_sides(skeleton).tolist(),
             right=RIGHT,
             groups={name: members.tolist() for name, members in cases.groups.items()},
         ),
@@ -121,7 +121,7 @@ def _slices(cases: Cases) -> dict[str, Any]:
     """For each kind, the names of its slices and which each annotation is in."""
     names: dict[str, list[str]] = {}
     codes: dict[str, np.ndarray] = {}
-    for part in parts_of(cases.truth):
+    for part in all_parts(cases.truth):
         own = names.setdefault(part.kind, [])
         codes.setdefault(part.kind, np.full(len(cases.truth), -1))[part.members] = len(own)
         own.append(part.name)
