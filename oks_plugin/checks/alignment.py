@@ -7,7 +7,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from ..model.file_names import base_name, find_images, plain_stem, split_path
-from ..model.findings import Finding, format_count, some
+from ..model.findings import Finding, format_count, quote_first
 from ..model.instances import ANY_CATEGORY, Catalogue, positions
 from ..model.predictions import Predictions
 from ..model.skeleton import find_names
@@ -44,8 +44,8 @@ def match_images(
     misleading = [ids[i] for i in np.flatnonzero((by_id >= 0) & (by_id != by_name))]
     message = (
         "The predictions' `image_id` fits the images' file names, and not their ids, although "
-        f'{some(misleading)} are ids of other images too. They are read as file names here. Other '
-        "tools would give a wrong AP in silence, so write the annotations' ids."
+        f'{quote_first(misleading)} are ids of other images too. They are read as file names here. '
+        "Other tools would give a wrong AP in silence, so write the annotations' ids."
     )
     return by_name, [Finding('warning', 'ids-are-file-names', message, misleading)]
 
@@ -70,10 +70,11 @@ def align(
     if no_category.any():
         strays = [own.category_ids[i] for i in np.unique(poses.category[no_category])]
         message = (
-            f'The category of {format_count(no_category.sum(), "prediction")} ({some(strays)}) is not '
-            f"among the annotations' categories ({some(catalogue.category_ids)}), so they count "
-            'for nothing and AP may be 0. Use the same `category_id` in both, or choose one with '
-            '--category. MMPose gives 1 to detector boxes and bottom-up poses.'
+            f'The category of {format_count(no_category.sum(), "prediction")} '
+            f"({quote_first(strays)}) is not among the annotations' categories "
+            f'({quote_first(catalogue.category_ids)}), so they count for nothing and AP may be 0. '
+            'Use the same `category_id` in both, or choose one with --category. MMPose gives 1 to '
+            'detector boxes and bottom-up poses.'
         )
         findings.append(Finding('warning', 'category-unknown', message, strays))
     return aligned.without(no_image | no_category), findings
@@ -106,8 +107,9 @@ def map_keypoints(
     if not absent:
         return mapped, []
     message = (
-        f'The predictions have no keypoint called {some(absent)}, so each counts as a miss. '
-        f'Theirs are {some(names, 8)}. Use the same names, or name the labels with --metainfo.'
+        f'The predictions have no keypoint called {quote_first(absent)}, so each counts as a miss. '
+        f'Theirs are {quote_first(names, 8)}. Use the same names, or name the labels with '
+        '--metainfo.'
     )
     is_most = 2 * len(absent) > len(skeleton)
     return mapped, [
@@ -133,4 +135,4 @@ def _in_catalogue(poses: Predictions, truth: GroundTruth, images: np.ndarray | N
 
 def _typed(ids: Sequence[Any]) -> str:
     types = ' and '.join(sorted({type(value).__name__ for value in ids}))
-    return f'{types}: {some(ids)}'
+    return f'{types}: {quote_first(ids)}'

@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model import geometry
 from ..model.annotations import Annotations
-from ..model.findings import Finding, Level, format_count, some
+from ..model.findings import Finding, Level, format_count, quote_first
 from ..model.limits import MAX_INSTANCES_PER_IMAGE
 from ..model.protocol import WHOLEBODY_PARTS, Protocol
 from ..model.sources import Conventions, Stated
@@ -45,7 +45,8 @@ class AnnotationChecks:
         if faulty.any():
             ids = self.truth.ids[faulty].tolist()
             which = (
-                f'{faulty.sum():,} of {format_count(len(faulty), "annotation")} (ids {some(ids)})'
+                f'{faulty.sum():,} of {format_count(len(faulty), "annotation")} (ids '
+                f'{quote_first(ids)})'
             )
             yield Finding(level, code, message.replace('{}', which), ids)
 
@@ -83,8 +84,8 @@ class AnnotationChecks:
             odd.any(axis=1),
             'warning',
             'visibility-odd',
-            f'Visibility v is outside 0..2 ({some(visibility[odd].tolist())}) in {{}}. Any v above '
-            '0 counts as labelled. Check that keypoints are written x, y, v.',
+            f'Visibility v is outside 0..2 ({quote_first(visibility[odd].tolist())}) in {{}}. Any '
+            'v above 0 counts as labelled. Check that keypoints are written x, y, v.',
         )
 
         # Some files count only v = 2, and whole-body files only the body.
@@ -234,8 +235,8 @@ class AnnotationChecks:
                 'max-dets-low',
                 f'There are more annotations than the limit of {self.protocol.max_dets} '
                 f'predictions in {format_count(len(full), "image")} (ids '
-                f'{some(catalogue.image_ids[i] for i in full)}), so even perfect poses lose AP. '
-                f'Set `max_dets={owed.max()}` (--max-dets) or more.',
+                f'{quote_first(catalogue.image_ids[i] for i in full)}), so even perfect poses lose '
+                f'AP. Set `max_dets={owed.max()}` (--max-dets) or more.',
                 [catalogue.image_ids[i] for i in full],
             )
 
@@ -245,8 +246,8 @@ class AnnotationChecks:
                 'warning',
                 'crowd-index-missing',
                 f'`crowdIndex` is missing from {format_count(len(unrated), "image")} (ids '
-                f'{some(catalogue.image_ids[i] for i in unrated)}), which AP(E), AP(M) and AP(H) '
-                "leave out. Add it, or use `iou_type='keypoints'`.",
+                f'{quote_first(catalogue.image_ids[i] for i in unrated)}), which AP(E), AP(M) and '
+                "AP(H) leave out. Add it, or use `iou_type='keypoints'`.",
                 [catalogue.image_ids[i] for i in unrated],
             )
 

@@ -7,7 +7,7 @@ import numpy as np
 from ..metrics.matching import accept_in_order
 from ..metrics.similarity import keypoint_similarity
 from ..model.annotations import Annotations
-from ..model.findings import Finding, some
+from ..model.findings import Finding, quote_first
 from ..model.pairing import map_pairs
 from ..model.predictions import Predictions
 from ..model.ragged import CHUNK, first_best, run_starts
@@ -53,6 +53,7 @@ def describe_order(order: np.ndarray, skeleton: Skeleton, before: float, after: 
         "The order of the predictions' keypoints differs from the labels', which makes them "
         f'misses: reordering lifts the mean OKS of a sample from {before:.2f} to {after:.2f}. The '
         f'order that fits is keypoints[{order.tolist()}], so the predictions seem to be '
-        f'{some(predicted, 30)}. Reorder them, or name their skeleton with --prediction-metainfo.'
+        f'{quote_first(predicted, 30)}. Reorder them, or name their skeleton with '
+        '--prediction-metainfo.'
     )
     return Finding('warning', 'keypoint-order', message, order.tolist())

@@ -38,8 +38,9 @@ def find_pattern(
             best = after
             message = (
                 f'The predictions look as if they had {pattern}, which costs most of the AP: '
-                f'undoing it lifts the mean OKS of {format_count(len(truth), "sampled annotation")} '
-                f'from {before:.2f} to {after:.2f}. {fix}'
+                'undoing it lifts the mean OKS of '
+                f'{format_count(len(truth), "sampled annotation")} from {before:.2f} to '
+                f'{after:.2f}. {fix}'
             )
             findings = [Finding('warning', code, message)]
 

@@ -10,7 +10,7 @@ from ..metrics.pose_similarity import PoseSimilarity
 from ..metrics.similarity import find_pairs
 from ..metrics.suppression import suppress
 from ..model.annotations import Annotations
-from ..model.findings import Finding, Level, format_count, some
+from ..model.findings import Finding, Level, format_count, quote_first
 from ..model.geometry import area_of_bounds
 from ..model.instances import Id
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_RIVAL_PAIRS
@@ -134,15 +134,15 @@ def _check_coverage(predictions: Predictions, annotations: Annotations) -> Itera
             'warning',
             'images-uncovered',
             f'Predictions cover only {1 - len(bare) / len(images):.0%} of the images with labelled '
-            f'instances: {len(bare):,} of {len(images):,} have none (ids {some(ids)}). Their '
-            'instances count as undetected, which caps AP. Run the model on all images, or cut the '
-            'annotations to the same ones.',
+            f'instances: {len(bare):,} of {len(images):,} have none (ids {quote_first(ids)}). '
+            'Their instances count as undetected, which caps AP. Run the model on all images, or '
+            'cut the annotations to the same ones.',
             ids,
         )
     elif len(bare):
         message = (
-            f'There is no prediction in {len(bare):,} of {format_count(len(images), "labelled image")} '
-            f'(ids {some(ids, 3)}).'
+            f'There is no prediction in {len(bare):,} of '
+            f'{format_count(len(images), "labelled image")} (ids {quote_first(ids, 3)}).'
         )
         yield Finding('note', 'images-uncovered', message, ids)
 
@@ -152,7 +152,11 @@ def _check_categories(predictions: Predictions, annotations: Annotations) -> Ite
 
     def named(categories: np.ndarray) -> tuple[str, list[Id]]:
         ids = [catalogue.category_ids[i] for i in categories]
-        return f'{some(catalogue.category_names[i] for i in categories)} (ids {some(ids)})', ids
+        return (
+            f'{quote_first(catalogue.category_names[i] for i in categories)} (ids '
+            f'{quote_first(ids)})',
+            ids,
+        )
 
     unpredicted = np.setdiff1d(owed, predictions.category)
     stray = ~np.isin(predictions.category, annotations.category)
@@ -204,8 +208,8 @@ def _check_poses(predictions: Predictions) -> Iterator[Finding]:
         yield Finding(
             'warning',
             'predicted-box-layout',
-            f'`bbox` looks like {layout} in the {format_count(len(predictions), "prediction")}. Their '
-            'areas are then wrong, which changes AP (M), AP (L) and NMS. Write x, y, w, h.',
+            f'`bbox` looks like {layout} in the {format_count(len(predictions), "prediction")}. '
+            'Their areas are then wrong, which changes AP (M), AP (L) and NMS. Write x, y, w, h.',
         )
 
 
@@ -214,5 +218,5 @@ def _images(predictions: Predictions, faulty: np.ndarray) -> list[Id]:
 
 
 def _which(predictions: Predictions, faulty: np.ndarray) -> str:
-    ids = some(_images(predictions, faulty))
+    ids = quote_first(_images(predictions, faulty))
     return f'{faulty.sum():,} of {format_count(len(predictions), "prediction")} (image ids {ids})'

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..model.findings import Finding, some
+from ..model.findings import Finding, quote_first
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol
 from ..model.skeleton import Skeleton, find_names
 
@@ -50,15 +50,16 @@ def check_names(skeleton: Skeleton, annotated: Skeleton, may_differ: bool) -> li
     if names and found.min() >= 0:
         message = (
             f'The metainfo and the annotations list the same keypoints in different orders '
-            f"({some(names)}). {effect} Put `keypoint_info` in the annotations' order."
+            f"({quote_first(names)}). {effect} Put `keypoint_info` in the annotations' order."
         )
         return [Finding('warning', 'metainfo-order', message, names)]
     # A synonym or two is no reason to doubt the rest.
     if may_differ or (len(names) <= len(skeleton) / 5 and np.all(found[differing] < 0)):
         return []
     message = (
-        f'The metainfo has other keypoint names ({some(names, 3)}) than the annotations '
-        f"({some((annotated.names[k] for k in differing), 3)}). {effect} Use this skeleton's own."
+        f'The metainfo has other keypoint names ({quote_first(names, 3)}) than the annotations '
+        f'({quote_first((annotated.names[k] for k in differing), 3)}). {effect} Use this '
+        "skeleton's own."
     )
     return [Finding('warning', 'metainfo-names', message, names)]
 
@@ -73,8 +74,9 @@ def check_sigmas(skeleton: Skeleton) -> list[Finding]:
     invalid = ~(np.isfinite(sigmas) & (sigmas > 0))
     if invalid.any():
         message = (
-            f'Sigmas must be above 0, but {skeleton.source} has {some(sigmas[invalid].tolist())}, '
-            f'where no pose can score. Correct them, or set `sigmas`. {_ESTIMATE}'
+            f'Sigmas must be above 0, but {skeleton.source} has '
+            f'{quote_first(sigmas[invalid].tolist())}, where no pose can score. Correct them, or '
+            f'set `sigmas`. {_ESTIMATE}'
         )
         findings.append(Finding('error', 'sigmas-invalid', message))
     if np.median(sigmas) >= 0.25:

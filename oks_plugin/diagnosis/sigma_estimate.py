@@ -12,7 +12,7 @@ from ..metrics.matching import accept_in_order
 from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
 from ..metrics.similarity import keypoint_similarity, widened
 from ..model.annotations import Annotations
-from ..model.findings import InputError, some
+from ..model.findings import InputError, quote_first
 from ..model.instances import positions
 from ..model.pairing import Places, map_overlapping
 from ..model.ragged import CHUNK
@@ -61,8 +61,8 @@ def estimate_sigmas(
     shared = image_in_a[image_in_a >= 0]
     if not len(shared):
         raise InputError(
-            f'The two files share no image: one has {some(a.catalogue.file_names, 3)} and the '
-            f'other {some(b.catalogue.file_names, 3)}. Images are paired by `file_name`.'
+            f'The two files share no image: one has {quote_first(a.catalogue.file_names, 3)} and '
+            f'the other {quote_first(b.catalogue.file_names, 3)}. Images are paired by `file_name`.'
         )
     a = a.take(~a.ignored & (a.area > 0) & np.isin(a.image, shared))
     b = b.take(~b.ignored & (b.area > 0) & (image_in_a[b.image] >= 0))
@@ -113,7 +113,7 @@ def _file_names(*files: Annotations) -> list[list[str]]:
         if not repeated:
             return names
     raise InputError(
-        f'Images are paired by `file_name`, but several have the same ({some(repeated)}). '
+        f'Images are paired by `file_name`, but several have the same ({quote_first(repeated)}). '
         'Give each image a name of its own, the same in both files.'
     )
 

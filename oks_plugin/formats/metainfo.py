@@ -12,7 +12,7 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from ..model.file_names import base_name
-from ..model.findings import InputError, some
+from ..model.findings import InputError, quote_first
 from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
 from ..model.wholebody import COCO_WHOLEBODY
 from .files import FilePath
@@ -49,7 +49,10 @@ def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
             '.',
             'configs/_base_/datasets',
         ):
-            known = some(sorted(shipped), 100) or f'only {some(_BUILT_IN)}, as MMPose is absent'
+            known = (
+                quote_first(sorted(shipped), 100)
+                or f'only {quote_first(_BUILT_IN)}, as MMPose is absent'
+            )
             raise InputError(
                 f'Metainfo {name!r} is neither a file nor a known name. Known: {known}.'
             )

@@ -8,7 +8,7 @@ import msgspec
 import numpy as np
 
 from ..model.file_names import as_unicode
-from ..model.findings import InputError, some
+from ..model.findings import InputError, quote_first
 from ..model.predictions import Predictions
 from ..model.sources import LabelFile, PredictionFile
 from .files import FilePath, decode, read_head
@@ -52,9 +52,9 @@ def read_predictions(
     lengths = {len(numbers) for _, numbers in people} or {3 * max(_MODELS)}
     if len(lengths) > 1 or min(lengths) % 3 or not min(lengths):
         raise InputError(
-            f'The `pose_keypoints_2d` in {path} have the lengths {some(sorted(lengths))}. Each '
-            'must be x, y, score for all keypoints of one model. Run OpenPose again into '
-            'an empty folder.'
+            f'The `pose_keypoints_2d` in {path} have the lengths {quote_first(sorted(lengths))}. '
+            'Each must be x, y, score for all keypoints of one model. Run OpenPose again into an '
+            'empty folder.'
         )
     triples = np.reshape([numbers for _, numbers in people], (len(people), min(lengths) // 3, 3))
     poses = Predictions.of_points([image for image, _ in people], triples[..., :2], triples[..., 2])

@@ -5,7 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, Optional, Sequence, Union
 
-from ..model.findings import InputError, some
+from ..model.findings import InputError, quote_first
 from ..model.instances import Id
 from ..model.options import (
     Count,
@@ -67,7 +67,7 @@ class Reading(Options):
         known = {**{str(each): each for each in ids}, **dict(zip(names, ids))}
         if str(self.category) not in known:
             raise InputError(
-                f'`category` must be one of {some(names, 20)}, or an id ({some(ids, 20)}), not '
-                f'{self.category!r}.'
+                f'`category` must be one of {quote_first(names, 20)}, or an id '
+                f'({quote_first(ids, 20)}), not {self.category!r}.'
             )
         return known[str(self.category)]

@@ -12,7 +12,7 @@ import numpy as np
 from ..model import geometry
 from ..model.annotations import Annotations
 from ..model.file_names import DEEPEST_ENDING, find_images, split_path
-from ..model.findings import InputError, some
+from ..model.findings import InputError, quote_first
 from ..model.instances import Catalogue
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_SLEAP_INSTANCES
 from ..model.predictions import Predictions
@@ -174,9 +174,9 @@ def _on_labelled_frames(
     ]
     if not kept:
         raise InputError(
-            f'No frame of {source} (videos {some(predicted, 3)}) is labelled in {labels.name} '
-            f'(videos {some(sorted(labelled), 3)}). '
-            "Frames are paired by the video's file name and their index."
+            f'No frame of {source} (videos {quote_first(predicted, 3)}) is labelled in '
+            f'{labels.name} (videos {quote_first(sorted(labelled), 3)}). Frames are paired by the '
+            "video's file name and their index."
         )
     return kept
 

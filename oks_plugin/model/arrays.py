@@ -8,7 +8,7 @@ import numpy as np
 from msgspec import Meta
 from typing_extensions import Annotated
 
-from .findings import InputError, some
+from .findings import InputError, quote_first
 from .limits import MAX_KEYPOINTS
 
 KeypointNames = Annotated[
@@ -40,7 +40,7 @@ def as_ids(name: str, given: Any, count: int) -> list[Any]:
         raise InputError(f'`{name}` must have the shape ({count},), not {values.shape}.')
     ids = [plain_id(value.item() if hasattr(value, 'item') else value) for value in values]
     if odd := [repr(value) for value in ids if not isinstance(value, (int, str))]:
-        raise InputError(f'`{name}` must be whole numbers or names, not {some(odd)}.')
+        raise InputError(f'`{name}` must be whole numbers or names, not {quote_first(odd)}.')
     return ids
 
 

@@ -43,10 +43,12 @@ def refuse_errors(findings: Iterable[Finding]) -> None:
 
 def require_choice(name: str, value: object, choices: Collection[object]) -> None:
     if value not in tuple(choices):
-        raise InputError(f'`{name}` must be one of {some(choices, len(choices))}, not {value!r}.')
+        raise InputError(
+            f'`{name}` must be one of {quote_first(choices, len(choices))}, not {value!r}.'
+        )
 
 
-def some(values: Iterable[Any], limit: int = 5) -> str:
+def quote_first(values: Iterable[Any], limit: int = 5) -> str:
     """The first few distinct values, written so that `7` and `'7'` can be told apart.
 
     An absolute path is cut to its file name, since messages go on pages, which are shared.

@@ -26,7 +26,7 @@ import msgspec
 from msgspec import Meta
 from typing_extensions import Annotated, get_args, get_origin, get_type_hints
 
-from .findings import InputError, some
+from .findings import InputError, quote_first
 
 # Bounds keep out NaN and infinity, and these leave room to square and multiply.
 _TINY, _HUGE = 1e-12, 1e12
@@ -98,7 +98,9 @@ def declarations(options: Any) -> dict[str, Any]:
 def refuse_unknown(given: Iterable[str], known: list[str], within: str = '') -> None:
     if unknown := [key for key in given if key not in known]:
         subject = f'A key of `{within}`' if within else 'An option'
-        raise InputError(f'{subject} must be one of {some(known, 30)}, not {some(unknown)}.')
+        raise InputError(
+            f'{subject} must be one of {quote_first(known, 30)}, not {quote_first(unknown)}.'
+        )
 
 
 def refuse_unused(names: Iterable[str], where: str) -> None:
@@ -135,12 +137,12 @@ def describe(kind: Any) -> str:
         return parts[-1].description
     if origin is Union:
         return ' or '.join(describe(part) for part in parts if part is not type(None))
-    return f'one of {some(parts, 20)}' if len(parts) > 1 else repr(parts[0])
+    return f'one of {quote_first(parts, 20)}' if len(parts) > 1 else repr(parts[0])
 
 
 def require_distinct(name: str, members: Sequence[Any]) -> None:
     if repeated := [member for member, uses in Counter(members).items() if uses > 1]:
-        raise InputError(f'`{name}` has {some(repeated)} more than once. Give each once.')
+        raise InputError(f'`{name}` has {quote_first(repeated)} more than once. Give each once.')
 
 
 def distinct(name: str, members: list[Any]) -> list[Any]:

@@ -9,7 +9,7 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from .findings import InputError, some
+from .findings import InputError, quote_first
 from .options import Sigmas, checked, require_distinct
 
 # What may stand for a side, and what then stands for the other: `left_x`, `L_x`, `Lsho`, `x.l`.
@@ -92,8 +92,8 @@ class Skeleton:
         unknown = [key for key in keypoints if key not in self._index]
         if unknown or not len(keypoints):
             raise InputError(
-                f'`{option}` names {some(unknown) or "no keypoint"}, but the keypoints are '
-                f'0 to {len(self) - 1}, or {some(self.names, 20)}.'
+                f'`{option}` names {quote_first(unknown) or "no keypoint"}, but the keypoints are '
+                f'0 to {len(self) - 1}, or {quote_first(self.names, 20)}.'
             )
         require_distinct(option, [self._index[key] for key in keypoints])
 
@@ -126,7 +126,7 @@ class Skeleton:
         values[self.indices(list(sigmas), 'sigmas')] = as_sigmas(list(sigmas.values()), len(sigmas))
         missing = [name for name, value in zip(self.names, values) if np.isnan(value)]
         if missing:
-            raise InputError(f'`sigmas` has no value for {some(missing)}. Add one for each.')
+            raise InputError(f'`sigmas` has no value for {quote_first(missing)}. Add one for each.')
         rest = f' and {self.source}' if len(sigmas) < len(self) else ''
         return replace(
             self, sigmas=values, source=f'the `sigmas` option{rest}', sigmas_are_default=False

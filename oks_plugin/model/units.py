@@ -9,7 +9,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from .annotations import Annotations
-from .findings import InputError, some
+from .findings import InputError, quote_first
 from .frames import frame_number, videos_in_names
 from .instances import tabulate_ids
 
@@ -136,8 +136,8 @@ def _shared_within_images(annotations: Annotations, name: str) -> list[Any]:
             image_id = annotations.catalogue.image_ids[image]
             raise InputError(
                 f'`resample_by` names {name!r}, but image {image_id!r} has annotations with '
-                f'{some([values[image], value])}. Whole images are resampled, so name a field that '
-                'has one value in each.'
+                f'{quote_first([values[image], value])}. Whole images are resampled, so name a '
+                'field that has one value in each.'
             )
         values[image] = value or values[image]
     return values

@@ -138,8 +138,9 @@ def _on_duplicates(diagnosis: Diagnosis) -> str:
     roles = diagnosis.roles
     objects = len(np.unique(roles.nearest[roles.duplicate]))
     return (
-        f'{format_count(roles.duplicate.sum(), "extra pose")} on {format_count(objects, "object")}. '
-        'Use a stricter or a soft NMS: `oks-plugin tune` finds the settings.'
+        f'{format_count(roles.duplicate.sum(), "extra pose")} on '
+        f'{format_count(objects, "object")}. Use a stricter or a soft NMS: `oks-plugin tune` finds '
+        'the settings.'
     )
 
 

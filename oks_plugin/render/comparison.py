@@ -8,7 +8,7 @@ import numpy as np
 
 from ..diagnosis.causes import CAUSES
 from ..diagnosis.comparison import LOSS_KEYS, Details, Difference, Model
-from ..model.findings import format_count, some
+from ..model.findings import format_count, quote_first
 from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
 from .documents import document, resampling_document
@@ -17,12 +17,12 @@ from .layout import (
     Paragraph,
     Summary,
     Table,
-    gain,
     listed,
-    points,
+    percent,
+    percent_range,
     remarks_in,
     shorten,
-    span,
+    signed_percent,
     warnings_in,
 )
 from .sentences import interval_scope, name_units
@@ -48,8 +48,8 @@ def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
     sentences = []
     for name, differences in zip(names[1:], comparison.differences):
         ap = differences['AP']
-        interval = span(ap.low, ap.high, '+.1f') + interval_scope(units)
-        figures = f'{gain(ap.delta)} AP, 95% interval {interval}'
+        interval = percent_range(ap.low, ap.high, '+.1f') + interval_scope(units)
+        figures = f'{signed_percent(ap.delta)} AP, 95% interval {interval}'
         if not ap.is_clear:
             sentences.append(
                 f'The difference is within noise ({figures}): '
@@ -61,7 +61,7 @@ def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
             c for c in sorted(saved, key=lambda c: -saved[c])[:3] if saved[c] > abs(ap.delta) / 5
         ]
         quality, amount = ('better', 'less') if ap.delta > 0 else ('worse', 'more')
-        respect = listed([f'{points(saved[cause])} {amount} to {cause}' for cause in main])
+        respect = listed([f'{percent(saved[cause])} {amount} to {cause}' for cause in main])
         sentence = f'{name} is {quality} than {names[0]} ({figures})'
         sentences.append(f'{sentence}: it loses {respect}.' if main else f'{sentence}.')
     return sentences
@@ -85,7 +85,8 @@ def changes(comparison: Comparison) -> str:
         return ''
     ids = comparison.models[0].runs[0].annotations.ids
     fixed, broken = (
-        f'{len(rows):,}' + (f' (annotation ids {some(ids[rows].tolist())})' if len(rows) else '')
+        f'{len(rows):,}'
+        + (f' (annotation ids {quote_first(ids[rows].tolist())})' if len(rows) else '')
         for rows in (comparison.details.fixed, comparison.details.broken)
     )
     return f'Instances at OKS 0.75: B fixed {fixed} and has broken {broken}.'
@@ -104,7 +105,7 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
     figures = ['AP', '95% interval', *list(SCORES.values())[1:], *(f'lost to {c}' for c in CAUSES)]
     rows = list(zip(figures, *columns))
     if training := [ap for i in shown if (ap := comparison.models[i].training_ap) is not None]:
-        rows.append(('AP on train frames', *map(points, training)))
+        rows.append(('AP on train frames', *map(percent, training)))
     return Table(['', *(names[i] for i in shown)], rows)
 
 
@@ -132,7 +133,12 @@ def difference_table(
     for name, each in differences:
         is_better = each.delta < 0 if name in costs else each.delta > 0
         judgement = ('better' if is_better else 'worse') if each.is_clear else 'within noise'
-        cells = points(each.a), points(each.b), gain(each.delta), span(each.low, each.high, '+.1f')
+        cells = (
+            percent(each.a),
+            percent(each.b),
+            signed_percent(each.delta),
+            percent_range(each.low, each.high, '+.1f'),
+        )
         rows.append([name, *cells, '' if np.isnan(each.low) else judgement])
     return Table([subject, 'A', 'B', 'B - A', '95% interval', 'B is'], rows)
 
@@ -184,7 +190,7 @@ def comparison_export(comparison: Comparison) -> Export:
         rows.append([model.name, first, _interval(model), difference, *rest])
         for column, key in zip([1, *range(4, len(rows[-1]))], keys):
             best = (max if key in SCORES else min)(each.metrics[key] for each in models)
-            bold |= {(i, column)} if points(model.metrics[key]) == points(best) else set()
+            bold |= {(i, column)} if percent(model.metrics[key]) == percent(best) else set()
     headers = ['Model', 'AP', '95% interval', 'Difference', *list(SCORES.values())[1:], *CAUSES]
     return Export(columns, Table(headers, rows), bold, f'From miss on, AP lost. {note(comparison)}')
 
@@ -233,15 +239,17 @@ def _deltas(figures: dict[str, Difference]) -> dict[str, Any]:
 
 
 def _mean_and_spread(model: Model, key: str, between: str) -> str:
-    mean = points(model.metrics[key])
+    mean = percent(model.metrics[key])
     if key == 'AP' and len(model.runs) > 1:
-        return f'{mean}{between}{points(model.spread(key))}'
+        return f'{mean}{between}{percent(model.spread(key))}'
     return mean
 
 
 def _starred(delta: float, is_clear: bool) -> str:
-    return gain(delta) + ('*' if is_clear else '')
+    return signed_percent(delta) + ('*' if is_clear else '')
 
 
 def _interval(model: Model) -> str:
-    return span(np.nan, np.nan) if model.interval is None else span(*model.interval)
+    return (
+        percent_range(np.nan, np.nan) if model.interval is None else percent_range(*model.interval)
+    )

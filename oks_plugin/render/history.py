@@ -9,7 +9,7 @@ import numpy as np
 from ..diagnosis.causes import largest_causes
 from ..results.comparison import History
 from .exports import Export
-from .layout import Paragraph, Summary, Table, gain, listed, points
+from .layout import Paragraph, Summary, Table, listed, percent, signed_percent
 
 _SHORT = dict(inversion='invers.', duplicate='dupl.', background='backgr.', undetected='undet.')
 
@@ -22,7 +22,7 @@ def history_columns(history: History) -> dict[str, Any]:
 def history_table(history: History, short: bool = False) -> Table:
     causes = [_SHORT.get(cause, cause) if short else cause for cause in history.causes]
     rows = zip(
-        map(str, history.steps), *(map(points, c) for c in history_columns(history).values())
+        map(str, history.steps), *(map(percent, c) for c in history_columns(history).values())
     )
     return Table([history.unit.capitalize(), history.measure, *causes], list(rows), ())
 
@@ -42,8 +42,8 @@ def trend(history: History) -> str:
     most = max(change, key=lambda cause: abs(change[cause]))
     return (
         f'Since {history.unit} {start}, {history.measure} has changed by '
-        f'{gain(last[history.measure] - first[history.measure])}, and of the losses '
-        f'{most} the most ({gain(change[most])}). {now}'
+        f'{signed_percent(last[history.measure] - first[history.measure])}, and of the losses '
+        f'{most} the most ({signed_percent(change[most])}). {now}'
     )
 
 

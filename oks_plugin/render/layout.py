@@ -93,18 +93,18 @@ def pixels(value: float, spec: str = '.1f') -> str:
     return number(value, spec if value < 1e4 else '.0e')
 
 
-def points(value: float, spec: str = '.1f') -> str:
+def percent(value: float, spec: str = '.1f') -> str:
     """AP or a share on the scale of 0 to 100."""
     text = number(100 * value, spec)
     return number(0, spec) if text == number(-0.0, spec) else text
 
 
-def gain(value: float) -> str:
-    return points(value, '+.1f')
+def signed_percent(value: float) -> str:
+    return percent(value, '+.1f')
 
 
-def span(low: float, high: float, spec: str = '.1f') -> str:
-    return NOT_AVAILABLE if math.isnan(low) else f'{points(low, spec)} to {points(high, spec)}'
+def percent_range(low: float, high: float, spec: str = '.1f') -> str:
+    return NOT_AVAILABLE if math.isnan(low) else f'{percent(low, spec)} to {percent(high, spec)}'
 
 
 def listed(words: Sequence[str]) -> str:

@@ -20,7 +20,7 @@ from ..diagnosis.gains import Gains, perfect_if_nothing_owed
 from ..metrics.peaks import RECALLS
 from ..model.annotations import Annotations
 from ..results.comparison import History
-from .layout import gain, points, shorten
+from .layout import percent, shorten, signed_percent
 from .palette import COLOURS, INK
 
 
@@ -57,7 +57,7 @@ def waterfall(diagnosis: Diagnosis) -> Figure:
     colours = [COLOURS[name] for name in ('baseline', *causes)]
     axes.barh([diagnosis.measure, *causes], widths, left=ends - widths, color=colours)
     for row, (width, end) in enumerate(zip(widths, ends)):
-        axes.text(max(end, end - width) + 1, row, points(width / 100), va='center', color=INK)
+        axes.text(max(end, end - width) + 1, row, percent(width / 100), va='center', color=INK)
     axes.invert_yaxis()
     return figure
 
@@ -68,7 +68,10 @@ def precision_recall(gains: Gains, threshold: int) -> Figure:
     before = 0.0
     for depth, (name, outcome) in enumerate(outcomes.items()):
         precision = perfect_if_nothing_owed(outcome.curves.mean_precision[threshold])
-        label = f'{name} {gain(precision.mean() - before) if depth else points(precision.mean())}'
+        label = (
+            f'{name} '
+            f'{signed_percent(precision.mean() - before) if depth else percent(precision.mean())}'
+        )
         axes.fill_between(RECALLS, precision, color=COLOURS[name], lw=0, label=label, zorder=-depth)
         before = precision.mean()
     axes.legend(

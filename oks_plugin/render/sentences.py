@@ -15,7 +15,7 @@ from ..model.sources import Conventions
 from ..model.units import VIDEO_FIELDS, Units
 from ..results.run import Origin, Run
 from .advice import LOST_AT
-from .layout import gain, listed, points, shorten, span
+from .layout import listed, percent, percent_range, shorten, signed_percent
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -23,30 +23,31 @@ def title(diagnosis: Diagnosis) -> str:
 
 
 def headline(diagnosis: Diagnosis) -> str:
-    score = f'{diagnosis.measure} {points(diagnosis.score)}'
+    score = f'{diagnosis.measure} {percent(diagnosis.score)}'
     interval = diagnosis.interval
     if interval is None:
         return f'{score} (too few images for an interval)'
-    if points(interval[0]) == points(interval[1]):
+    if percent(interval[0]) == percent(interval[1]):
         return score
-    return f'{score} (95% interval {span(*interval)}{interval_scope(diagnosis.units)})'
+    return f'{score} (95% interval {percent_range(*interval)}{interval_scope(diagnosis.units)})'
 
 
 def verdict(diagnosis: Diagnosis) -> str:
     causes, budget = diagnosis.verdict, diagnosis.budget
     if not causes:
         return f'Nothing is lost: {diagnosis.measure} is 100.'
-    named = listed([f'{cause} ({points(budget[cause])})' for cause in causes])
+    named = listed([f'{cause} ({percent(budget[cause])})' for cause in causes])
     if len(causes) > 1:
         named += ', about equal'
-    text = f'Largest loss: {named}, of {points(1 - diagnosis.score)} points lost.'
+    text = f'Largest loss: {named}, of {percent(1 - diagnosis.score)} points lost.'
     scores = {name: diagnosis.score_of_group(name) for name in diagnosis.groups}
     scores = {name: score for name, score in scores.items() if not np.isnan(score)}
     if not scores:
         return text
     weakest = min(scores, key=scores.__getitem__)
     return (
-        f'{text} Weakest group: {shorten(weakest)} ({diagnosis.measure} {points(scores[weakest])}).'
+        f'{text} Weakest group: {shorten(weakest)} ({diagnosis.measure} '
+        f'{percent(scores[weakest])}).'
     )
 
 
@@ -56,7 +57,7 @@ def offset(diagnosis: Diagnosis) -> str:
     growth = ', more on larger objects' if shift.grows_with_scale else ''
     return (
         f'Predictions sit ({shift.x:+.1f}, {shift.y:+.1f}) px from the labels{growth}; '
-        f'taking that off wins {gain(shift.gain)} {shift.measure}. '
+        f'taking that off wins {signed_percent(shift.gain)} {shift.measure}. '
         'Check the codec, the flip shift and 1-based coordinates.'
     )
 

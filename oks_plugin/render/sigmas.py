@@ -6,9 +6,9 @@ import numpy as np
 
 from ..diagnosis.sigma_estimate import FEW_PAIRS, SigmaEstimate
 from ..diagnosis.sigma_meaning import KS_LEVELS, SIZE_PERCENTILES, SigmaMeaning
-from ..model.findings import format_count, some
+from ..model.findings import format_count, quote_first
 from ..model.skeleton import Skeleton
-from .layout import Paragraph, Summary, Table, number, points
+from .layout import Paragraph, Summary, Table, number, percent
 from .sentences import interval_scope
 
 
@@ -22,9 +22,10 @@ def summarise_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> Summary:
         )
     ]
     summary = (
-        f'{format_count(estimate.pairs, "pair")} of instances in {format_count(estimate.images, "image")}; '
-        f'{estimate.unpaired[0]:,} of A and {estimate.unpaired[1]:,} of B have no partner. Set '
-        f'aside: {format_count(estimate.confused.sum(), "keypoint")} with left and right confused, and '
+        f'{format_count(estimate.pairs, "pair")} of instances in '
+        f'{format_count(estimate.images, "image")}; {estimate.unpaired[0]:,} of A and '
+        f'{estimate.unpaired[1]:,} of B have no partner. Set aside: '
+        f'{format_count(estimate.confused.sum(), "keypoint")} with left and right confused, and '
         f'{format_count(estimate.outliers.sum(), "other gross outlier")}.'
     )
     if scope := interval_scope(estimate.units):
@@ -33,12 +34,13 @@ def summarise_estimate(estimate: SigmaEstimate, skeleton: Skeleton) -> Summary:
     if (few := estimate.used < FEW_PAIRS).any():
         warnings.append(
             f'Too few pairs (under {FEW_PAIRS}) for {format_count(few.sum(), "keypoint")}: '
-            f'{some(names[few].tolist())}. Label more instances twice: 100 pairs give about 10%.'
+            f'{quote_first(names[few].tolist())}. Label more instances twice: 100 pairs give about '
+            '10%.'
         )
     if (unknown := np.isnan(estimate.sigmas)).any():
         warnings.append(
-            f'No estimate for {some(names[unknown].tolist())}: no pair has them, or the labellings '
-            'never differ there. The metainfo file gives them the median of the others.'
+            f'No estimate for {quote_first(names[unknown].tolist())}: no pair has them, or the '
+            'labellings never differ there. The metainfo file gives them the median of the others.'
         )
     return [
         [Paragraph(summary)],
@@ -57,12 +59,12 @@ def summarise_meaning(meaning: SigmaMeaning, skeleton: Skeleton) -> Summary:
     sizes = ', '.join(f'{size} {area:,.0f}' for size, area in zip(SIZE_PERCENTILES, meaning.areas))
     conclusions = [
         f'A second labeller whose error these sigmas describe would reach a mean OKS of '
-        f'{meaning.labeller_oks:.2f} and AP {points(meaning.labeller_ap)} on these annotations.'
+        f'{meaning.labeller_oks:.2f} and AP {percent(meaning.labeller_ap)} on these annotations.'
     ]
     if meaning.spread is not None and meaning.ap_by_factor is not None:
         headers.append('Model / labeller')
         rows = [[*row, number(spread, '.2f')] for row, spread in zip(rows, meaning.spread)]
-        half, same, double = (points(meaning.ap_by_factor[f]) for f in (0.5, 1.0, 2.0))
+        half, same, double = (percent(meaning.ap_by_factor[f]) for f in (0.5, 1.0, 2.0))
         known = meaning.spread[~np.isnan(meaning.spread)]
         typical = number(np.median(known) if len(known) else np.nan, '.2f')
         conclusions.append(

@@ -13,7 +13,7 @@ from ..diagnosis.slices import Slice
 from ..metrics.official import UNDEFINED
 from ..results import tables
 from ..results.run import Run
-from .layout import NOT_AVAILABLE, Table, number, pixels, points, shorten
+from .layout import NOT_AVAILABLE, Table, number, percent, pixels, shorten
 
 SHARE_HEADERS = ('Good', 'Jitter', 'Invers.', 'Swap', 'Miss')
 
@@ -43,14 +43,14 @@ def budget_table(diagnosis: Diagnosis) -> Table:
     rows = []
     for row in as_rows(tables.budget_table(diagnosis)):
         cause = row['cause']
-        cells = [points(row['loss']), '', '']
+        cells = [percent(row['loss']), '', '']
         if cause == 'inversion' and not diagnosis.skeleton.mirror_pairs:
             cells = [NOT_AVAILABLE, '', '']
         elif not np.isnan(row['count']):
             unit = CAUSES[cause].counted_in
             cells[1:] = f'{row["count"]:,}', unit if row['count'] == 1 else f'{unit}s'
         rows.append([cause, *cells, diagnosis.meaning(cause)])
-    rows.append(['total', points(1 - diagnosis.score), '', '', f'100 - {diagnosis.measure}'])
+    rows.append(['total', percent(1 - diagnosis.score), '', '', f'100 - {diagnosis.measure}'])
     return Table(['Cause', 'Loss', 'Count', '', 'Meaning'], rows, text_columns=(0, 3, 4))
 
 
@@ -60,7 +60,7 @@ def keypoint_table(diagnosis: Diagnosis, keypoints: Iterable[int]) -> Table:
     rows = [
         [
             row['name'],
-            points(row['loss'], '.2f'),
+            percent(row['loss'], '.2f'),
             f'{sum(row[name] for name in CLASSES):,}',
             *share_cells(diagnosis, row),
             *([number(row['mean_ks'], '.2f')] if has_ks else []),
@@ -77,9 +77,9 @@ def group_table(diagnosis: Diagnosis) -> Table:
     rows = [
         [
             row['name'],
-            points(row['loss']),
+            percent(row['loss']),
             str(row['keypoints']),
-            points(row['score']),
+            percent(row['score']),
             *share_cells(diagnosis, row),
         ]
         for row in as_rows(tables.group_table(diagnosis))
@@ -93,9 +93,9 @@ def slice_table(run: Run, slices: list[Slice]) -> Table:
     rows = [
         [
             row['name'],
-            points(row['loss']),
+            percent(row['loss']),
             f'{row["count"]:,}',
-            points(row['score']),
+            percent(row['score']),
             *share_cells(diagnosis, row),
             *([pixels(row['pixel_error'], '.2f')] if with_pixels else []),
         ]
@@ -115,10 +115,10 @@ def share_cells(diagnosis: Diagnosis, row: Mapping[str, Any]) -> list[str]:
     counts = np.array([row[name] for name in CLASSES])
     has_pairs = diagnosis.skeleton.mirror_pairs
     return [
-        points(share) if counts.any() and (has_pairs or name != 'inversion') else NOT_AVAILABLE
+        percent(share) if counts.any() and (has_pairs or name != 'inversion') else NOT_AVAILABLE
         for name, share in zip(CLASSES, to_shares(counts))
     ]
 
 
 def _official(value: float, spec: str) -> str:
-    return NOT_AVAILABLE if value == UNDEFINED else points(value, spec)
+    return NOT_AVAILABLE if value == UNDEFINED else percent(value, spec)

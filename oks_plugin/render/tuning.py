@@ -6,7 +6,7 @@ from typing import Any
 
 from ..model.units import FEWEST_IMAGES
 from ..postprocess.tuning import Tuning
-from .layout import Paragraph, Summary, gain, points, span
+from .layout import Paragraph, Summary, percent, percent_range, signed_percent
 from .sentences import interval_scope
 
 _EVALUATORS = ('val_evaluator', 'test_evaluator')
@@ -16,12 +16,12 @@ def summarise_tuning(tuning: Tuning, is_against_run: bool) -> Summary:
     baseline = (
         'the run that saved the poses' if is_against_run else "the file's scores under MMPose's NMS"
     )
-    change = gain(tuning.held_out_ap - tuning.baseline_ap)
+    change = signed_percent(tuning.held_out_ap - tuning.baseline_ap)
     if tuning.gain_interval is not None:
-        change += f', 95% interval {span(*tuning.gain_interval, "+.1f")}'
+        change += f', 95% interval {percent_range(*tuning.gain_interval, "+.1f")}'
     figures = (
-        f'AP of {baseline + ":":<38} {points(tuning.baseline_ap, ".2f")}\n'
-        f'AP of tuned settings on held-out images:     {points(tuning.held_out_ap, ".2f")}'
+        f'AP of {baseline + ":":<38} {percent(tuning.baseline_ap, ".2f")}\n'
+        f'AP of tuned settings on held-out images:     {percent(tuning.held_out_ap, ".2f")}'
         f'  ({change})'
     )
     method = Paragraph(
@@ -31,8 +31,8 @@ def summarise_tuning(tuning: Tuning, is_against_run: bool) -> Summary:
     if not tuning.beats_baseline:
         return [[figures, method], [Paragraph(f'{_why_not(tuning)} Keep your settings.')]]
     advice = (
-        f'These lines, tuned on all images, give AP {points(tuning.all_images_ap, ".2f")} on them. '
-        'On new data of the same kind, expect the held-out gain.'
+        f'These lines, tuned on all images, give AP {percent(tuning.all_images_ap, ".2f")} on '
+        'them. On new data of the same kind, expect the held-out gain.'
     )
     evaluator = _as_python({'type': 'oks_plugin.OKSDiagnosisMetric', **tuning.config})
     # Each evaluator keeps its other arguments, whether this file sets them or inherits them.

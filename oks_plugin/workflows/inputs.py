@@ -12,7 +12,7 @@ from ..formats import table
 from ..formats.metainfo import read_metainfo
 from ..formats.reading import Reading
 from ..model.file_names import base_name
-from ..model.findings import Finding, InputError, refuse_errors, some
+from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import id_order, positions
 from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_for_dataset
 from ..model.skeleton import Skeleton
@@ -117,7 +117,7 @@ def _settle_skeleton(
 
     message = (
         f'No sigmas are known for the {len(skeleton)} keypoints of {base_name(file.name)} '
-        f"({some(skeleton.names)}), as they are not COCO's 17. AP needs them: pass --sigmas "
+        f"({quote_first(skeleton.names)}), as they are not COCO's 17. AP needs them: pass --sigmas "
         '(0.05 is a start) or --metainfo with a file or an MMPose dataset name.'
     )
     if if_no_sigmas == 'refuse' and file.conventions.lists_all_images:

@@ -12,7 +12,7 @@ from ..checks.annotations import AnnotationChecks
 from ..formats.reading import Reading
 from ..model import geometry
 from ..model.annotations import Annotations
-from ..model.findings import Finding, InputError, some
+from ..model.findings import Finding, InputError, quote_first
 from ..model.limits import MAX_SLICES
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth, LabelFile, Stated
@@ -75,7 +75,7 @@ def settle_fields(
     present = {**catalogue.fields, **annotations.fields}
     for name, option in reading.named_fields.items():
         if name not in present:
-            names = some([*other_fields, *present], 40) or 'none'
+            names = quote_first([*other_fields, *present], 40) or 'none'
             raise InputError(f'`{option}` names {name!r}, but the fields of {source} are: {names}.')
     for name in reading.slice_fields:
         if (count := len(set(present[name]))) > MAX_SLICES:

@@ -52,7 +52,10 @@ class PostprocessResult(Result):
         return document(given=self._given, kept=len(self.predictions), findings=self.findings)
 
     def _summary(self) -> Summary:
-        kept = f'Kept {len(self.predictions):,} of {format_count(self._given, "pose")}: {self._recipe}.'
+        kept = (
+            f'Kept {len(self.predictions):,} of {format_count(self._given, "pose")}: '
+            f'{self._recipe}.'
+        )
         return [[*warnings_in(self.findings), Paragraph(kept)]]
 
 

@@ -15,7 +15,7 @@ from ..formats.files import FilePath
 from ..formats.metainfo import write_metainfo
 from ..formats.reading import FormatName, Reading
 from ..model.annotations import Annotations
-from ..model.findings import Finding, InputError, refuse_errors, some
+from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import positions
 from ..model.options import refuse_unused, refuses_unknown_options
 from ..model.protocol import IouType
@@ -179,8 +179,8 @@ def _reordered(names: Sequence[str], file: LabelFile) -> Annotations:
         return truth
     if sorted(names) != sorted(own):
         raise InputError(
-            f'{file.name} has {len(own)} keypoints ({some(own, 20)}), and the other file '
-            f'{len(names)} ({some(names, 20)}). Give both the same keypoint names.'
+            f'{file.name} has {len(own)} keypoints ({quote_first(own, 20)}), and the other file '
+            f'{len(names)} ({quote_first(names, 20)}). Give both the same keypoint names.'
         )
     order = positions(names, own)
     return truth.with_keypoints(truth.x[:, order], truth.y[:, order], truth.visibility[:, order])

@@ -12,7 +12,7 @@ import numpy as np
 
 from ...model.annotations import Annotations
 from ...model.arrays import plain_id
-from ...model.findings import Finding, InputError, Level, format_count, some
+from ...model.findings import Finding, InputError, Level, format_count, quote_first
 from ...model.instances import Catalogue, Id, id_order, positions
 from ...model.limits import refuse_too_many_keypoints
 from ...model.ragged import evenly
@@ -126,8 +126,9 @@ def _clashing_images(images: list[Image]) -> list[Finding]:
     first = {image.id: image for image in reversed(images)}
     clashing = list(dict.fromkeys(i.id for i in images if i.file_name != first[i.id].file_name))
     message = (
-        f'Different files share {format_count(len(clashing), "image id")} ({some(clashing)}), so '
-        'their poses are matched as if in one image. Give every image its own id.'
+        f'Different files share {format_count(len(clashing), "image id")} '
+        f'({quote_first(clashing)}), so their poses are matched as if in one image. Give every '
+        'image its own id.'
     )
     return [Finding('error', 'image-id-shared', message, clashing)] if clashing else []
 
@@ -165,8 +166,8 @@ def _without_copies(rows: list[Annotation], findings: list[Finding]) -> list[Ann
     if copied:
         message = (
             f'The file repeats annotation records exactly ({len(copied):,} extra, ids '
-            f'{some(copied)}). Each counts once here; other tools expect a prediction for every '
-            'copy and report a lower AP. Remove the copies.'
+            f'{quote_first(copied)}). Each counts once here; other tools expect a prediction for '
+            'every copy and report a lower AP. Remove the copies.'
         )
         findings.append(Finding('warning', 'annotation-copied', message, copied))
     return kept
@@ -183,9 +184,9 @@ def _within_catalogue(
         strays = [getattr(row, field) for row in rows if getattr(row, field) not in known]
         if strays:
             message = (
-                f'The `{field}` of {format_count(len(strays), "annotation")} ({some(strays)}) is not '
-                f'in `{section}` ({some(table)}), so they are left out of AP. Add those '
-                f'{section}, or correct the ids and their types.'
+                f'The `{field}` of {format_count(len(strays), "annotation")} '
+                f'({quote_first(strays)}) is not in `{section}` ({quote_first(table)}), so they '
+                f'are left out of AP. Add those {section}, or correct the ids and their types.'
             )
             level: Level = 'error' if 2 * len(strays) > len(rows) else 'warning'
             code = f'annotation-{field.replace("_id", "")}-unknown'

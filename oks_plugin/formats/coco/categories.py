@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from ...model.findings import Finding, some
+from ...model.findings import Finding, quote_first
 from ...model.instances import Catalogue, Id
 from ...model.skeleton import Skeleton
 from ..reading import Reading
@@ -33,9 +33,10 @@ def leave_out(
     if others:
         names = dict(zip(catalogue.category_ids, catalogue.category_names))
         message = (
-            f'The categories have different skeletons. This is the AP of those with '
-            f'{commonest // 3} keypoints, and leaves out {some(names[each] for each in others)}. '
-            'Evaluate each of these with --category NAME and its own --sigmas.'
+            'The categories have different skeletons. This is the AP of those with '
+            f'{commonest // 3} keypoints, and leaves out '
+            f'{quote_first(names[each] for each in others)}. Evaluate each of these with '
+            '--category NAME and its own --sigmas.'
         )
         findings.append(Finding('warning', 'several-skeletons', message, others))
     return others
@@ -56,14 +57,14 @@ def read_skeleton(in_use: list[Category], count: int, findings: list[Finding]) -
     if len(names) > count:
         message = (
             f'The category {first.name!r} names {len(names)} keypoints, and its annotations have '
-            f'{count}. They are taken as the first {count}, without {some(names[count:])}.'
+            f'{count}. They are taken as the first {count}, without {quote_first(names[count:])}.'
         )
         findings.append(Finding('note', 'names-surplus', message, [first.id]))
     if others := [each for each in fitting if _names(each)[:count] != names[:count]]:
         message = (
-            f'The keypoints of {some(each.name for each in others)} have other names than those of '
-            f'{first.name!r}, whose names, mirror pairs and sigmas are used for all. If they are '
-            'other skeletons, evaluate each with --category NAME.'
+            f'The keypoints of {quote_first(each.name for each in others)} have other names than '
+            f'those of {first.name!r}, whose names, mirror pairs and sigmas are used for all. If '
+            'they are other skeletons, evaluate each with --category NAME.'
         )
         findings.append(Finding('warning', 'several-skeletons', message, [c.id for c in others]))
     return Skeleton.named(names[:count], _limbs(first, count))

@@ -12,7 +12,7 @@ from typing import Any, Iterator, List, Optional, Sequence
 import msgspec
 import numpy as np
 
-from ...model.findings import Finding, InputError, format_count, some
+from ...model.findings import Finding, InputError, format_count, quote_first
 from ..expansion import refuse_padding
 
 _PLAIN_DECODER = msgspec.json.Decoder(List[float])
@@ -123,9 +123,10 @@ def check_lengths(
         Finding(
             'error',
             'keypoints-length',
-            f'In {format_count(wrong.sum(), noun)} ({where} {some(labels[wrong].tolist())}) the length '
-            f'of `keypoints` ({some(lengths[wrong].tolist())}) {fault}, so they cannot be scored. '
-            'Write x, y, v for every keypoint of the skeleton, and 0, 0, 0 for an absent one.',
+            f'In {format_count(wrong.sum(), noun)} ({where} {quote_first(labels[wrong].tolist())}) '
+            f'the length of `keypoints` ({quote_first(lengths[wrong].tolist())}) {fault}, so they '
+            'cannot be scored. Write x, y, v for every keypoint of the skeleton, and 0, 0, 0 for '
+            'an absent one.',
             labels[wrong].tolist(),
         )
         for fault, wrong in faults.items()

@@ -10,7 +10,7 @@ from typing import Any, Collection, Dict, List, Sequence, Union
 import msgspec
 import numpy as np
 
-from ...model.findings import Finding, InputError, format_count, some
+from ...model.findings import Finding, InputError, format_count, quote_first
 from ...model.instances import Id
 from ...model.limits import refuse_too_many_keypoints
 from ...model.predictions import Predictions
@@ -99,7 +99,7 @@ def read_records(
     if unscored:
         raise InputError(
             f'`score` is missing from {format_count(len(unscored), "result")} in {name} (positions '
-            f'{some(unscored)}). AP ranks poses by it, so give each one a score.'
+            f'{quote_first(unscored)}). AP ranks poses by it, so give each one a score.'
         )
 
     description = 'COCO results with x, y and no keypoint scores'

@@ -11,7 +11,7 @@ import numpy as np
 from ...model import geometry
 from ...model.annotations import Annotations
 from ...model.file_names import find_images
-from ...model.findings import Finding, InputError, some
+from ...model.findings import Finding, InputError, quote_first
 from ...model.instances import Catalogue
 from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
@@ -32,7 +32,9 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
     if sheet.has_likelihood and not path.name.startswith('CollectedData'):
         raise InputError(f'{path} holds predictions. Give the CollectedData file first, then this.')
     if repeated := [row for row, uses in Counter(sheet.rows).items() if uses > 1]:
-        raise InputError(f'{path} has several rows for {some(repeated)}. Keep one for each image.')
+        raise InputError(
+            f'{path} has several rows for {quote_first(repeated)}. Keep one for each image.'
+        )
     fields = dict(video=np.array([video_name(row) or None for row in sheet.rows], object))
     row, individual = sheet.instances()
     if reading.split not in (None, *NAMED_SPLITS):

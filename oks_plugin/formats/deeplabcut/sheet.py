@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 
 from ...model.file_names import split_path
-from ...model.findings import InputError, some
+from ...model.findings import InputError, quote_first
 from ...model.instances import positions
 from ...model.limits import refuse_too_many_keypoints
 from ..files import read_text, reading_as
@@ -44,7 +44,9 @@ class Sheet:
     def read(cls, path: Path) -> Sheet:
         rows, columns, numbers = (_read_csv if path.suffix.lower() == '.csv' else read_hdf)(path)
         if any(len(key) < 2 for key in columns):
-            raise InputError(f"The columns of {path} lack DeepLabCut's levels: {some(_HEADERS)}.")
+            raise InputError(
+                f"The columns of {path} lack DeepLabCut's levels: {quote_first(_HEADERS)}."
+            )
         keys = [(key[1] if len(key) == 4 else '', key[-2], key[-1]) for key in columns]
         if not rows:
             raise InputError(f'{path} has no rows. Label some frames, or export it again.')
@@ -61,7 +63,7 @@ class Sheet:
             if not {(owner, part, 'x'), (owner, part, 'y')} <= kept.keys()
         ]
         if halves or not kept or len(set(keys)) < len(keys):
-            unlike = f', unlike {some(halves)}' if halves else ''
+            unlike = f', unlike {quote_first(halves)}' if halves else ''
             raise InputError(
                 f'{path} must have one x and one y column for each body part{unlike}. '
                 'Export it again from DeepLabCut.'
@@ -94,7 +96,9 @@ def _read_csv(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
     # A spreadsheet may have saved it with its own separator, which follows the first word.
     start = re.search(r'^[ "]*scorer[ "]*([,;\t|])', text, re.MULTILINE | re.IGNORECASE)
     if start is None:
-        raise InputError(f"{path} does not start with DeepLabCut's header rows: {some(_HEADERS)}.")
+        raise InputError(
+            f"{path} does not start with DeepLabCut's header rows: {quote_first(_HEADERS)}."
+        )
     reader = csv.reader(
         text[start.start() :].splitlines(), delimiter=start[1], skipinitialspace=True
     )
@@ -104,7 +108,9 @@ def _read_csv(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
     used = [j for line in header[-1:] for j, cell in enumerate(line) if j and cell]
     is_whole = len(header) >= 3 and used and min(map(len, header)) > used[-1]
     if not is_whole or header[-1][0].lower() != 'coords':
-        raise InputError(f'{path} lacks one of the header rows {some(_HEADERS)}. Export it again.')
+        raise InputError(
+            f'{path} lacks one of the header rows {quote_first(_HEADERS)}. Export it again.'
+        )
 
     def number(line: list[str], j: int) -> float:
         try:

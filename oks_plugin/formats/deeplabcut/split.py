@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ...model.file_names import find_images, split_path
-from ...model.findings import InputError, some
+from ...model.findings import InputError, quote_first
 from ...model.sources import TEST, TRAIN
 from ..files import decode, reading_as
 from ..pickles import read_pickle
@@ -72,7 +72,7 @@ def find_split(labels: Path, predictions: Path) -> Path | None:
     if len(found) > 1 and (iteration := re.findall(r'/iteration-\d+/', place)):
         found = [f for f in found if iteration[-1] in f.absolute().as_posix()] or found
     if len(found) > 1:
-        raise InputError(f'Several files may be its split ({some(f.name for f in found)}).')
+        raise InputError(f'Several files may be its split ({quote_first(f.name for f in found)}).')
     return next(iter(found or [file for file in files if file.suffix == '.json']), None)
 
 

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model.findings import Finding, InputError, some
+from ...model.findings import Finding, InputError, quote_first
 from ...model.instances import tabulate_ids
 from ...model.sources import LabelFile, PredictionFile
 
@@ -41,7 +41,7 @@ def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> P
     if video is None or (not named and misfit(video) > np.sqrt(np.median(truth.area))):
         raise InputError(
             f'{path} holds the frames of a video, but its name and its poses fit none of the '
-            f'labelled videos ({some(frames)}). Give the predictions of one of those.'
+            f'labelled videos ({quote_first(frames)}). Give the predictions of one of those.'
         )
     poses = poses.take(np.isin(frame, list(frames[video])))
     names = [

@@ -9,7 +9,7 @@ from typing import Any
 import numpy as np
 
 from ...model.file_names import as_unicode, find_images
-from ...model.findings import InputError, some
+from ...model.findings import InputError, quote_first
 from ...model.predictions import Predictions
 from ...model.sources import LabelFile, PredictionFile
 from ..coco.results import expected_keypoints, read_records
@@ -80,7 +80,7 @@ def _read_text(path: Path, labels: LabelFile | None, reading: Reading) -> Predic
         stem for stem, i, size in zip(stems, images, sizes) if i < 0 or np.isnan(size).any()
     ]:
         raise InputError(
-            f'{labels.name} has no image with a known size for {some(unknown)} in {folder}. '
+            f'{labels.name} has no image with a known size for {quote_first(unknown)} in {folder}. '
             'Use the labels of the same photos; for another YOLO split, pass --split.'
         )
 

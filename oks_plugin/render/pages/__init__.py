@@ -24,7 +24,7 @@ from .. import comparison as compared
 from .. import history as trained
 from .. import plots, sentences, tables
 from ..advice import advice_for
-from ..layout import gain, is_on_top, points
+from ..layout import is_on_top, percent, signed_percent
 from ..log import LONG_SKELETON
 from ..palette import COLOURS
 from . import cases, histograms, links
@@ -165,6 +165,10 @@ def _render(template: str, **content: Any) -> str:
     }
     environment.tests.update(on_top=is_on_top)
     environment.globals.update(
-        colours=COLOURS, link=links.link, points=points, gain=gain, modules=modules
+        colours=COLOURS,
+        link=links.link,
+        percent=percent,
+        signed_percent=signed_percent,
+        modules=modules,
     )
     return environment.get_template(template).render(content)

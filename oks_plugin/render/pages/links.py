@@ -13,7 +13,7 @@ from ...diagnosis.classes import CLASSES
 from ...diagnosis.gains import STEPS, Gains, ap_by_step
 from ...results.run import Run
 from .. import tables
-from ..layout import Table, gain, points
+from ..layout import Table, percent, signed_percent
 
 _CAUSE_OF_CLASS = {name: cause for cause, name in POINT_CAUSES.items()}
 
@@ -75,7 +75,7 @@ def slices(run: Run) -> dict[str, LinkedTable]:
 def paper_gains(gains: Gains) -> LinkedTable:
     alone = gains.gain_alone
     after = ap_by_step(gains.cumulative)
-    rows = [[step, gain(alone[step]), points(after[step].mean())] for step in STEPS]
+    rows = [[step, signed_percent(alone[step]), percent(after[step].mean())] for step in STEPS]
     return LinkedTable(Table(['Correction', 'AP gain alone', 'AP after it and those above'], rows))
 
 
