@@ -13,7 +13,7 @@ from xtcocotools.coco import COCO
 from xtcocotools.cocoeval import COCOeval
 
 from oks_plugin import OKSNMS, diagnose
-from oks_plugin.formats.reading import Reading
+from oks_plugin.formats.input_options import InputOptions
 from oks_plugin.model.skeleton import COCO_PERSON
 from oks_plugin.workflows.inputs import read_inputs
 
@@ -73,7 +73,7 @@ def coco_nms(*ordered, **named):
 
 def inputs_of(annotations, *predictions, **options):
     """The ground truth, and the poses of each of the predictions."""
-    inputs = read_inputs(annotations, predictions, Reading(**options))
+    inputs = read_inputs(annotations, predictions, InputOptions(**options))
     return (inputs.truth, *(each.poses for each in inputs.predictions))
 
 

@@ -10,7 +10,7 @@ from tabulate import tabulate
 
 from oks_plugin.diagnosis.comparison import Model, ap_difference, keypoint_differences
 from oks_plugin.diagnosis.oks import OKSDiagnosis
-from oks_plugin.diagnosis.options import RELATED, Rules
+from oks_plugin.diagnosis.options import RELATED, ErrorDefinitions
 from oks_plugin.metrics.evaluation import Evaluation
 from oks_plugin.model.annotations import Annotations
 from oks_plugin.model.instances import Catalogue
@@ -79,7 +79,7 @@ class Scenario:
             position=np.arange(len(labels)),
         )
         evaluation = Evaluation(labels, poses, COCO_PERSON, Protocol(), RELATED)
-        return OKSDiagnosis(evaluation, Units.choose(labels), Rules())
+        return OKSDiagnosis(evaluation, Units.choose(labels), ErrorDefinitions())
 
 
 def coverage(scenario: Scenario, trials: int) -> float:

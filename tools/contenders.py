@@ -45,12 +45,14 @@ def metric(name: str, data: Data) -> Work:
 def our_ap(data: Data) -> Work:
     from dataclasses import replace
 
-    from oks_plugin.formats.reading import Reading
+    from oks_plugin.formats.input_options import InputOptions
     from oks_plugin.metrics.evaluation import evaluate
     from oks_plugin.metrics.official import official_metrics
     from oks_plugin.workflows.inputs import read_inputs
 
-    inputs = read_inputs(data.annotations, [data.results], Reading(sigmas=data.sigmas.tolist()))
+    inputs = read_inputs(
+        data.annotations, [data.results], InputOptions(sigmas=data.sigmas.tolist())
+    )
     # Fresh copies hold none of the values that loading has cached.
     truth = replace(inputs.truth, annotations=replace(inputs.truth.annotations))
     poses = replace(inputs.predictions[0].poses)

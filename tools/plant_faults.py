@@ -14,7 +14,7 @@ from tabulate import tabulate
 
 from oks_plugin.diagnosis.audit.ranking import KINDS, rank_suspects
 from oks_plugin.diagnosis.audit.unclaimed import Unclaimed
-from oks_plugin.formats.reading import Reading
+from oks_plugin.formats.input_options import InputOptions
 from oks_plugin.model.anatomy import infer_sides
 from oks_plugin.model.annotations import Annotations
 from oks_plugin.model.skeleton import Skeleton
@@ -77,7 +77,11 @@ def main() -> None:
     parser.add_argument('--first-seed', type=int, default=0)
     args = parser.parse_args()
     inputs = read_inputs(
-        args.annotations, args.predictions, Reading(args.metainfo), WITHOUT_NMS, every_image=True
+        args.annotations,
+        args.predictions,
+        InputOptions(args.metainfo),
+        WITHOUT_NMS,
+        every_image=True,
     ).usable()
     truth = inputs.truth
     models = [each.poses for each in inputs.predictions]

@@ -13,7 +13,7 @@ from ..model.annotations import Annotations
 from ..model.findings import Finding, Level, format_count, quote_first
 from ..model.limits import MAX_INSTANCES_PER_IMAGE
 from ..model.protocol import WHOLEBODY_PARTS, Protocol
-from ..model.sources import Conventions, Stated
+from ..model.sources import Conventions, RawFields
 from .box_layout import likely_layout
 
 _USE_BOXES = 'set `use_area=False` (--no-use-area) to take 0.53 x w x h of each box'
@@ -26,7 +26,7 @@ _FEW_INSTANCES = 100
 @dataclass
 class AnnotationChecks:
     truth: Annotations
-    stated: Stated
+    raw_fields: RawFields
     protocol: Protocol
     conventions: Conventions
 
@@ -66,7 +66,7 @@ class AnnotationChecks:
     def labels(self) -> Iterator[Finding]:
         truth, visibility = self.truth, self.truth.visibility
         yield from self.about(
-            self.stated.bare & ~truth.crowd,
+            self.raw_fields.bare & ~truth.crowd,
             'warning',
             'keypoints-missing',
             '`keypoints` is missing from {}. They count as unlabelled, and poses on them are '
@@ -90,7 +90,7 @@ class AnnotationChecks:
 
         # Some files count only v = 2, and whole-body files only the body.
         own = slice(len(WHOLEBODY_PARTS['body']) if self.protocol.is_wholebody else None)
-        stated = self.stated.labelled_count
+        stated = self.raw_fields.labelled_count
         counts = [
             flag.sum(axis=1) for flag in (truth.labelled, truth.labelled[:, own], visibility == 2)
         ]
@@ -123,7 +123,7 @@ class AnnotationChecks:
             yield from self.about(empty, level, 'area-zero', f'{fault} {effect} Label more points.')
             return
         flat = counted & (truth.box[:, 2:] <= 0).any(axis=1)
-        flat &= empty | ~self.stated.boxless
+        flat &= empty | ~self.raw_fields.boxless
         fault = '`bbox` has no width or no height in {}. MMPose skips such a box.'
         if (flat & empty).any():
             fault += f' Its area is 0 too. {effect} It counts as undetected and lowers AP.'
@@ -133,7 +133,7 @@ class AnnotationChecks:
             return
 
         fix = f'Write the area of each object in square pixels, or {_USE_BOXES}.'
-        missing = counted & np.isnan(self.stated.area)
+        missing = counted & np.isnan(self.raw_fields.area)
         yield from self.about(
             missing, 'error', 'area-missing', f'`area` is missing from {{}}. OKS needs it. {fix}'
         )
@@ -157,7 +157,7 @@ class AnnotationChecks:
     def boxes(self) -> Iterator[Finding]:
         truth, counted = self.truth, ~self.truth.ignored
         yield from self.about(
-            self.stated.boxless,
+            self.raw_fields.boxless,
             'warning' if self.protocol.use_area else 'error',
             'box-missing',
             '`bbox` is missing or not four numbers in {}. The extent of the keypoints stands in, '
@@ -175,7 +175,7 @@ class AnnotationChecks:
             return
 
         effect = 'Crops and box areas are then wrong, which lowers or inflates AP.'
-        outline = self.stated.outline
+        outline = self.raw_fields.outline
         contents = np.where(np.isnan(outline), truth.bounds, outline)
         layout = likely_layout(truth.box[counted], contents[:, counted])
         if layout:
@@ -189,7 +189,7 @@ class AnnotationChecks:
         overlap = geometry.iou(geometry.bounds_of_boxes(truth.box), outline)
         yield from self.about(
             counted
-            & ~self.stated.boxless
+            & ~self.raw_fields.boxless
             & (geometry.area_of_bounds(outline) > 0)
             & (overlap < 0.5),
             'warning',

@@ -15,7 +15,7 @@ from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
 from ..model.ragged import first_best, run_starts
 from ..model.skeleton import Skeleton
-from .options import RELATED, Rules
+from .options import RELATED, ErrorDefinitions
 
 CLASSES = ('good', 'jitter', 'inversion', 'swap', 'miss')
 GOOD, JITTER, INVERSION, SWAP, MISS, UNLABELLED = range(len(CLASSES) + 1)
@@ -92,10 +92,10 @@ def classify(
     annotations: Annotations,
     pairs: Pairs,
     skeleton: Skeleton,
-    rules: Rules,
+    definitions: ErrorDefinitions,
 ) -> OKSClassification:
     """Judge each pair's predicted keypoints against its annotation."""
-    near, good = rules.ks_limits
+    near, good = definitions.ks_limits
     points = predictions.x[pairs.prediction] + 1j * predictions.y[pairs.prediction]
     truth = (annotations.x + 1j * annotations.y)[pairs.annotation]
     labelled = annotations.labelled[pairs.annotation]
@@ -109,10 +109,10 @@ def classify(
     )
     mirror_ks *= labelled[:, skeleton.mirror] & skeleton.paired
 
-    by_paper = rules.rule == 'paper'
+    by_paper = definitions.rule == 'paper'
     doubtful = labelled & (ks < near) & (mirror_ks < near) if by_paper else labelled
     other_ks, other_offset = _nearest_of_others(
-        points, doubtful, pairs.annotation, annotations, skeleton, rules
+        points, doubtful, pairs.annotation, annotations, skeleton, definitions
     )
     # The candidates in the order that coco-analyze breaks ties in.
     candidates = np.stack([ks, other_ks[0], mirror_ks, other_ks[1]])
@@ -137,7 +137,7 @@ def _nearest_of_others(
     owner: np.ndarray,
     annotations: Annotations,
     skeleton: Skeleton,
-    rules: Rules,
+    definitions: ErrorDefinitions,
 ) -> tuple[np.ndarray, np.ndarray]:
     """The best ks with another object's same keypoint, and its mirror, and the offsets to them."""
     row, keypoint = np.nonzero(doubtful)
@@ -148,7 +148,7 @@ def _nearest_of_others(
         others = np.flatnonzero(objects[candidate] != owner[row[item]])
         item, other = item[others], objects[candidate[others]]
         r, k, starts = row[item], keypoint[item], run_starts(item)
-        area = annotations.area[other if rules.swap_scale == 'target' else owner[r]]
+        area = annotations.area[other if definitions.swap_scale == 'target' else owner[r]]
         found = [item[starts]]
         for side in (k, skeleton.mirror[k]):
             offset = points[r, k] - targets[other, side]
@@ -158,10 +158,10 @@ def _nearest_of_others(
         return found
 
     # A keypoint that is not near enough to be a swap plays no part.
-    near, variances, at = rules.ks_limits[0], skeleton.variances, points[row, keypoint]
+    near, variances, at = definitions.ks_limits[0], skeleton.variances, points[row, keypoint]
     spots = np.stack([at.real, at.imag] * 2)
     bounds = annotations.bounds[:, objects]
-    if rules.swap_scale == 'target':
+    if definitions.swap_scale == 'target':
         bounds = widened(bounds, near, variances, annotations.area[objects])
     else:
         spots = widened(spots, near, variances, annotations.area[owner[row]])

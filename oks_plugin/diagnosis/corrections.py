@@ -16,7 +16,7 @@ from ..metrics.similarity import (
 from ..model.predictions import Predictions
 from .classes import GOOD, JITTER, MISS, UNLABELLED, OKSClassification
 from .moves import map_moved_pairs
-from .options import RELATED, Rules
+from .options import RELATED, ErrorDefinitions
 
 # The class limits are AP thresholds too, so a point must land just inside them.
 _MARGIN = 1e-9
@@ -25,10 +25,14 @@ _MARGIN = 1e-9
 class Corrections:
     """Every keypoint's correction, and what it adds to each pair that it touches."""
 
-    def __init__(self, evaluation: Evaluation, classes: OKSClassification, rules: Rules) -> None:
+    def __init__(
+        self, evaluation: Evaluation, classes: OKSClassification, definitions: ErrorDefinitions
+    ) -> None:
         self._evaluation, self._classes = evaluation, classes
         truth, rows = evaluation.annotations, classes.pairs.annotation
-        moved = (truth.x + 1j * truth.y)[rows] + _corrected_offsets(evaluation, classes, rules)
+        moved = (truth.x + 1j * truth.y)[rows] + _corrected_offsets(
+            evaluation, classes, definitions
+        )
         faulty = (classes.label != GOOD) & (classes.label != UNLABELLED)
         poses = evaluation.predictions
         self._x = np.where(faulty, moved.real, poses.x[classes.pairs.prediction])
@@ -74,15 +78,15 @@ class Corrections:
 
 
 def _corrected_offsets(
-    evaluation: Evaluation, classes: OKSClassification, rules: Rules
+    evaluation: Evaluation, classes: OKSClassification, definitions: ErrorDefinitions
 ) -> np.ndarray:
     """Where each keypoint would go, relative to the truth, as x + iy."""
-    near, good = rules.ks_limits
+    near, good = definitions.ks_limits
     variances = evaluation.skeleton.variances
     area = evaluation.annotations.area[classes.pairs.annotation, None]
     to_limit = (classes.label == JITTER) | (classes.label == MISS)
     limit = np.where(classes.label == JITTER, good, near)
-    if rules.rule == 'coco-analyze':
+    if definitions.rule == 'coco-analyze':
         # That tool takes σ where the similarity has 2σ, so it lands at half the distance.
         ks = np.where(to_limit, limit, classes.attractor_ks.clip(near))
         return distance_at(ks, variances, area) / 2 + 0j

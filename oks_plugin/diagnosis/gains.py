@@ -13,7 +13,7 @@ from ..model.ragged import in_parallel
 from .classes import CLASSES, OKSClassification
 from .corrections import Corrections
 from .detections import find_detection_errors
-from .options import Rules
+from .options import ErrorDefinitions
 from .scores import oracle_scores, scoring_errors
 
 KEYPOINT_STEPS = ('miss', 'swap', 'inversion', 'jitter')
@@ -25,10 +25,12 @@ _LABELS = [CLASSES.index(step) for step in KEYPOINT_STEPS]
 class Gains:
     """The outcome of each step, measured on first use."""
 
-    def __init__(self, evaluation: Evaluation, classes: OKSClassification, rules: Rules) -> None:
+    def __init__(
+        self, evaluation: Evaluation, classes: OKSClassification, definitions: ErrorDefinitions
+    ) -> None:
         self.evaluation = evaluation
-        self._with_nms = bool(rules.oracle_nms)
-        self._corrections = Corrections(evaluation, classes, rules)
+        self._with_nms = bool(definitions.oracle_nms)
+        self._corrections = Corrections(evaluation, classes, definitions)
         self.errors = find_detection_errors(evaluation.baseline, evaluation.pairs)
 
     @cached_property

@@ -19,7 +19,7 @@ from .causes import CAUSES
 from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify
 from .gains import STEPS, Gains
 from .lost_at import stage_lost_at
-from .options import Rules
+from .options import ErrorDefinitions
 from .slices import Part
 
 DIAGNOSIS_KEYS = (
@@ -47,11 +47,11 @@ class OKSDiagnosis(Diagnosis):
         self,
         evaluation: Evaluation,
         units: Units,
-        rules: Rules,
+        definitions: ErrorDefinitions,
         before_nms: Predictions | None = None,
         pairs_by_image: bool = False,
     ) -> None:
-        self.evaluation, self.rules, self.cutoff = evaluation, rules, rules.cutoff
+        self.evaluation, self.definitions, self.cutoff = evaluation, definitions, definitions.cutoff
         self.annotations, self.predictions = evaluation.annotations, evaluation.predictions
         self.skeleton, self.units = evaluation.skeleton, units
         self.groups = evaluation.protocol.keypoint_groups(self.skeleton)
@@ -68,7 +68,7 @@ class OKSDiagnosis(Diagnosis):
 
     @cached_property
     def classes(self) -> OKSClassification:
-        is_greedy = self.rules.association == 'greedy'
+        is_greedy = self.definitions.association == 'greedy'
         return self.budget_classes if is_greedy else self._classify('best')
 
     @cached_property
@@ -133,7 +133,7 @@ class OKSDiagnosis(Diagnosis):
 
     @cached_property
     def gains(self) -> Gains:
-        return Gains(self.evaluation, self.classes, self.rules)
+        return Gains(self.evaluation, self.classes, self.definitions)
 
     @property
     def metrics(self) -> dict[str, float]:
@@ -146,7 +146,7 @@ class OKSDiagnosis(Diagnosis):
 
     @property
     def settings(self) -> dict[str, Any]:
-        return {**asdict(self.evaluation.protocol), **asdict(self.rules)}
+        return {**asdict(self.evaluation.protocol), **asdict(self.definitions)}
 
     @property
     def keypoint_figures(self) -> dict[str, np.ndarray]:
@@ -195,4 +195,4 @@ class OKSDiagnosis(Diagnosis):
 
     def _classify(self, association: str) -> OKSClassification:
         pairs = associate(self.evaluation, association)
-        return classify(self.predictions, self.annotations, pairs, self.skeleton, self.rules)
+        return classify(self.predictions, self.annotations, pairs, self.skeleton, self.definitions)

@@ -22,7 +22,7 @@ _TWO_LIMITS = 'two rising numbers between 0 and 1'
 
 
 @dataclass(frozen=True)
-class Rules(Options):
+class ErrorDefinitions(Options):
     """The keys of the metric's `diagnosis` argument. `docs/definitions.md` explains each."""
 
     rule: Rule = 'paper'

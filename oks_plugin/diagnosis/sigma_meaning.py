@@ -11,10 +11,10 @@ from ..metrics.similarity import distance_at
 from ..model.predictions import Predictions
 from ..model.sources import GroundTruth
 from .classes import associate
-from .options import RELATED, Rules
+from .options import RELATED, ErrorDefinitions
 
 SIZE_PERCENTILES = {'small': 10, 'median': 50, 'large': 90}
-KS_LEVELS = Rules().ks_limits[::-1]
+KS_LEVELS = ErrorDefinitions().ks_limits[::-1]
 _SEED, _SIMULATED_INSTANCES, _MOST_SIMULATIONS = 0, 5_000, 50
 
 

@@ -11,8 +11,8 @@ from mmengine.logging import MessageHub
 from ..checks.skeleton import check_counts, check_names, check_sigmas
 from ..formats.coco.annotations import read_labels
 from ..formats.coco.fields import Record, read_image_records
+from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
-from ..formats.reading import Reading
 from ..model.converter import Converter
 from ..model.findings import Finding, InputError, refuse_errors
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_for_dataset
@@ -30,7 +30,7 @@ class Dataset:
         truth: None until `describe` is called, and if the annotations come with the samples.
     """
 
-    reading: Reading
+    input_options: InputOptions
     converter: Converter | None
     predicted_count: int | None
     needs_annotations: bool
@@ -42,7 +42,7 @@ class Dataset:
 
     @property
     def protocol(self) -> Protocol:
-        return self.reading.protocol()
+        return self.input_options.protocol()
 
     @property
     def skeleton(self) -> Skeleton:
@@ -57,7 +57,7 @@ class Dataset:
 
     def describe(self, meta: Mapping[str, Any]) -> None:
         """Take in `dataset_meta`, which MMEngine sets before the first batch."""
-        self._name, sigmas = meta.get('dataset_name'), self.reading.sigmas
+        self._name, sigmas = meta.get('dataset_name'), self.input_options.sigmas
         skeleton = skeleton_of_dataset(meta, self._file.skeleton.names if self._file else ())
         self._on_sigmas = check_sigmas(skeleton) if sigmas is None else []
         if self.converter:
@@ -67,7 +67,9 @@ class Dataset:
 
         assumed = self.protocol.iou_type
         if len(skeleton) == WHOLEBODY_KEYPOINTS and not self.converter:
-            self.reading = replace(self.reading, iou_type=iou_type_for_dataset(self._name, assumed))
+            self.input_options = replace(
+                self.input_options, iou_type=iou_type_for_dataset(self._name, assumed)
+            )
         if self._file is None:
             self.read(_registered_ann_file(self._name))
         elif self.protocol.iou_type != assumed:
@@ -84,7 +86,7 @@ class Dataset:
         return self._with_skeleton(self._labels(coco, ANNOTATIONS_IN_MEMORY))
 
     def _labels(self, source: Any, name: str) -> LabelFile:
-        file = check_labels(read_labels(source, self.reading, name), self.reading)
+        file = check_labels(read_labels(source, self.input_options, name), self.input_options)
         refuse_errors(file.findings)
         return file
 
@@ -95,7 +97,9 @@ class Dataset:
         else:
             # MMPose names its own datasets' keypoints as it likes, but 'coco' is also its default.
             findings = findings + check_names(self.skeleton, file.skeleton, self._name != 'coco')
-        truth = ground_truth(file, self.skeleton, self.reading, findings, self.predicted_count)
+        truth = ground_truth(
+            file, self.skeleton, self.input_options, findings, self.predicted_count
+        )
         refuse_errors(truth.findings)
         return truth
 

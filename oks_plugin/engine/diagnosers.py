@@ -9,10 +9,10 @@ from pathlib import Path
 from typing import Mapping, Optional, Sequence
 
 from ..diagnosis.causes import CAUSES
-from ..diagnosis.options import Rules
+from ..diagnosis.options import ErrorDefinitions
 from ..diagnosis.pck import PCK_CAUSES
 from ..formats.coco.fields import Record
-from ..formats.reading import Reading
+from ..formats.input_options import InputOptions
 from ..formats.samples import Sample, collect_all
 from ..model.options import Groups, Name, Names, Options, PathName
 from ..model.units import AUTO
@@ -89,7 +89,7 @@ class Diagnoser:
         if self.target.kind in ON_OKS:
             run = self._oks_run(samples, folder)
         else:
-            run = pck_run(self.target, samples, self._reading, self._image_records)
+            run = pck_run(self.target, samples, self._input_options, self._image_records)
             keys['PCK'] = run.diagnosis.score
         keys.update(run.diagnosis.losses)
         outputs.publish(run, self._prefix, folder, self._images)
@@ -105,9 +105,9 @@ class Diagnoser:
         return job.evaluate(collected, truth, prepared)
 
     @property
-    def _reading(self) -> Reading:
+    def _input_options(self) -> InputOptions:
         own = self._options
-        return Reading(groups=own.groups, slice_by=own.slice_by, resample_by=own.resample_by)
+        return InputOptions(groups=own.groups, slice_by=own.slice_by, resample_by=own.resample_by)
 
     @cached_property
     def _image_records(self) -> dict[str, Record]:
@@ -119,8 +119,8 @@ class Diagnoser:
         if metric.gt_converter is not None:
             # The stock metric has converted the sigmas in place, and left the names as they were.
             meta, sigmas = {**meta, 'sigmas': ()}, meta['sigmas']
-        reading = replace(
-            self._reading,
+        input_options = replace(
+            self._input_options,
             sigmas=sigmas,
             iou_type='keypoints_wholebody'
             if self.target.kind == 'CocoWholeBodyMetric'
@@ -131,6 +131,6 @@ class Diagnoser:
         stock = StockOptions(
             **{each.name: getattr(metric, each.name) for each in fields(StockOptions)}
         )
-        job = OKSJob(stock, reading, Rules())
+        job = OKSJob(stock, input_options, ErrorDefinitions())
         job.dataset.describe(meta)
         return job

@@ -11,9 +11,9 @@ from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
 from ..diagnosis.oks import DIAGNOSIS_KEYS
-from ..diagnosis.options import Rules
+from ..diagnosis.options import ErrorDefinitions
 from ..formats.coco.results import write_results
-from ..formats.reading import Reading
+from ..formats.input_options import InputOptions
 from ..formats.samples import Batch, Collected, Sample, coco_of_samples, collect
 from ..formats.writing import write_json
 from ..model.findings import InputError, refuse_errors
@@ -86,7 +86,7 @@ class OKSDiagnosisMetric(BaseMetric):
         images: str | None = None,
     ) -> None:
         stock = StockOptions.from_arguments(locals())
-        reading = Reading.from_arguments(locals())
+        input_options = InputOptions.from_arguments(locals())
         own = MetricOutputs.from_arguments(locals())
         if stock.format_only and outfile_prefix is None:
             raise InputError('`format_only` saves results and nothing else: set `outfile_prefix`.')
@@ -97,8 +97,10 @@ class OKSDiagnosisMetric(BaseMetric):
         self.report_dir = ReportDir(own.report_dir) if own.report_dir else None
         self.images = own.images
         self._has_own_prefix = bool(prefix)
-        rules = Rules.from_config({} if diagnosis is None else diagnosis, 'diagnosis')
-        self._job = OKSJob(stock, reading, rules, nms)
+        definitions = ErrorDefinitions.from_config(
+            {} if diagnosis is None else diagnosis, 'diagnosis'
+        )
+        self._job = OKSJob(stock, input_options, definitions, nms)
 
     @property
     def dataset_meta(self) -> Any:

@@ -8,9 +8,9 @@ from typing import Any, Literal, Mapping, Optional
 
 import numpy as np
 
-from ..diagnosis.options import Rules
+from ..diagnosis.options import ErrorDefinitions
 from ..formats.coco.results import write_results
-from ..formats.reading import Reading
+from ..formats.input_options import InputOptions
 from ..formats.samples import Collected, coco_of_samples, with_stock_areas
 from ..model.converter import Conversion, Converter
 from ..model.file_names import folder_of_images
@@ -33,7 +33,7 @@ _STOCK_NMS_MODES: dict[str, Any] = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian
 
 @dataclass(frozen=True)
 class StockOptions(Options):
-    """The arguments of `CocoMetric` that `Reading` does not hold."""
+    """The arguments of `CocoMetric` that `InputOptions` does not hold."""
 
     ann_file: Optional[PathName] = None
     score_mode: ScoreMode = 'bbox_keypoint'
@@ -54,14 +54,18 @@ class OKSJob:
     """Scores, suppresses and evaluates as `CocoMetric` does, or with the `OKSNMS` in `nms`."""
 
     def __init__(
-        self, stock: StockOptions, reading: Reading, rules: Rules, nms: Any = None
+        self,
+        stock: StockOptions,
+        input_options: InputOptions,
+        definitions: ErrorDefinitions,
+        nms: Any = None,
     ) -> None:
-        self._stock, self._rules, self.is_stock_nms = stock, rules, nms is None
+        self._stock, self._definitions, self.is_stock_nms = stock, definitions, nms is None
         settings = stock.nms if nms is None else NMSSettings.parse(nms)
         self._recipe = Recipe(stock.score_mode, stock.keypoint_score_thr, settings)
         self._converter = Converter.of('pred_converter', stock.pred_converter)
         self.dataset = Dataset(
-            reading,
+            input_options,
             converter=Converter.of('gt_converter', stock.gt_converter),
             predicted_count=self._converter.count if self._converter else None,
             needs_annotations=not stock.format_only
@@ -126,7 +130,7 @@ class OKSJob:
         catalogue = truth.annotations.catalogue
         paths = [samples.photos.get(image_id, '') for image_id in catalogue.image_ids]
         photos = folder_of_images(catalogue.file_names, paths)
-        return replace(evaluate_and_diagnose(truth, prepared, self._rules), photos=photos)
+        return replace(evaluate_and_diagnose(truth, prepared, self._definitions), photos=photos)
 
     def _as_file(self, samples: Collected) -> PredictionFile:
         """The poses as the stock metric hands them to its NMS."""

@@ -9,8 +9,8 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from ..formats.coco.fields import Record
+from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
-from ..formats.reading import Reading
 from ..formats.samples import Sample
 from ..metrics.pck import PCK
 from ..model.anatomy import usual_groups
@@ -31,7 +31,10 @@ _NME_THRESHOLD, _AUC_THRESHOLD, _EPE_THRESHOLD = 0.1, 0.5, 0.05
 
 
 def pck_run(
-    target: Target, samples: Sequence[Sample], reading: Reading, image_records: Mapping[str, Record]
+    target: Target,
+    samples: Sequence[Sample],
+    input_options: InputOptions,
+    image_records: Mapping[str, Record],
 ) -> Run:
     """`image_records` are those of the annotation file, by their id as text."""
     points = _Points.of(samples, target)
@@ -48,7 +51,7 @@ def pck_run(
     skeleton = skeleton_of_dataset(target.meta, ())
     if len(skeleton) != pck.labels.shape[1]:
         skeleton = Skeleton.numbered(pck.labels.shape[1])
-    named = Protocol(groups=reading.protocol().groups or target.partitions).keypoint_groups(
+    named = Protocol(groups=input_options.protocol().groups or target.partitions).keypoint_groups(
         skeleton
     )
     # The datasets of a `CombinedDataset` may use the same ids.
@@ -69,7 +72,7 @@ def pck_run(
         skeleton,
         named or usual_groups(skeleton, target.meta.get('dataset_name')),
         ids,
-        reading,
+        input_options,
         images,
         points.records,
         points.column('pred_instances', 'keypoint_scores', optional=True),

@@ -11,8 +11,8 @@ from ..model.instances import ANY_CATEGORY
 from ..model.sources import LabelFile, PredictionFile
 from .coco.results import read_records
 from .files import read_head
+from .input_options import InputOptions
 from .metainfo import OUTPUT_NAMES
-from .reading import Reading
 
 
 def recognises(path: Path) -> bool:
@@ -24,8 +24,10 @@ def recognises(path: Path) -> bool:
     )
 
 
-def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
-    file = read_records(source, labels, reading, box_field='box')
+def read_predictions(
+    source: Any, labels: LabelFile | None, options: InputOptions
+) -> PredictionFile:
+    file = read_records(source, labels, options, box_field='box')
     poses, halpe = file.predictions, OUTPUT_NAMES['halpe26']
     is_halpe = poses.keypoint_count == len(halpe) and (
         not labels or len(labels.skeleton) != len(halpe)

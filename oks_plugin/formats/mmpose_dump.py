@@ -12,8 +12,8 @@ from ..model.findings import InputError
 from ..model.predictions import Predictions
 from ..model.sources import LabelFile, PredictionFile
 from .files import FilePath
+from .input_options import InputOptions
 from .pickles import read_pickle
-from .reading import Reading
 from .samples import collect_all, with_stock_areas
 
 _USED = ('id', 'img_id', 'img_path', 'category_id', 'pred_instances', 'gt_instances')
@@ -23,7 +23,9 @@ def recognises(path: Path) -> bool:
     return path.suffix.lower() in ('.pkl', '.pickle')
 
 
-def read_predictions(path: FilePath, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+def read_predictions(
+    path: FilePath, labels: LabelFile | None, options: InputOptions
+) -> PredictionFile:
     samples = read_pickle(path, _fields_used)
     if not isinstance(samples, list) or not all(
         isinstance(each, dict) and 'pred_instances' in each for each in samples

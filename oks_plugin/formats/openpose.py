@@ -12,8 +12,8 @@ from ..model.findings import InputError, quote_first
 from ..model.predictions import Predictions
 from ..model.sources import LabelFile, PredictionFile
 from .files import FilePath, decode, read_head
+from .input_options import InputOptions
 from .metainfo import OUTPUT_NAMES
-from .reading import Reading
 
 _ENDING = '_keypoints.json'
 _MODELS = {len(OUTPUT_NAMES[name]): name for name in ('body_25', 'coco_18')}
@@ -35,7 +35,7 @@ def recognises(path: Path) -> bool:
 
 
 def read_predictions(
-    source: FilePath, labels: Optional[LabelFile], reading: Reading
+    source: FilePath, labels: Optional[LabelFile], options: InputOptions
 ) -> PredictionFile:
     path = Path(source)
     files = sorted(path.glob(f'[!.]*{_ENDING}')) if path.is_dir() else [path]

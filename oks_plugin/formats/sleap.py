@@ -20,7 +20,7 @@ from ..model.skeleton import Skeleton
 from ..model.sources import Conventions, LabelFile, PredictionFile
 from .expansion import refuse_hdf5_expansion
 from .files import HDF5_DAMAGE, FilePath, optional_library, reading_as
-from .reading import Reading
+from .input_options import InputOptions
 
 _SIGMA = 0.025
 _CONVENTIONS = Conventions(
@@ -32,7 +32,7 @@ def recognises(path: Path) -> bool:
     return path.suffix.lower() == '.slp'
 
 
-def read_labels(source: FilePath, reading: Reading) -> LabelFile:
+def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
     project = _load(source)
     place = {id(video): i for i, video in enumerate(project.videos)}
     # SLEAP goes video by video, and that order decides between equal scores.
@@ -72,7 +72,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
 
 
 def read_predictions(
-    source: FilePath, labels: LabelFile | None, reading: Reading
+    source: FilePath, labels: LabelFile | None, options: InputOptions
 ) -> PredictionFile:
     project = _load(source)
     videos = _video_names(project)

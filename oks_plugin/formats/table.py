@@ -17,7 +17,7 @@ from .coco import annotations as coco_annotations
 from .coco import results as coco_results
 from .deeplabcut.split import split_files
 from .files import is_path, reading_as
-from .reading import Reading
+from .input_options import InputOptions
 from .reports import diagnosis_files
 from .yolo.dataset import label_path, read_dataset
 
@@ -25,8 +25,8 @@ from .yolo.dataset import label_path, read_dataset
 @dataclass(frozen=True)
 class Format:
     recognises: Callable[[Path], bool]
-    read_labels: Callable[[Any, Reading], LabelFile] | None
-    read_predictions: Callable[[Any, LabelFile | None, Reading], PredictionFile]
+    read_labels: Callable[[Any, InputOptions], LabelFile] | None
+    read_predictions: Callable[[Any, LabelFile | None, InputOptions], PredictionFile]
 
 
 # The first that recognises a path reads it.
@@ -41,42 +41,44 @@ FORMATS = dict(
 )
 
 
-def read_labels(source: Any, reading: Reading) -> LabelFile:
+def read_labels(source: Any, options: InputOptions) -> LabelFile:
     if isinstance(source, Annotations):
         return arrays.read_labels(source)
-    stated = reading.format if reading.format and FORMATS[reading.format].read_labels else None
+    stated = options.format if options.format and FORMATS[options.format].read_labels else None
     name = _detect_format(source, stated)
     if (read := FORMATS[name].read_labels) is None:
         raise InputError(
             f'{source} holds predictions ({name}), where labels were expected. Check the order of '
             'the arguments: annotations first, then predictions.'
         )
-    if reading.split and name not in ('yolo', 'deeplabcut'):
+    if options.split and name not in ('yolo', 'deeplabcut'):
         raise InputError('`split` is for YOLO and DeepLabCut. For other labels, use `slice_by`.')
-    return read(source, reading)
+    return read(source, options)
 
 
-def open_predictions(source: Any, reading: Reading) -> Any:
+def open_predictions(source: Any, options: InputOptions) -> Any:
     """COCO results as `ResultRecords`, and others as they are. `read_predictions` takes both."""
     if isinstance(source, Predictions):
         return source
-    is_coco = _detect_format(source, reading.prediction_format or reading.format) == 'coco'
+    is_coco = _detect_format(source, options.prediction_format or options.format) == 'coco'
     return coco_results.ResultRecords.decode(source) if is_coco else source
 
 
-def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+def read_predictions(
+    source: Any, labels: LabelFile | None, options: InputOptions
+) -> PredictionFile:
     if isinstance(source, Predictions):
         return arrays.read_predictions(source)
-    name = _detect_format(source, reading.prediction_format or reading.format)
+    name = _detect_format(source, options.prediction_format or options.format)
     # Ultralytics' JSON looks like COCO's, but counts categories in its own way.
     if (
         name == 'coco'
         and labels
         and labels.conventions.format == yolo.NAME
-        and not reading.prediction_format
+        and not options.prediction_format
     ):
         name = 'yolo'
-    return FORMATS[name].read_predictions(source, labels, reading)
+    return FORMATS[name].read_predictions(source, labels, options)
 
 
 def files_read_with(source: str, split: str | None) -> list[str]:

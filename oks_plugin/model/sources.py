@@ -24,7 +24,7 @@ TRAIN, TEST, ALL = NAMED_SPLITS = 'train', 'test', 'all'
 
 
 @dataclass(frozen=True, eq=False)
-class Stated:
+class RawFields:
     """What a file says of each annotation beside its keypoints, for the checks. NaN is absent.
 
     Attributes:
@@ -40,7 +40,7 @@ class Stated:
     outline: np.ndarray
 
     @classmethod
-    def consistent_with(cls, truth: Annotations) -> Stated:
+    def consistent_with(cls, truth: Annotations) -> RawFields:
         none = np.zeros(len(truth), bool)
         return cls(truth.area, truth.labelled_count, none, none, np.full((4, len(truth)), np.nan))
 
@@ -83,7 +83,7 @@ class LabelFile:
     skeleton: Skeleton
     conventions: Conventions
     findings: list[Finding] = field(default_factory=list)
-    stated: Stated | None = None
+    raw_fields: RawFields | None = None
     field_names: Sequence[str] = ()
     left_out: Sequence[Id] = ()
     photos: Path | None = None

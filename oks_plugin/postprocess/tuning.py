@@ -103,22 +103,22 @@ def tune(
         baseline_config: The metric's arguments that are to be beaten, with an `nms`.
         progress: Wraps the list of candidates.
     """
-    search = _Search(truth, poses)
-    fold = search.folds()
+    tuner = _Tuner(truth, poses)
+    fold = tuner.folds()
     folds = int(fold.max()) + 1
     trained_on = [*(fold != k for k in range(folds)), fold >= 0]
     best: dict[int, _Trial] = {}
     for score_mode, suppression, merge in progress([*product(SCORE_MODES, _SUPPRESSIONS, _MERGES)]):
-        for split, trial in search.trials(score_mode, {**suppression, **merge}, trained_on):
+        for split, trial in tuner.trials(score_mode, {**suppression, **merge}, trained_on):
             if split not in best or trial.ap > best[split].ap + _ROUNDING:
                 best[split] = trial
 
     for split, images in enumerate(trained_on):
-        best[split] = search.nudged(best[split], images)
+        best[split] = tuner.nudged(best[split], images)
 
-    held_out = search.outcome(_pool([best[k].poses for k in range(folds)], fold))
+    held_out = tuner.outcome(_pool([best[k].poses for k in range(folds)], fold))
     baseline_nms = NMSSettings.parse(baseline_config['nms'])
-    baseline = search.outcome(apply_nms(poses, truth.skeleton.variances, baseline_nms))
+    baseline = tuner.outcome(apply_nms(poses, truth.skeleton.variances, baseline_nms))
     resampling = Resampling.of(truth.units)
     low, high = resampling.interval(
         held_out.ap - baseline.ap, resampling.ap(held_out) - resampling.ap(baseline)
@@ -146,7 +146,7 @@ def tune(
 
 
 @dataclass(frozen=True, eq=False)
-class _Search:
+class _Tuner:
     truth: GroundTruth
     poses: Predictions
 

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
-from ..diagnosis.options import Rules
+from ..diagnosis.options import ErrorDefinitions
 from ..model.annotations import Annotations
 from ..model.findings import format_count
 from ..model.geometry import AREA_PER_BOX
@@ -91,7 +91,9 @@ def facts(run: Run) -> dict[str, str]:
     if settings.get('iou_type', 'keypoints') != 'keypoints':
         data += f'; protocol {settings["iou_type"]}'
     changed = [
-        name for name, usual in asdict(Rules()).items() if settings.get(name, usual) != usual
+        name
+        for name, usual in asdict(ErrorDefinitions()).items()
+        if settings.get(name, usual) != usual
     ]
     return {
         'Data': data,

@@ -9,7 +9,7 @@ import numpy as np
 from ..diagnosis.audit.ranking import FEWEST_TO_LEARN, rank_suspects
 from ..diagnosis.audit.unclaimed import Unclaimed
 from ..formats.files import FilePath
-from ..formats.reading import FormatName, Reading
+from ..formats.input_options import FormatName, InputOptions
 from ..formats.writing import write_file
 from ..model.findings import Finding, InputError, format_count, refuse_errors
 from ..model.options import refuses_unknown_options
@@ -95,7 +95,7 @@ def audit(
     Example:
         >>> audit('val.json', ['predictions.json']).suspects[:10]
     """
-    reading = Reading.from_arguments(locals())
+    options = InputOptions.from_arguments(locals())
     named = named_sources(predictions)
     if not named or len(dict(named)) < len(named):
         raise InputError(
@@ -104,7 +104,7 @@ def audit(
     inputs = read_inputs(
         annotations,
         [source for _, source in named],
-        reading,
+        options,
         WITHOUT_NMS,
         if_no_sigmas='accept',
         every_image=True,

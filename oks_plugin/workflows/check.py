@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from ..formats.files import FilePath
-from ..formats.reading import FormatName, Reading
+from ..formats.input_options import FormatName, InputOptions
 from ..model.findings import format_count
 from ..model.options import refuses_unknown_options
 from ..model.protocol import IouType
@@ -99,8 +99,8 @@ def check(
     Example:
         >>> [finding.code for finding in check('val.json', 'predictions.json').findings]
     """
-    reading = Reading.from_arguments(locals())
+    options = InputOptions.from_arguments(locals())
     sources = [] if predictions is None else [predictions]
     return CheckResult(
-        read_inputs(annotations, sources, reading, if_no_sigmas='warn', every_image=True)
+        read_inputs(annotations, sources, options, if_no_sigmas='warn', every_image=True)
     )

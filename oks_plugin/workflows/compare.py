@@ -7,9 +7,9 @@ from statistics import fmean
 from typing import Any, Mapping, Sequence
 
 from ..diagnosis.comparison import Model, compare_in_detail, differences_from_first
-from ..diagnosis.options import Association, Rule, Rules, SwapScale
+from ..diagnosis.options import Association, ErrorDefinitions, Rule, SwapScale
 from ..formats.files import FilePath, is_path
-from ..formats.reading import FormatName, Reading
+from ..formats.input_options import FormatName, InputOptions
 from ..formats.reports import is_report_dir
 from ..formats.writing import write_file
 from ..metrics.evaluation import evaluate
@@ -119,14 +119,14 @@ def compare(
     Example:
         >>> print(compare('val.json', dict(plain='predictions.json', soft='soft.json')))
     """
-    reading = Reading.from_arguments(locals())
-    rules = Rules.from_arguments(locals())
+    options = InputOptions.from_arguments(locals())
+    definitions = ErrorDefinitions.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
     named = named_sources(predictions, names)
     last: Any = named[-1][1] if named else annotations
     if len(named) < 2 and is_path(last) and is_report_dir(Path(last)):
         refuse_unused(
-            [*reading.changed(), *rules.changed(), *postprocessing.changed()],
+            [*options.changed(), *definitions.changed(), *postprocessing.changed()],
             'As the reports of a training run are measured already',
         )
         return history(last)
@@ -135,11 +135,11 @@ def compare(
             'There is nothing to compare. Give the predictions of two or more models under '
             'different names, or the `report_dir` of a training run.'
         )
-    inputs = read_inputs(annotations, [source for _, source in named], reading, postprocessing)
+    inputs = read_inputs(annotations, [source for _, source in named], options, postprocessing)
     findings = inputs.findings_by('AB' if len(named) == 2 else [name for name, _ in named])
     refuse_errors(findings)
 
-    runs = [evaluate_and_diagnose(inputs.truth, each, rules) for each in inputs.predictions]
+    runs = [evaluate_and_diagnose(inputs.truth, each, definitions) for each in inputs.predictions]
     models = []
     for model in dict(named):
         members = [i for i, (name, _) in enumerate(named) if name == model]

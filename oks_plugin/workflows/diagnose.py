@@ -5,10 +5,10 @@ from __future__ import annotations
 from typing import Sequence
 
 from ..diagnosis.oks import OKSDiagnosis
-from ..diagnosis.options import RELATED, Association, Rule, Rules, SwapScale
+from ..diagnosis.options import RELATED, Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.slices import measure_slices, parts_by_field
 from ..formats.files import FilePath
-from ..formats.reading import FormatName, Reading
+from ..formats.input_options import FormatName, InputOptions
 from ..metrics.evaluation import evaluate
 from ..metrics.official import official_metrics
 from ..model.options import refuses_unknown_options
@@ -103,20 +103,22 @@ def diagnose(
         >>> report = diagnose('val.json', 'predictions.json')
         >>> report.metrics['AP'], report.budget['miss'], report.verdict
     """
-    reading = Reading.from_arguments(locals())
-    rules = Rules.from_arguments(locals())
+    options = InputOptions.from_arguments(locals())
+    definitions = ErrorDefinitions.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
-    inputs = read_inputs(annotations, [predictions], reading, postprocessing).usable()
-    run = evaluate_and_diagnose(inputs.truth, inputs.predictions[0], rules)
+    inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
+    run = evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions)
     if training := inputs.training:
-        beside = evaluate_and_diagnose(training.truth, training.predictions[0], rules).diagnosis
+        beside = evaluate_and_diagnose(
+            training.truth, training.predictions[0], definitions
+        ).diagnosis
         parts = [part for part in parts_by_field(beside.annotations) if part.kind == 'split']
         run.diagnosis.slices_beside = measure_slices(beside, parts)
     return Report(run)
 
 
 def evaluate_and_diagnose(
-    truth: GroundTruth, prepared: PreparedPredictions, rules: Rules
+    truth: GroundTruth, prepared: PreparedPredictions, definitions: ErrorDefinitions
 ) -> Run[OKSDiagnosis]:
     """The official numbers now, and the diagnosis when it is first asked for."""
     evaluation = evaluate(truth, prepared.poses, RELATED)
@@ -128,7 +130,7 @@ def evaluate_and_diagnose(
     }
     return Run(
         OKSDiagnosis(
-            evaluation, truth.units, rules, prepared.before_nms, conventions.pairs_by_image
+            evaluation, truth.units, definitions, prepared.before_nms, conventions.pairs_by_image
         ),
         official_metrics(evaluation),
         'AP',

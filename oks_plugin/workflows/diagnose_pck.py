@@ -11,7 +11,7 @@ from numpy.typing import ArrayLike
 from ..checks.predictions import repair_numbers
 from ..diagnosis.pck import PCKDiagnosis
 from ..formats.coco.fields import Record, with_fields
-from ..formats.reading import Reading
+from ..formats.input_options import InputOptions
 from ..metrics.pck import PCK
 from ..model.anatomy import usual_groups
 from ..model.annotations import Annotations
@@ -86,9 +86,9 @@ def diagnose_pck(
         skeleton
     )
     ids = range(count) if image_ids is None else as_ids('image_ids', image_ids, count)
-    reading = Reading(resample_by=options.resample_by)
+    input_options = InputOptions(resample_by=options.resample_by)
     diagnosis, findings = pck_diagnosis(
-        'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, reading
+        'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, input_options
     )
     conventions = Conventions('arrays', 'the scale')
     return Report(
@@ -102,7 +102,7 @@ def pck_diagnosis(
     skeleton: Skeleton,
     groups: dict[str, np.ndarray],
     image_ids: Sequence[Any],
-    reading: Reading,
+    input_options: InputOptions,
     images: Mapping[Any, Record] | None = None,
     records: Sequence[Record] = (),
     confidence: np.ndarray | None = None,
@@ -121,8 +121,8 @@ def pck_diagnosis(
     catalogue = Catalogue.of_images(ids, [each.get('file_name', '') for each in image_records])
     columns['visibility'] = columns.get('visibility', 2.0) * pck.judged
     truth = Annotations.build(catalogue, image, pck.labels, **columns)
-    truth, present = with_fields(truth, image_records, records, reading.named_fields)
-    truth, units = settle_fields(truth, reading, present, 'the annotations')
+    truth, present = with_fields(truth, image_records, records, input_options.named_fields)
+    truth, units = settle_fields(truth, input_options, present, 'the annotations')
     poses = Predictions.of_points(
         image_ids, pck.predictions, np.ones(pck.judged.shape) if confidence is None else confidence
     )

@@ -6,7 +6,7 @@ from dataclasses import replace
 from typing import Any, Sequence
 
 from ..formats.coco.results import ResultRecords
-from ..formats.reading import Reading
+from ..formats.input_options import InputOptions
 from ..model.converter import Converter
 from ..model.findings import InputError
 from ..model.protocol import WHOLEBODY_KEYPOINTS, IouType, iou_type_for_dataset
@@ -15,12 +15,12 @@ from ..model.skeleton import Skeleton
 from ..model.sources import LabelFile
 
 
-def shared_run_settings(sources: Sequence[Any], reading: Reading) -> RunSettings | None:
+def shared_run_settings(sources: Sequence[Any], options: InputOptions) -> RunSettings | None:
     """Those of the runs that saved these opened predictions. One measure must serve them all."""
     saved = [each for each in sources if isinstance(each, ResultRecords) and each.run]
     runs = [each.run for each in saved if each.run]
     for records, run in zip(saved[1:], runs[1:]):
-        first, other = _not_overridden(runs[0], reading), _not_overridden(run, reading)
+        first, other = _not_overridden(runs[0], options), _not_overridden(run, options)
         if differing := [name for name in first if first[name] != other[name]]:
             raise InputError(
                 f'The runs that saved {saved[0].name} and {records.name} differ in '
@@ -32,16 +32,16 @@ def shared_run_settings(sources: Sequence[Any], reading: Reading) -> RunSettings
 
 def implied_iou_type(
     sources: Sequence[Any],
-    reading: Reading,
+    options: InputOptions,
     described: Skeleton | None,
     dataset_name: str | None,
     run: RunSettings | None,
 ) -> IouType:
     """If it is the whole body's by the results alone, the labels have yet to bear that out."""
-    if reading.iou_type:
-        return iou_type_for_dataset(dataset_name, reading.iou_type)
+    if options.iou_type:
+        return iou_type_for_dataset(dataset_name, options.iou_type)
     counts = {
-        len(each) for each in (described, reading.sigmas) if isinstance(each, (Skeleton, list))
+        len(each) for each in (described, options.sigmas) if isinstance(each, (Skeleton, list))
     }
     wholebody = [isinstance(each, ResultRecords) and each.are_wholebody for each in sources]
     if wholebody and all(wholebody) and counts <= {WHOLEBODY_KEYPOINTS}:
@@ -50,9 +50,9 @@ def implied_iou_type(
     return iou_type_for_dataset(dataset_name, 'keypoints_crowd' if is_crowdpose else 'keypoints')
 
 
-def with_run_settings(reading: Reading, run: RunSettings) -> Reading:
-    use_area = run.use_area if reading.use_area is None else reading.use_area
-    return replace(reading, use_area=use_area, max_dets=reading.max_dets or run.max_dets)
+def with_run_settings(options: InputOptions, run: RunSettings) -> InputOptions:
+    use_area = run.use_area if options.use_area is None else options.use_area
+    return replace(options, use_area=use_area, max_dets=options.max_dets or run.max_dets)
 
 
 def on_skeleton_of_run(file: LabelFile, run: RunSettings) -> tuple[LabelFile, Skeleton | None]:
@@ -67,7 +67,7 @@ def on_skeleton_of_run(file: LabelFile, run: RunSettings) -> tuple[LabelFile, Sk
     return file, replace(run.skeleton, limbs=limbs)
 
 
-def _not_overridden(run: RunSettings, reading: Reading) -> dict[str, Any]:
+def _not_overridden(run: RunSettings, options: InputOptions) -> dict[str, Any]:
     settings = dict(
         sigmas=[round(sigma, 6) for sigma in run.sigmas],
         iou_type=run.iou_type,
@@ -75,5 +75,5 @@ def _not_overridden(run: RunSettings, reading: Reading) -> dict[str, Any]:
         max_dets=run.max_dets,
         gt_converter=run.gt_converter,
     )
-    overridden = [*reading.changed(), *(['sigmas', 'gt_converter'] if reading.metainfo else [])]
+    overridden = [*options.changed(), *(['sigmas', 'gt_converter'] if options.metainfo else [])]
     return {name: value for name, value in settings.items() if name not in overridden}

@@ -9,8 +9,8 @@ import numpy as np
 
 from ..checks import skeleton as skeleton_checks
 from ..formats import table
+from ..formats.input_options import InputOptions
 from ..formats.metainfo import read_metainfo
-from ..formats.reading import Reading
 from ..model.file_names import base_name
 from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import id_order, positions
@@ -54,7 +54,7 @@ class Inputs:
 def read_inputs(
     annotations: Any,
     predictions: Sequence[Any],
-    reading: Reading,
+    options: InputOptions,
     postprocessing: Postprocessing = AS_THE_RUN_DID,
     if_no_sigmas: IfNoSigmas = 'refuse',
     every_image: bool = False,
@@ -66,36 +66,36 @@ def read_inputs(
     Raises:
         InputError: If a source cannot be read. Other faults become findings.
     """
-    described, dataset_name = read_metainfo(reading.metainfo) if reading.metainfo else (None, None)
-    sources = [table.open_predictions(each, reading) for each in predictions]
+    described, dataset_name = read_metainfo(options.metainfo) if options.metainfo else (None, None)
+    sources = [table.open_predictions(each, options) for each in predictions]
     # With a skeleton of its own, the model's run was not measured on these labels' keypoints.
-    run = None if reading.prediction_metainfo else implied.shared_run_settings(sources, reading)
-    iou_type = implied.implied_iou_type(sources, reading, described, dataset_name, run)
-    file = table.read_labels(annotations, replace(reading, iou_type=iou_type))
+    run = None if options.prediction_metainfo else implied.shared_run_settings(sources, options)
+    iou_type = implied.implied_iou_type(sources, options, described, dataset_name, run)
+    file = table.read_labels(annotations, replace(options, iou_type=iou_type))
     is_body_only = file.annotations.keypoint_count != WHOLEBODY_KEYPOINTS
-    if iou_type == 'keypoints_wholebody' and is_body_only and not reading.iou_type:
+    if iou_type == 'keypoints_wholebody' and is_body_only and not options.iou_type:
         iou_type = iou_type_for_dataset(dataset_name, 'keypoints')
-    reading = replace(reading, iou_type=iou_type)
-    reading = implied.with_run_settings(reading, run) if run else reading
+    options = replace(options, iou_type=iou_type)
+    options = implied.with_run_settings(options, run) if run else options
 
-    outputs = [table.read_predictions(source, file, reading) for source in sources]
+    outputs = [table.read_predictions(source, file, options) for source in sources]
     del sources  # They hold each file's text.
     file = _with_predicted_images(file, outputs)
-    file = check_labels(with_shared_split(file, outputs), reading)
+    file = check_labels(with_shared_split(file, outputs), options)
     if described is None and run is not None:
         file, described = implied.on_skeleton_of_run(file, run)
     if described is None and iou_type == 'keypoints_wholebody':
         described = COCO_WHOLEBODY
-    skeleton, findings = _settle_skeleton(file, described, reading, if_no_sigmas)
+    skeleton, findings = _settle_skeleton(file, described, options, if_no_sigmas)
 
     def inputs_on(images: np.ndarray, on_scope: list[Finding]) -> Inputs:
         labels, predicted = on_images(file, outputs, images)
-        truth = ground_truth(labels, skeleton, reading, findings + on_scope)
-        return Inputs(truth, [prepare_saved(p, truth, reading, postprocessing) for p in predicted])
+        truth = ground_truth(labels, skeleton, options, findings + on_scope)
+        return Inputs(truth, [prepare_saved(p, truth, options, postprocessing) for p in predicted])
 
-    if every_image and reading.split not in (TRAIN, TEST):
+    if every_image and options.split not in (TRAIN, TEST):
         return inputs_on(np.ones(len(file.annotations.catalogue.image_ids), bool), [])
-    scope = choose_scope(file, outputs, reading.split)
+    scope = choose_scope(file, outputs, options.split)
     training = None if scope.training is None else inputs_on(scope.training, [])
     if training and not all(len(each.poses) for each in training.predictions):
         training = None  # Only the test frames were predicted.
@@ -103,15 +103,15 @@ def read_inputs(
 
 
 def _settle_skeleton(
-    file: LabelFile, described: Skeleton | None, reading: Reading, if_no_sigmas: IfNoSigmas
+    file: LabelFile, described: Skeleton | None, options: InputOptions, if_no_sigmas: IfNoSigmas
 ) -> tuple[Skeleton, list[Finding]]:
     if described is None:
         skeleton = file.skeleton
         findings = [Finding('note', 'mirror-pairs', f'Mirror pairs: {skeleton.describe_mirror()}.')]
     else:
         skeleton = described
-        findings = skeleton_checks.check_names(described, file.skeleton, not reading.metainfo)
-    skeleton = skeleton.with_sigmas(reading.sigmas)
+        findings = skeleton_checks.check_names(described, file.skeleton, not options.metainfo)
+    skeleton = skeleton.with_sigmas(options.sigmas)
     if len(skeleton.sigmas):
         return skeleton, findings + skeleton_checks.check_sigmas(skeleton)
 

@@ -9,21 +9,21 @@ import numpy as np
 
 from ..checks import skeleton as skeleton_checks
 from ..checks.annotations import AnnotationChecks
-from ..formats.reading import Reading
+from ..formats.input_options import InputOptions
 from ..model import geometry
 from ..model.annotations import Annotations
 from ..model.findings import Finding, InputError, quote_first
 from ..model.limits import MAX_SLICES
 from ..model.skeleton import Skeleton
-from ..model.sources import GroundTruth, LabelFile, Stated
+from ..model.sources import GroundTruth, LabelFile, RawFields
 from ..model.units import Units
 
 
-def check_labels(file: LabelFile, reading: Reading) -> LabelFile:
+def check_labels(file: LabelFile, options: InputOptions) -> LabelFile:
     """The file with the areas and the category that were asked for, and with its findings."""
     truth, catalogue = file.annotations, file.annotations.catalogue
-    chosen = reading.chosen_category(catalogue.category_ids, catalogue.category_names)
-    if chosen is not None and file.stated is None:
+    chosen = options.chosen_category(catalogue.category_ids, catalogue.category_names)
+    if chosen is not None and file.raw_fields is None:
         truth = truth.take(truth.category == list(catalogue.category_ids).index(chosen))
         file = replace(file, left_out=[each for each in catalogue.category_ids if each != chosen])
     if truth.ignored.all():
@@ -31,13 +31,13 @@ def check_labels(file: LabelFile, reading: Reading) -> LabelFile:
             f'{file.name} has no annotation with a labelled keypoint (v > 0) that is not a crowd, '
             'so AP is undefined. Use the file with the labels, and check that v is 1 or 2 in it.'
         )
-    protocol = reading.protocol(file.conventions.max_dets)
+    protocol = options.protocol(file.conventions.max_dets)
     if not protocol.use_area:
         truth = replace(
             truth, area=(geometry.area_of_boxes(truth.box) * geometry.AREA_PER_BOX).clip(0)
         )
     checks = AnnotationChecks(
-        truth, file.stated or Stated.consistent_with(truth), protocol, file.conventions
+        truth, file.raw_fields or RawFields.consistent_with(truth), protocol, file.conventions
     )
     return replace(file, annotations=truth, findings=file.findings + checks.findings())
 
@@ -45,47 +45,47 @@ def check_labels(file: LabelFile, reading: Reading) -> LabelFile:
 def ground_truth(
     file: LabelFile,
     skeleton: Skeleton,
-    reading: Reading,
+    options: InputOptions,
     findings: list[Finding],
     predicted_count: int | None = None,
 ) -> GroundTruth:
     """Join checked labels with their skeleton."""
-    truth, units = settle_fields(file.annotations, reading, file.field_names, file.name)
-    protocol = reading.protocol(file.conventions.max_dets)
+    truth, units = settle_fields(file.annotations, options, file.field_names, file.name)
+    protocol = options.protocol(file.conventions.max_dets)
     counts = skeleton_checks.check_counts(skeleton, protocol, truth.keypoint_count, predicted_count)
     in_order = truth.take(np.argsort(truth.group, kind='stable'))
     if not counts:
         protocol.require_groups_in(skeleton)
-    file = replace(file, annotations=in_order, stated=None)
+    file = replace(file, annotations=in_order, raw_fields=None)
     return GroundTruth(file, in_order, skeleton, protocol, units, file.findings + findings + counts)
 
 
 def settle_fields(
-    annotations: Annotations, reading: Reading, other_fields: Sequence[str], source: str
+    annotations: Annotations, options: InputOptions, other_fields: Sequence[str], source: str
 ) -> tuple[Annotations, Units]:
     """The annotations with only the fields that are to be sliced by, and their units.
 
     Args:
         annotations: With every field that was read.
-        reading: Names the fields.
+        options: Names the fields.
         other_fields: The names of those that `source` has too, for the message on a wrong one.
         source: Where the annotations are from.
     """
     catalogue = annotations.catalogue
     present = {**catalogue.fields, **annotations.fields}
-    for name, option in reading.named_fields.items():
+    for name, option in options.named_fields.items():
         if name not in present:
             names = quote_first([*other_fields, *present], 40) or 'none'
             raise InputError(f'`{option}` names {name!r}, but the fields of {source} are: {names}.')
-    for name in reading.slice_fields:
+    for name in options.slice_fields:
         if (count := len(set(present[name]))) > MAX_SLICES:
             raise InputError(
                 f'`slice_by` names {name!r}, which has {count:,} values, and the limit is '
                 f'{MAX_SLICES:,}. Add a coarser field.'
             )
     # Training and test images are never pooled without a row for each.
-    kept = [name for name in (*reading.slice_fields, 'split') if name in present]
+    kept = [name for name in (*options.slice_fields, 'split') if name in present]
     own = {name: present[name] for name in kept if name in annotations.fields}
     shared = {name: present[name] for name in kept if name not in own}
     sliced = replace(annotations, fields=own, catalogue=replace(catalogue, fields=shared))
-    return sliced, Units.choose(annotations, reading.resample_by)
+    return sliced, Units.choose(annotations, options.resample_by)

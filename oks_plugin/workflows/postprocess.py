@@ -8,8 +8,8 @@ from typing import Any
 from ..formats import table
 from ..formats.coco.results import write_results
 from ..formats.files import FilePath
+from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import read_metainfo
-from ..formats.reading import FormatName, Reading
 from ..model.findings import Finding, InputError, format_count, refuse_errors
 from ..model.instances import ANY_CATEGORY
 from ..model.options import refuses_unknown_options
@@ -87,22 +87,22 @@ def postprocess_results(
     Example:
         >>> postprocess_results('predictions.json', 'tune.json').write_results('submission.json')
     """
-    reading = Reading.from_arguments(locals())
+    options = InputOptions.from_arguments(locals())
     tuned = Recipe.tuned(settings)
-    described, dataset_name = read_metainfo(reading.metainfo) if reading.metainfo else (None, None)
-    reading = replace(
-        reading, iou_type=iou_type_for_dataset(dataset_name, reading.iou_type or tuned.iou_type)
+    described, dataset_name = read_metainfo(options.metainfo) if options.metainfo else (None, None)
+    options = replace(
+        options, iou_type=iou_type_for_dataset(dataset_name, options.iou_type or tuned.iou_type)
     )
     tuned_sigmas = None if tuned.sigmas is None else tuned.sigmas.tolist()
     file = table.read_predictions(
-        predictions, None, replace(reading, sigmas=reading.sigmas or tuned_sigmas)
+        predictions, None, replace(options, sigmas=options.sigmas or tuned_sigmas)
     )
-    poses, protocol = file.predictions, reading.protocol()
+    poses, protocol = file.predictions, options.protocol()
     if list(poses.catalogue.category_ids) == [ANY_CATEGORY]:
         poses = poses.in_one_category(1)
 
     recipe = tuned.scoring(file)
-    skeleton = (described or _skeleton_for(file, recipe)).with_sigmas(reading.sigmas)
+    skeleton = (described or _skeleton_for(file, recipe)).with_sigmas(options.sigmas)
     if len(poses) and not len(skeleton.sigmas):
         raise InputError(
             'These settings hold no sigmas. Pass the --sigmas or --metainfo that `tune` had, such '

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..checks import alignment
 from ..checks.predictions import check_suppressed
+from ..formats.input_options import InputOptions
 from ..formats.metainfo import keypoint_names_in
-from ..formats.reading import Reading
 from ..metrics.evaluation import evaluate
 from ..model.findings import Finding
 from ..model.instances import positions
@@ -20,11 +20,11 @@ from .predictions import PreparedPredictions, prepare
 
 
 def prepare_saved(
-    file: PredictionFile, truth: GroundTruth, reading: Reading, postprocessing: Postprocessing
+    file: PredictionFile, truth: GroundTruth, options: InputOptions, postprocessing: Postprocessing
 ) -> PreparedPredictions:
     """Prepared, aligned and checked."""
     recipe = postprocessing.recipe_for(file)
-    on_skeleton = _on_skeleton(file, truth, reading)
+    on_skeleton = _on_skeleton(file, truth, options)
     prepared = prepare(on_skeleton, recipe, truth.skeleton, truth.protocol, truth)
     if file.run is not None:
         prepared = prepared.as_mmpose_submits_them(truth.protocol)
@@ -43,13 +43,13 @@ def prepare_saved(
     return prepared
 
 
-def _on_skeleton(file: PredictionFile, truth: GroundTruth, reading: Reading) -> PredictionFile:
+def _on_skeleton(file: PredictionFile, truth: GroundTruth, options: InputOptions) -> PredictionFile:
     """With only the categories that are evaluated, and the keypoints in the annotations' order."""
     poses, findings = file.predictions, file.findings
     if left_out := truth.file.left_out:
         is_left_out = positions(poses.catalogue.category_ids, left_out) >= 0
         poses = poses.without(is_left_out[poses.category])
-    metainfo = reading.prediction_metainfo
+    metainfo = options.prediction_metainfo
     if names := keypoint_names_in(metainfo) if metainfo else file.keypoint_names:
         poses, on_names = alignment.map_keypoints(poses, names, truth)
         findings = findings + on_names

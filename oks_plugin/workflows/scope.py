@@ -98,7 +98,7 @@ def on_images(
         return replace(output, predictions=poses)
 
     annotations = file.annotations.on_images(chosen)
-    return replace(file, annotations=annotations, stated=None), list(map(cut, outputs))
+    return replace(file, annotations=annotations, raw_fields=None), list(map(cut, outputs))
 
 
 def _left_out_videos(covered: np.ndarray, is_labelled: np.ndarray) -> list[Finding]:

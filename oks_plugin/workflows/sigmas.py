@@ -12,8 +12,8 @@ from ..diagnosis import sigma_estimate
 from ..diagnosis.sigma_meaning import SigmaMeaning, explain_sigmas
 from ..formats import table
 from ..formats.files import FilePath
+from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import write_metainfo
-from ..formats.reading import FormatName, Reading
 from ..model.annotations import Annotations
 from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import positions
@@ -140,11 +140,11 @@ def estimate_sigmas(
     Example:
         >>> estimate_sigmas('val.json', 'val_again.json').write_metainfo('mouse.py')
     """
-    reading = Reading.from_arguments(locals())
+    options = InputOptions.from_arguments(locals())
     if b is None:
-        refuse_unused({'resample_by'} & set(reading.changed()), 'Without a second labelling')
+        refuse_unused({'resample_by'} & set(options.changed()), 'Without a second labelling')
         sources = [] if predictions is None else [predictions]
-        inputs = read_inputs(a, sources, reading, every_image=not sources).usable()
+        inputs = read_inputs(a, sources, options, every_image=not sources).usable()
         poses = next((each.poses for each in inputs.predictions), None)
         return _Explained(
             explain_sigmas(inputs.truth, poses), inputs.truth.skeleton, inputs.findings
@@ -155,10 +155,10 @@ def estimate_sigmas(
         )
 
     unused = ('sigmas', 'max_dets', 'prediction_format', 'prediction_metainfo')
-    refuse_unused([name for name in reading.changed() if name in unused], 'With two labellings')
-    first = read_inputs(a, [], reading, if_no_sigmas='accept', every_image=True).truth
+    refuse_unused([name for name in options.changed() if name in unused], 'With two labellings')
+    first = read_inputs(a, [], options, if_no_sigmas='accept', every_image=True).truth
     as_named = replace(
-        reading,
+        options,
         metainfo=None,
         resample_by=NONE,
         iou_type=first.protocol.iou_type,

@@ -7,7 +7,7 @@ from functools import partial
 from typing import Any, Sequence
 
 from ..formats.files import FilePath
-from ..formats.reading import FormatName, Reading
+from ..formats.input_options import FormatName, InputOptions
 from ..model.findings import Finding
 from ..model.options import Flag, Options, Positive, refuses_unknown_options
 from ..model.protocol import IouType
@@ -27,7 +27,7 @@ from .result import Result
 
 
 @dataclass(frozen=True)
-class Search(Options):
+class TuneOptions(Options):
     crop_aspect: Positive = 0.75
     progress: Flag = False
 
@@ -105,9 +105,9 @@ def tune(
     """
     from tqdm import tqdm
 
-    reading = Reading.from_arguments(locals())
-    search = Search.from_arguments(locals())
-    inputs = read_inputs(annotations, [predictions], reading, WITHOUT_NMS).usable()
+    options = InputOptions.from_arguments(locals())
+    tune_options = TuneOptions.from_arguments(locals())
+    inputs = read_inputs(annotations, [predictions], options, WITHOUT_NMS).usable()
     poses = inputs.predictions[0].poses
     findings = inputs.findings
     if poses.box_score is None:
@@ -117,11 +117,16 @@ def tune(
         )
         findings.append(Finding('warning', 'box-score-missing', message))
     bar = partial(
-        tqdm, desc='Tuning', unit='setting', ncols=80, mininterval=1, disable=not search.progress
+        tqdm,
+        desc='Tuning',
+        unit='setting',
+        ncols=80,
+        mininterval=1,
+        disable=not tune_options.progress,
     )
-    baseline = _baseline_config(inputs.predictions[0].run, inputs.truth, search.crop_aspect)
+    baseline = _baseline_config(inputs.predictions[0].run, inputs.truth, tune_options.crop_aspect)
     found = tuning.tune(inputs.truth, poses, baseline, bar)
-    if reading.sigmas is not None:
+    if options.sigmas is not None:
         found = replace(found, config={**found.config, 'sigmas': found.sigmas.tolist()})
     return TuningResult(found, findings, is_against_run=inputs.predictions[0].run is not None)
 

@@ -4,7 +4,7 @@ from helpers import annotation, dataset, figure, inputs_of, load, result, run_of
 
 from oks_plugin import diagnose
 from oks_plugin.diagnosis.classes import classify
-from oks_plugin.diagnosis.options import Rules
+from oks_plugin.diagnosis.options import ErrorDefinitions
 from oks_plugin.metrics.similarity import Pairs
 
 
@@ -20,7 +20,7 @@ def test_placed_keypoints_come_back_in_their_classes(data, swap_scale):
     rows = [truth.annotations.ids.tolist().index(each['annotation_id']) for each in expected]
     pairs = Pairs(np.arange(len(rows)), np.array(rows), np.zeros(len(rows)))
     classes = classify(
-        poses, truth.annotations, pairs, truth.skeleton, Rules(swap_scale=swap_scale)
+        poses, truth.annotations, pairs, truth.skeleton, ErrorDefinitions(swap_scale=swap_scale)
     )
     assert spell(classes.label) == [each['labels'] for each in expected]
     assert classes.counts.sum() == 2040

@@ -14,7 +14,7 @@ from writers import RESULTS, TRUTH, write
 
 from oks_plugin import Annotations, InputError, Predictions, check, diagnose
 from oks_plugin.formats import table
-from oks_plugin.formats.reading import Reading
+from oks_plugin.formats.input_options import InputOptions
 from oks_plugin.model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 CLEAN = diagnose(TRUTH, RESULTS)
@@ -93,7 +93,7 @@ def test_yolo_classes_with_boxes_only_and_the_description(tmp_path):
 
 
 def test_yolo_boxes_are_centres_and_sides(tmp_path):
-    labels = table.read_labels(writers.yolo(tmp_path)[0], Reading())
+    labels = table.read_labels(writers.yolo(tmp_path)[0], InputOptions())
     expected = np.array([each['bbox'] for each in TRUTH['annotations']])
     assert labels.annotations.box == pytest.approx(expected, abs=1e-3)
 
@@ -226,7 +226,7 @@ def test_mmpose_dumps_with_tensors_in_them(tmp_path, protocol):
         tmp_path, protocol, gt_instance_labels=dict(weights=torch.ones(2)), size=np.int64(3)
     )
     assert 'score mode bbox_keypoint; NMS: preset mmpose' in words(assert_like(CLEAN, *files))
-    poses = table.read_predictions(files[1], None, Reading()).predictions
+    poses = table.read_predictions(files[1], None, InputOptions()).predictions
     assert poses.box[0] == pytest.approx(RESULTS[0]['bbox'], abs=1e-3) and poses.crop_area[
         0
     ] > np.prod(poses.box[0, 2:])

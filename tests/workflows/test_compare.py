@@ -9,7 +9,7 @@ from helpers import inputs_of, people, words
 from oks_plugin import InputError, compare, diagnose
 from oks_plugin.diagnosis import comparison
 from oks_plugin.diagnosis.oks import OKSDiagnosis
-from oks_plugin.diagnosis.options import Rules
+from oks_plugin.diagnosis.options import ErrorDefinitions
 from oks_plugin.metrics.evaluation import evaluate
 
 TRUTH, GOOD = people(60, 2, noise=2)
@@ -87,7 +87,7 @@ def test_runs_under_one_name_are_judged_against_their_spread(cli, save):
 @pytest.mark.slow
 def test_about_one_table_of_equal_models_in_twenty_claims_a_difference():
     truth, *poses = inputs_of(TRUTH, *map(model, range(100)))
-    runs = [OKSDiagnosis(evaluate(truth, each), truth.units, Rules()) for each in poses]
+    runs = [OKSDiagnosis(evaluate(truth, each), truth.units, ErrorDefinitions()) for each in poses]
     models = [comparison.Model('', [run], [dict(AP=run.score)]) for run in runs]
     rng = np.random.default_rng(0)
     tables = [[models[i] for i in rng.choice(100, 4, replace=False)] for _ in range(400)]

@@ -16,10 +16,10 @@ from ...model.findings import Finding, InputError, Level, format_count, quote_fi
 from ...model.instances import Catalogue, Id, id_order, positions
 from ...model.limits import refuse_too_many_keypoints
 from ...model.ragged import evenly
-from ...model.sources import ANNOTATIONS_IN_MEMORY, Conventions, LabelFile, Stated
+from ...model.sources import ANNOTATIONS_IN_MEMORY, Conventions, LabelFile, RawFields
 from ...model.units import VIDEO_FIELDS
 from ..files import decode, source_name
-from ..reading import Reading
+from ..input_options import InputOptions
 from . import categories, records
 from .fields import as_column, read_fields
 from .number_lists import NumberLists, check_lengths
@@ -28,14 +28,14 @@ from .records import Annotation, Category, Dataset, Image, column
 _POLYGONS_SAMPLED = 5_000
 
 
-def read_labels(source: Any, reading: Reading, name: str | None = None) -> LabelFile:
+def read_labels(source: Any, options: InputOptions, name: str | None = None) -> LabelFile:
     """Read a path, parsed JSON or a `COCO` object.
 
     Raises:
         InputError: If there is nothing to evaluate against. Other faults become findings.
     """
     name = name or source_name(source, ANNOTATIONS_IN_MEMORY)
-    protocol = reading.protocol()
+    protocol = options.protocol()
     source = getattr(source, 'dataset', source)
     images, listed, all_rows = _decode(source, name)
     findings = _clashing_images(images)
@@ -43,7 +43,7 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
     rows = _within_catalogue(_without_copies(all_rows, findings), catalogue, findings)
 
     keypoints = NumberLists.read(rows, records.keypoint_fields(protocol), name)
-    left_out = categories.leave_out(rows, keypoints.lengths, catalogue, reading, findings)
+    left_out = categories.leave_out(rows, keypoints.lengths, catalogue, options, findings)
     if left_out:
         rows = [row for row in rows if row.category_id not in left_out]
         keypoints = NumberLists.read(rows, records.keypoint_fields(protocol), name)
@@ -52,7 +52,7 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
     triples = _triples(keypoints, ids, in_use, name, findings)
 
     boxes = NumberLists.read(rows, ['bbox'], name).rows(4)
-    stated = Stated(
+    raw_fields = RawFields(
         area=column(rows, 'area'),
         labelled_count=column(rows, 'num_keypoints'),
         bare=keypoints.lengths == 0,
@@ -64,18 +64,18 @@ def read_labels(source: Any, reading: Reading, name: str | None = None) -> Label
         positions([row.image_id for row in rows], catalogue.image_ids),
         triples[..., :2],
         boxes,
-        stated.area,
+        raw_fields.area,
         category=positions([row.category_id for row in rows], catalogue.category_ids),
         ids=ids,
         visibility=np.nan_to_num(triples[..., 2]),
         crowd=np.array([bool(row.iscrowd) for row in rows], bool),
-        ignored=protocol.is_crowdpose & (stated.labelled_count == 0),
+        ignored=protocol.is_crowdpose & (raw_fields.labelled_count == 0),
     )
     skeleton = categories.read_skeleton(in_use, annotations.keypoint_count, findings)
-    file = LabelFile(name, annotations, skeleton, Conventions('COCO'), findings, stated)
-    if reading.named_fields:
+    file = LabelFile(name, annotations, skeleton, Conventions('COCO'), findings, raw_fields)
+    if options.named_fields:
         places = positions(map(id, rows), [id(row) for row in all_rows])
-        file = read_fields(source, file, places, reading.named_fields)
+        file = read_fields(source, file, places, options.named_fields)
     return replace(file, left_out=left_out)
 
 

@@ -10,7 +10,7 @@ import numpy as np
 from ...model.findings import Finding, quote_first
 from ...model.instances import Catalogue, Id
 from ...model.skeleton import Skeleton
-from ..reading import Reading
+from ..input_options import InputOptions
 from .records import Annotation, Category
 
 
@@ -18,11 +18,11 @@ def leave_out(
     rows: list[Annotation],
     lengths: np.ndarray,
     catalogue: Catalogue,
-    reading: Reading,
+    options: InputOptions,
     findings: list[Finding],
 ) -> list[Id]:
     """The categories other than the chosen one, or else those off the commonest skeleton."""
-    chosen = reading.chosen_category(catalogue.category_ids, catalogue.category_names)
+    chosen = options.chosen_category(catalogue.category_ids, catalogue.category_names)
     if chosen is not None:
         return [each for each in catalogue.category_ids if each != chosen]
 

@@ -19,8 +19,8 @@ from ...model.ragged import row_chunks
 from ...model.run_settings import RunSettings, float32_if_exact
 from ...model.sources import PREDICTIONS_IN_MEMORY, LabelFile, PredictionFile
 from ..files import FilePath, decode, source_name, to_json
+from ..input_options import InputOptions
 from ..metainfo import keypoint_names_in
-from ..reading import Reading
 from ..writing import write_file
 from .number_lists import NumberLists, check_lengths
 from .records import ABSENT, Result, column, keypoint_fields
@@ -58,24 +58,26 @@ class ResultRecords:
         return any(row.face_kpts != ABSENT for row in (self.rows or [])[:1])
 
 
-def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+def read_predictions(
+    source: Any, labels: LabelFile | None, options: InputOptions
+) -> PredictionFile:
     """Read whatever `ResultRecords` decodes.
 
     Raises:
         InputError: If these are not keypoint results. Other faults become findings.
     """
-    return read_records(source, labels, reading, labels.left_out if labels else ())
+    return read_records(source, labels, options, labels.left_out if labels else ())
 
 
 def read_records(
     source: Any,
     labels: LabelFile | None,
-    reading: Reading,
+    options: InputOptions,
     left_out: Sequence[Id] = (),
     box_field: str = 'bbox',
 ) -> PredictionFile:
-    protocol = reading.protocol()
-    count = expected_keypoints(labels, reading)
+    protocol = options.protocol()
+    count = expected_keypoints(labels, options)
     records = ResultRecords.decode(source)
     name, rows = records.name, records.rows
     if rows is None:
@@ -168,12 +170,12 @@ def write_results(
     write_file(path, b'[%b]\n' % b','.join(parts))
 
 
-def expected_keypoints(labels: LabelFile | None, reading: Reading) -> int:
+def expected_keypoints(labels: LabelFile | None, options: InputOptions) -> int:
     """How many a prediction should have, or 0 if nothing tells."""
-    if reading.prediction_metainfo:
-        return len(keypoint_names_in(reading.prediction_metainfo))
+    if options.prediction_metainfo:
+        return len(keypoint_names_in(options.prediction_metainfo))
     if labels is None:
-        return len(reading.sigmas) if isinstance(reading.sigmas, list) else 0
+        return len(options.sigmas) if isinstance(options.sigmas, list) else 0
     return labels.annotations.keypoint_count
 
 

@@ -17,7 +17,7 @@ from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
 from ...model.sources import NAMED_SPLITS, Conventions, LabelFile, PredictionFile
 from ..files import FilePath
-from ..reading import Reading
+from ..input_options import InputOptions
 from .sheet import Sheet
 from .split import find_split, project_folder, read_split
 from .video import on_labelled_frames, video_name
@@ -26,7 +26,7 @@ _SIGMA = 0.1
 _AREA = "that of the labelled points' box, or the median for fewer than three points"
 
 
-def read_labels(source: FilePath, reading: Reading) -> LabelFile:
+def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
     path = Path(source)
     sheet = Sheet.read(path)
     if sheet.has_likelihood and not path.name.startswith('CollectedData'):
@@ -37,9 +37,9 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
         )
     fields = dict(video=np.array([video_name(row) or None for row in sheet.rows], object))
     row, individual = sheet.instances()
-    if reading.split not in (None, *NAMED_SPLITS):
+    if options.split not in (None, *NAMED_SPLITS):
         is_labelled = np.isin(np.arange(len(sheet.rows)), row)
-        fields['split'] = read_split(Path(str(reading.split)), sheet.rows, is_labelled)
+        fields['split'] = read_split(Path(str(options.split)), sheet.rows, is_labelled)
 
     owners = [sheet.individuals[i] for i in individual]
     ids = [f'{sheet.rows[i]}:{owner}' if owner else sheet.rows[i] for i, owner in zip(row, owners)]
@@ -70,7 +70,7 @@ def read_labels(source: FilePath, reading: Reading) -> LabelFile:
 
 
 def read_predictions(
-    source: FilePath, labels: LabelFile | None, reading: Reading
+    source: FilePath, labels: LabelFile | None, options: InputOptions
 ) -> PredictionFile:
     path = Path(source)
     sheet = Sheet.read(path)

@@ -17,7 +17,7 @@ from ...model.limits import refuse_too_many_keypoints
 from ...model.skeleton import COCO_PERSON, Skeleton
 from ...model.sources import Conventions, LabelFile
 from ..files import FilePath
-from ..reading import Reading
+from ..input_options import InputOptions
 from .dataset import Description, label_path, read_dataset, upright_size
 from .lines import BOX_COLUMNS, Lines
 
@@ -26,9 +26,9 @@ _AREA = f'{AREA_PER_BOX} x w x h of the box'
 _OTHER_RULE = "This is COCO's AP. Ultralytics' own mAP follows another rule, and differs a little."
 
 
-def read_labels(source: FilePath, reading: Reading) -> LabelFile:
+def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
     path = _description_at(Path(source))
-    description, photos, _ = read_dataset(path, reading.split)
+    description, photos, _ = read_dataset(path, options.split)
     (count, width), classes = description.kpt_shape, description.classes
     refuse_too_many_keypoints(count, str(path))
     files = [label_path(photo) for photo in photos]

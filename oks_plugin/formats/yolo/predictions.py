@@ -14,19 +14,21 @@ from ...model.predictions import Predictions
 from ...model.sources import LabelFile, PredictionFile
 from ..coco.results import expected_keypoints, read_records
 from ..files import is_path
-from ..reading import Reading
+from ..input_options import InputOptions
 from .labels import NAME, repeated_lines
 from .lines import BOX_COLUMNS, Lines
 
 
-def read_predictions(source: Any, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+def read_predictions(
+    source: Any, labels: LabelFile | None, options: InputOptions
+) -> PredictionFile:
     is_text = is_path(source) and (Path(source).is_dir() or Path(source).suffix.lower() == '.txt')
     if is_path(source) and Path(source).suffix.lower() in ('.yaml', '.yml'):
         raise InputError(f'{source} describes labels. Give it first, and the predictions after it.')
     if is_text:
-        file = _read_text(Path(source), labels, reading)
+        file = _read_text(Path(source), labels, options)
     else:
-        file = read_records(source, labels, reading)
+        file = read_records(source, labels, options)
         file = replace(file, description='Ultralytics JSON', names_images=True)
     if labels is None:
         return file
@@ -60,7 +62,7 @@ def _class_shift(poses: Predictions, labels: LabelFile) -> int:
     return max((1, 0), key=lambda shift: len({(i, c - shift) for i, c in predicted} & labelled))
 
 
-def _read_text(path: Path, labels: LabelFile | None, reading: Reading) -> PredictionFile:
+def _read_text(path: Path, labels: LabelFile | None, options: InputOptions) -> PredictionFile:
     folder = path / 'labels' if (path / 'labels').is_dir() else path
     files = sorted(folder.glob('[!.]*.txt')) if path.is_dir() else [path]
     files = [file for file in files if file.name != 'classes.txt']
@@ -72,7 +74,7 @@ def _read_text(path: Path, labels: LabelFile | None, reading: Reading) -> Predic
     if labels is None:
         raise InputError(f"{path} is in fractions of the photos' sizes. Use `predictions.json`.")
     catalogue = labels.annotations.catalogue
-    count = expected_keypoints(labels, reading)
+    count = expected_keypoints(labels, options)
     stems = [as_unicode(file.stem) for file in files]
     images = find_images(stems, catalogue.file_names)
     sizes = catalogue.image_sizes[images]

@@ -26,7 +26,7 @@ FormatName = Literal['coco', 'yolo', 'deeplabcut', 'sleap', 'mmpose', 'alphapose
 
 
 @dataclass(frozen=True)
-class Reading(Options):
+class InputOptions(Options):
     """`diagnose` describes each option."""
 
     metainfo: Optional[PathName] = None
