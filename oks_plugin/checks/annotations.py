@@ -25,7 +25,7 @@ _FEW_INSTANCES = 100
 
 @dataclass
 class AnnotationChecks:
-    truth: Annotations
+    annotations: Annotations
     raw_fields: RawFields
     protocol: Protocol
     conventions: Conventions
@@ -43,7 +43,7 @@ class AnnotationChecks:
     def about(self, faulty: np.ndarray, level: Level, code: str, message: str) -> Iterator[Finding]:
         """A finding if any annotation is faulty, with their count and ids in place of `{}`."""
         if faulty.any():
-            ids = self.truth.ids[faulty].tolist()
+            ids = self.annotations.ids[faulty].tolist()
             which = (
                 f'{faulty.sum():,} of {format_count(len(faulty), "annotation")} (ids '
                 f'{quote_first(ids)})'
@@ -51,12 +51,12 @@ class AnnotationChecks:
             yield Finding(level, code, message.replace('{}', which), ids)
 
     def share(self, faulty: np.ndarray) -> float:
-        return float(faulty[~self.truth.ignored].mean())
+        return float(faulty[~self.annotations.ignored].mean())
 
     def ids(self) -> Iterator[Finding]:
-        uses = Counter(self.truth.ids.tolist())
+        uses = Counter(self.annotations.ids.tolist())
         yield from self.about(
-            np.array([uses[each] > 1 for each in self.truth.ids]),
+            np.array([uses[each] > 1 for each in self.annotations.ids]),
             'error',
             'annotation-id-shared',
             'Annotation ids repeat: {} share theirs with a different annotation. COCO tools keep '
@@ -64,16 +64,16 @@ class AnnotationChecks:
         )
 
     def labels(self) -> Iterator[Finding]:
-        truth, visibility = self.truth, self.truth.visibility
+        annotations, visibility = self.annotations, self.annotations.visibility
         yield from self.about(
-            self.raw_fields.bare & ~truth.crowd,
+            self.raw_fields.bare & ~annotations.crowd,
             'warning',
             'keypoints-missing',
             '`keypoints` is missing from {}. They count as unlabelled, and poses on them are '
             'ignored. Label them, or remove them if they are not objects of this kind.',
         )
         yield from self.about(
-            np.isnan(truth.x + truth.y).any(axis=1),
+            np.isnan(annotations.x + annotations.y).any(axis=1),
             'error',
             'label-not-finite',
             'A labelled keypoint is null or NaN in {}, so no pose can match it. '
@@ -92,12 +92,13 @@ class AnnotationChecks:
         own = slice(len(WHOLEBODY_PARTS['body']) if self.protocol.is_wholebody else None)
         stated = self.raw_fields.labelled_count
         counts = [
-            flag.sum(axis=1) for flag in (truth.labelled, truth.labelled[:, own], visibility == 2)
+            flag.sum(axis=1)
+            for flag in (annotations.labelled, annotations.labelled[:, own], visibility == 2)
         ]
         wrong = np.all([stated != count for count in counts], axis=0)
         if self.protocol.is_crowdpose:
             # Its own files leave out head and neck, and its AP only asks whether the count is 0.
-            wrong &= (stated == 0) | (stated > truth.labelled_count)
+            wrong &= (stated == 0) | (stated > annotations.labelled_count)
         yield from self.about(
             np.isfinite(stated) & wrong,
             'warning',
@@ -113,8 +114,8 @@ class AnnotationChecks:
         yield Finding('note', 'visibility', f'Visibility of all keypoints: {listed}.')
 
     def areas(self) -> Iterator[Finding]:
-        truth, counted = self.truth, ~self.truth.ignored
-        empty = counted & (truth.area <= 0)
+        annotations, counted = self.annotations, ~self.annotations.ignored
+        empty = counted & (annotations.area <= 0)
         level: Level = 'error' if self.share(empty) > 0.5 else 'warning'
         effect = 'OKS divides by the area, so a pose that is one pixel off scores 0 there.'
         if self.conventions.measures_pixels:
@@ -122,7 +123,7 @@ class AnnotationChecks:
             fault = 'The labelled points span no area in {}, as there is one or all lie in a line.'
             yield from self.about(empty, level, 'area-zero', f'{fault} {effect} Label more points.')
             return
-        flat = counted & (truth.box[:, 2:] <= 0).any(axis=1)
+        flat = counted & (annotations.box[:, 2:] <= 0).any(axis=1)
         flat &= empty | ~self.raw_fields.boxless
         fault = '`bbox` has no width or no height in {}. MMPose skips such a box.'
         if (flat & empty).any():
@@ -141,21 +142,21 @@ class AnnotationChecks:
             empty & ~missing & ~flat, level, 'area-zero', f'`area` is 0 in {{}}. {effect} {fix}'
         )
 
-        box_area = geometry.area_of_boxes(truth.box)
+        box_area = geometry.area_of_boxes(annotations.box)
         sized = counted & ~empty & ~missing & (box_area > 0)
-        areas, box_areas = truth.area[sized], box_area[sized]
-        far = sized & ((truth.area < 0.03 * box_area) | (truth.area > 1.5 * box_area))
+        areas, box_areas = annotations.area[sized], box_area[sized]
+        far = sized & ((annotations.area < 0.03 * box_area) | (annotations.area > 1.5 * box_area))
         effect = 'OKS scales with it, so AP is too low where it is too small, and the reverse.'
         if len(areas) > 1 and np.ptp(areas) == 0 and box_areas.max() > 1.5 * box_areas.min():
             fault = f'`area` is the same, {areas[0]:g}, in {{}}, whatever the size of the box.'
             yield from self.about(sized, 'warning', 'area-constant', f'{fault} {effect} {fix}')
         elif self.share(far) > 0.05:
-            ratio = np.median(truth.area[far] / box_area[far])
+            ratio = np.median(annotations.area[far] / box_area[far])
             fault = f'`area` is far from the box, typically {ratio:.2g} x w x h, in {{}}.'
             yield from self.about(far, 'warning', 'area-unlike-box', f'{fault} {effect} {fix}')
 
     def boxes(self) -> Iterator[Finding]:
-        truth, counted = self.truth, ~self.truth.ignored
+        annotations, counted = self.annotations, ~self.annotations.ignored
         yield from self.about(
             self.raw_fields.boxless,
             'warning' if self.protocol.use_area else 'error',
@@ -164,7 +165,7 @@ class AnnotationChecks:
             'which gives smaller areas and ignore regions. Write x, y, w, h.',
         )
 
-        if np.nan_to_num(truth.bounds[:, counted]).max() <= _LARGEST_FRACTION:
+        if np.nan_to_num(annotations.bounds[:, counted]).max() <= _LARGEST_FRACTION:
             yield from self.about(
                 counted,
                 'error',
@@ -176,8 +177,8 @@ class AnnotationChecks:
 
         effect = 'Crops and box areas are then wrong, which lowers or inflates AP.'
         outline = self.raw_fields.outline
-        contents = np.where(np.isnan(outline), truth.bounds, outline)
-        layout = likely_layout(truth.box[counted], contents[:, counted])
+        contents = np.where(np.isnan(outline), annotations.bounds, outline)
+        layout = likely_layout(annotations.box[counted], contents[:, counted])
         if layout:
             fault = f'`bbox` looks like {layout} in {{}}.'
             yield from self.about(
@@ -186,7 +187,7 @@ class AnnotationChecks:
             return
 
         fix = 'Check that boxes are x, y, w, h (not x1, y1, x2, y2) and that all is in pixels.'
-        overlap = geometry.iou(geometry.bounds_of_boxes(truth.box), outline)
+        overlap = geometry.iou(geometry.bounds_of_boxes(annotations.box), outline)
         yield from self.about(
             counted
             & ~self.raw_fields.boxless
@@ -197,15 +198,15 @@ class AnnotationChecks:
             f'`bbox` disagrees with the `segmentation` polygon in at least {{}}. {effect} {fix}',
         )
 
-        box_gap = _overhang(truth.bounds, geometry.bounds_of_boxes(truth.box))
+        box_gap = _overhang(annotations.bounds, geometry.bounds_of_boxes(annotations.box))
         yield from self.about(
-            counted & (box_gap > np.maximum(truth.box[:, 2:].max(axis=1), 32)),
+            counted & (box_gap > np.maximum(annotations.box[:, 2:].max(axis=1), 32)),
             'warning',
             'labels-outside-box',
             f'Labelled keypoints lie far outside their box in {{}}. {effect} {fix}',
         )
-        size = truth.catalogue.image_sizes[truth.image]
-        image_gap = _overhang(truth.bounds, np.concatenate([0 * size.T, size.T]))
+        size = annotations.catalogue.image_sizes[annotations.image]
+        image_gap = _overhang(annotations.bounds, np.concatenate([0 * size.T, size.T]))
         yield from self.about(
             counted & (image_gap > 0.25 * size.max(axis=1)),
             'warning',
@@ -215,8 +216,8 @@ class AnnotationChecks:
         )
 
     def images(self) -> Iterator[Finding]:
-        truth, catalogue = self.truth, self.truth.catalogue
-        in_image = np.bincount(truth.image)
+        annotations, catalogue = self.annotations, self.annotations.catalogue
+        in_image = np.bincount(annotations.image)
         if in_image.max() > MAX_INSTANCES_PER_IMAGE:
             image_id = catalogue.image_ids[int(in_image.argmax())]
             yield Finding(
@@ -227,7 +228,7 @@ class AnnotationChecks:
                 [image_id],
             )
 
-        groups, owed = np.unique(truth.group[~truth.ignored], return_counts=True)
+        groups, owed = np.unique(annotations.group[~annotations.ignored], return_counts=True)
         full = np.unique(groups[owed > self.protocol.max_dets] // len(catalogue.category_ids))
         if len(full):
             yield Finding(
@@ -252,7 +253,9 @@ class AnnotationChecks:
             )
 
     def categories(self) -> Iterator[Finding]:
-        sizes = np.unique(self.truth.category[~self.truth.ignored], return_counts=True)[1]
+        sizes = np.unique(self.annotations.category[~self.annotations.ignored], return_counts=True)[
+            1
+        ]
         if len(sizes) > 1 and (typical := np.median(sizes)) < _FEW_INSTANCES:
             yield Finding(
                 'note',

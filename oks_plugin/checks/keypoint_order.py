@@ -19,24 +19,24 @@ _FEWEST_INSTANCES = 4
 _BLUR = 0.03
 
 
-def likely_order(poses: Predictions, truth: Annotations, skeleton: Skeleton) -> np.ndarray:
+def likely_order(poses: Predictions, annotations: Annotations, skeleton: Skeleton) -> np.ndarray:
     """For each keypoint of the labels, the predicted one that lies on it. Mostly itself."""
     count, unchanged = len(skeleton), np.arange(len(skeleton))
-    rivals = np.bincount(poses.group, minlength=truth.group.max() + 1)[truth.group]
-    truth = truth.take(np.cumsum(rivals) * count**2 <= _COMPARISONS)
-    if len(truth) < _FEWEST_INSTANCES:
+    rivals = np.bincount(poses.group, minlength=annotations.group.max() + 1)[annotations.group]
+    annotations = annotations.take(np.cumsum(rivals) * count**2 <= _COMPARISONS)
+    if len(annotations) < _FEWEST_INSTANCES:
         return unchanged
-    labels, points = truth.points, poses.points
+    labels, points = annotations.points, poses.points
 
     def compare(row: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:
         offset = labels[row, :, None] - points[pose, None]
-        area = truth.area[row, None, None]
+        area = annotations.area[row, None, None]
         ks = keypoint_similarity(offset.real, offset.imag, np.array((2 * _BLUR) ** 2), area)
         # The pose that has some keypoint on most labels is found whatever the order.
         best = first_best(ks.max(axis=2).sum(axis=1), run_starts(row))
         return [ks[best]]
 
-    (ks,) = map_pairs(compare, truth.group, poses.group, CHUNK // count**2 + 1)
+    (ks,) = map_pairs(compare, annotations.group, poses.group, CHUNK // count**2 + 1)
     met = ks.sum(axis=0)
     own = np.diag(met)
     if not np.any(met > 2 * np.maximum(own[:, None], own) + 2):

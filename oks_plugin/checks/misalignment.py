@@ -15,16 +15,18 @@ _TINY = 1e-30
 _FARTHEST = 1e9
 
 
-def corresponding_points(poses: Predictions, truth: Annotations) -> tuple[np.ndarray, np.ndarray]:
+def corresponding_points(
+    poses: Predictions, annotations: Annotations
+) -> tuple[np.ndarray, np.ndarray]:
     """Predicted and true points, (2, points) each, of poses that need not overlap at all.
 
     Each pair of like shape suggests a scale and an offset. The suggestion that brings most
     annotations close to a pose decides which poses belong together.
     """
     predicted = np.stack([poses.x, poses.y]).astype(float)
-    true = np.stack([truth.x, truth.y])
+    true = np.stack([annotations.x, annotations.y])
     usable = (poses.confidence > 0) & (abs(predicted) < _FARTHEST).all(axis=0)
-    labelled = truth.labelled & (abs(true) < _FARTHEST).all(axis=0)
+    labelled = annotations.labelled & (abs(true) < _FARTHEST).all(axis=0)
 
     def describe(annotation: np.ndarray, pose: np.ndarray) -> list[np.ndarray]:
         shared = labelled[annotation] & usable[pose]
@@ -38,14 +40,15 @@ def corresponding_points(poses: Predictions, truth: Annotations) -> tuple[np.nda
         likeness[shared.sum(axis=1) < 3] = -1
         return [annotation, pose, likeness, scale.T, centres[0].T, centres[1].T]
 
-    pairs = map_pairs(describe, truth.group, poses.group, budget=500)
+    pairs = map_pairs(describe, annotations.group, poses.group, budget=500)
     annotation, pose, likeness, scale, true_centre, predicted_centre = pairs
     starts = run_starts(annotation)
 
     def closeness(guess: int) -> np.ndarray:
         mapped = true_centre[guess] + (predicted_centre - predicted_centre[guess]) / scale[guess]
         return 1 / (
-            1 + 10 * ((mapped - true_centre) ** 2).sum(axis=1) / truth.area[annotation].clip(1)
+            1
+            + 10 * ((mapped - true_centre) ** 2).sum(axis=1) / annotations.area[annotation].clip(1)
         )
 
     guesses = first_best(likeness, starts)[evenly(len(starts), _GUESSES)]

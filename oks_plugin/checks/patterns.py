@@ -25,27 +25,27 @@ def find_pattern(
     predictions: Predictions, annotations: Annotations, skeleton: Skeleton
 ) -> list[Finding]:
     """A warning if one simple change to all coordinates makes the poses fit far better."""
-    poses, truth = _sample(predictions, annotations)
-    if not len(poses) or not len(truth):
+    poses, sample = _sample(predictions, annotations)
+    if not len(poses) or not len(sample):
         return []
 
-    before = best = _fit(poses, truth, skeleton)
+    before = best = _fit(poses, sample, skeleton)
     findings = []
-    for code, pattern, fix, x, y in _repairs(poses, truth, skeleton):
-        after = _fit(replace(poses, x=x, y=y), truth, skeleton)
+    for code, pattern, fix, x, y in _repairs(poses, sample, skeleton):
+        after = _fit(replace(poses, x=x, y=y), sample, skeleton)
         # Simpler patterns come first, and give way only to a clearly better one.
         if after > max(1.15 * before + 0.1, best + 0.05):
             best = after
             message = (
                 f'The predictions look as if they had {pattern}, which costs most of the AP: '
                 'undoing it lifts the mean OKS of '
-                f'{format_count(len(truth), "sampled annotation")} from {before:.2f} to '
+                f'{format_count(len(sample), "sampled annotation")} from {before:.2f} to '
                 f'{after:.2f}. {fix}'
             )
             findings = [Finding('warning', code, message)]
 
-    order = likely_order(poses, truth, skeleton)
-    after = _fit(replace(poses, x=poses.x[:, order], y=poses.y[:, order]), truth, skeleton)
+    order = likely_order(poses, sample, skeleton)
+    after = _fit(replace(poses, x=poses.x[:, order], y=poses.y[:, order]), sample, skeleton)
     if after > best + (0.05 if findings else 0.01):
         return [describe_order(order, skeleton, before, after)]
     return findings
@@ -53,13 +53,13 @@ def find_pattern(
 
 def mean_fit(predictions: Predictions, annotations: Annotations, skeleton: Skeleton) -> float:
     """The mean of each annotation's best OKS, on a sample."""
-    poses, truth = _sample(predictions, annotations)
-    return _fit(poses, truth, skeleton) if len(poses) and len(truth) else 0.0
+    poses, sample = _sample(predictions, annotations)
+    return _fit(poses, sample, skeleton) if len(poses) and len(sample) else 0.0
 
 
-def _fit(poses: Predictions, truth: Annotations, skeleton: Skeleton) -> float:
-    pairs = find_pairs(poses, truth, skeleton.variances, 0.01)
-    best = np.zeros(len(truth))
+def _fit(poses: Predictions, annotations: Annotations, skeleton: Skeleton) -> float:
+    pairs = find_pairs(poses, annotations, skeleton.variances, 0.01)
+    best = np.zeros(len(annotations))
     np.maximum.at(best, pairs.annotation, pairs.oks)
     return float(best.mean())
 
@@ -69,15 +69,15 @@ def _sample(predictions: Predictions, annotations: Annotations) -> tuple[Predict
     groups = np.intersect1d(annotations.group[owed], predictions.group)
     groups = groups[evenly(len(groups), _GROUPS_SAMPLED)]
     rows = np.flatnonzero(owed & np.isin(annotations.group, groups))
-    truth = annotations.take(rows[rank_in_run(annotations.group[rows]) < _POSES_PER_GROUP])
+    sample = annotations.take(rows[rank_in_run(annotations.group[rows]) < _POSES_PER_GROUP])
     poses = predictions.best_in_groups(groups, _POSES_PER_GROUP)
     # `area` may be the very thing that is wrong, so the boxes give the scale.
-    area = geometry.area_of_boxes(truth.box) * geometry.AREA_PER_BOX
-    return poses, replace(truth, area=np.where(area > 0, area, truth.area))
+    area = geometry.area_of_boxes(sample.box) * geometry.AREA_PER_BOX
+    return poses, replace(sample, area=np.where(area > 0, area, sample.area))
 
 
 def _repairs(
-    poses: Predictions, truth: Annotations, skeleton: Skeleton
+    poses: Predictions, annotations: Annotations, skeleton: Skeleton
 ) -> Iterator[tuple[str, str, str, np.ndarray, np.ndarray]]:
     """Each pattern's code, its name and fix in words, and the coordinates without it."""
     x, y = poses.x.astype(float), poses.y.astype(float)
@@ -87,7 +87,7 @@ def _repairs(
         'Multiply by the image width and height.',
     )
     if np.mean(np.maximum(abs(x), abs(y)) < 1.5) > 0.9:
-        size = truth.catalogue.image_sizes[poses.image]
+        size = annotations.catalogue.image_sizes[poses.image]
         yield *normalised, x * size[:, :1], y * size[:, 1:]
     yield 'xy-exchanged', 'x and y exchanged', 'Write x before y.', y, x
     yield (
@@ -98,7 +98,7 @@ def _repairs(
         y[:, skeleton.mirror],
     )
 
-    predicted, true = corresponding_points(poses, truth)
+    predicted, true = corresponding_points(poses, annotations)
     if not predicted.size:
         return
     fix = 'Check how coordinates are mapped back from the crop or the resized image.'

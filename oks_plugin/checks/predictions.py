@@ -92,10 +92,14 @@ def check_rivals(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
     for group, count in zip(groups[scored > _POSES_SAMPLED], scored[scored > _POSES_SAMPLED]):
         rows = np.flatnonzero(predictions.group == group)
         sample = predictions.take(rows[evenly(len(rows), 2 * _POSES_SAMPLED)])
-        labels = truth.annotations.take(
+        annotations = truth.annotations.take(
             (truth.annotations.group == group) & ~truth.annotations.ignored
         )
-        pairs = len(find_pairs(sample, labels, truth.skeleton.variances, 0.5)) * count / len(sample)
+        pairs = (
+            len(find_pairs(sample, annotations, truth.skeleton.variances, 0.5))
+            * count
+            / len(sample)
+        )
         if pairs > MAX_RIVAL_PAIRS:
             image_id = predictions.catalogue.image_ids[sample.image[0]]
             message = (

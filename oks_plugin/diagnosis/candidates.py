@@ -97,12 +97,12 @@ class Candidates:
 
 def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray]:
     """The associated poses, with every annotation that some set of moves lets them match."""
-    truth, own = evaluation.annotations, classes.pairs
+    annotations, own = evaluation.annotations, classes.pairs
     poses = evaluation.predictions.take(own.prediction)
     judged = classes.label != UNLABELLED
     x, y = (
         np.where(judged, true[own.annotation], predicted)
-        for true, predicted in ((truth.x, poses.x), (truth.y, poses.y))
+        for true, predicted in ((annotations.x, poses.x), (annotations.y, poses.y))
     )
 
     def by_cause(
@@ -119,7 +119,7 @@ def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray
             annotation,
             is_own,
             *sums,
-            keypoints_counted(truth, annotation),
+            keypoints_counted(annotations, annotation),
         ]
 
     return map_moved_pairs(by_cause, evaluation, own.prediction, (x, y), THRESHOLDS[0] - 1e-9)
@@ -127,14 +127,14 @@ def _movable(evaluation: Evaluation, classes: Classification) -> list[np.ndarray
 
 def _fixed(evaluation: Evaluation, roles: Roles) -> list[np.ndarray]:
     """The pairs of unassociated poses, without those that an earlier one always forestalls."""
-    truth, pairs = evaluation.annotations, evaluation.pairs
+    annotations, pairs = evaluation.annotations, evaluation.pairs
     unassociated = roles.duplicate | roles.background
     pairs = pairs.take(unassociated[pairs.prediction] & (pairs.oks >= THRESHOLDS[0]))
     level = np.searchsorted(THRESHOLDS, pairs.oks, 'right')
     preference = pairs.oks + evaluation.baseline.owed[pairs.annotation]
     claim = np.zeros_like(level)
     first_choice = first_best(preference, run_starts(pairs.prediction))
-    claim[first_choice] = level[first_choice] * ~truth.crowd[pairs.annotation[first_choice]]
+    claim[first_choice] = level[first_choice] * ~annotations.crowd[pairs.annotation[first_choice]]
 
     # Once a pose has had its turn, its first choice is taken at every threshold that it reaches.
     # Poses of one role are deleted together and never change places, so that holds in every set.

@@ -78,13 +78,15 @@ def to_shares(counts: np.ndarray) -> np.ndarray:
 
 def associate(evaluation: Evaluation, association: str) -> Pairs:
     """At most one pair for each prediction, none of them with an ignored annotation."""
-    pairs, truth = evaluation.pairs, evaluation.annotations
-    counted = ~truth.ignored[pairs.annotation]
+    pairs, annotations = evaluation.pairs, evaluation.annotations
+    counted = ~annotations.ignored[pairs.annotation]
     # Ignored annotations are only ever a last resort, so they change no other match.
     pairs = pairs.take(counted & (pairs.oks >= RELATED))
     if association == 'best':
         return pairs.take(first_best(pairs.oks, run_starts(pairs.prediction)))
-    return pairs.take(match(pairs, truth.ignored, truth.crowd, np.array([RELATED])) != 0)
+    return pairs.take(
+        match(pairs, annotations.ignored, annotations.crowd, np.array([RELATED])) != 0
+    )
 
 
 def classify(
@@ -97,12 +99,12 @@ def classify(
     """Judge each pair's predicted keypoints against its annotation."""
     near, good = definitions.ks_limits
     points = predictions.x[pairs.prediction] + 1j * predictions.y[pairs.prediction]
-    truth = (annotations.x + 1j * annotations.y)[pairs.annotation]
+    labels = (annotations.x + 1j * annotations.y)[pairs.annotation]
     labelled = annotations.labelled[pairs.annotation]
     area = annotations.area[pairs.annotation, None]
 
-    offset = points - truth
-    mirror_offset = points - truth[:, skeleton.mirror]
+    offset = points - labels
+    mirror_offset = points - labels[:, skeleton.mirror]
     ks, mirror_ks = (
         keypoint_similarity(each.real, each.imag, skeleton.variances, area)
         for each in (offset, mirror_offset)

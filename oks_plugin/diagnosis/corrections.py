@@ -29,8 +29,8 @@ class Corrections:
         self, evaluation: Evaluation, classes: OKSClassification, definitions: ErrorDefinitions
     ) -> None:
         self._evaluation, self._classes = evaluation, classes
-        truth, rows = evaluation.annotations, classes.pairs.annotation
-        moved = (truth.x + 1j * truth.y)[rows] + _corrected_offsets(
+        annotations, rows = evaluation.annotations, classes.pairs.annotation
+        moved = (annotations.x + 1j * annotations.y)[rows] + _corrected_offsets(
             evaluation, classes, definitions
         )
         faulty = (classes.label != GOOD) & (classes.label != UNLABELLED)
@@ -46,7 +46,7 @@ class Corrections:
             RELATED,
         )
         self._label = classes.label[row]
-        self._counted = keypoints_counted(truth, annotation)
+        self._counted = keypoints_counted(annotations, annotation)
 
         pairs = evaluation.pairs
         untouched = pairs.take(~np.isin(pairs.prediction, classes.pairs.prediction))
@@ -80,7 +80,7 @@ class Corrections:
 def _corrected_offsets(
     evaluation: Evaluation, classes: OKSClassification, definitions: ErrorDefinitions
 ) -> np.ndarray:
-    """Where each keypoint would go, relative to the truth, as x + iy."""
+    """Where each keypoint would go, relative to its label, as x + iy."""
     near, good = definitions.ks_limits
     variances = evaluation.skeleton.variances
     area = evaluation.annotations.area[classes.pairs.annotation, None]

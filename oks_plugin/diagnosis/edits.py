@@ -34,10 +34,14 @@ class Edits:
     def __init__(
         self, evaluation: Evaluation, pairs: Candidates, roles: Roles, images: np.ndarray | None
     ) -> None:
-        truth, poses, baseline = evaluation.annotations, evaluation.predictions, evaluation.baseline
+        annotations, poses, baseline = (
+            evaluation.annotations,
+            evaluation.predictions,
+            evaluation.baseline,
+        )
         if images is None:
-            images = np.ones(len(truth.catalogue.image_ids), bool)
-        pairs = pairs.take(images[truth.image[pairs.annotation]])
+            images = np.ones(len(annotations.catalogue.image_ids), bool)
+        pairs = pairs.take(images[annotations.image[pairs.annotation]])
         pairs, never_false = _without_settled(evaluation, pairs, roles)
         self.pairs = pairs
 
@@ -59,13 +63,15 @@ class Edits:
             self.present[deleted] = np.flatnonzero(present[is_slot])
             self.rank[deleted] = rank[is_slot[present]]
 
-        owed = baseline.owed & images[truth.image]
+        owed = baseline.owed & images[annotations.image]
         self.owed = [
-            np.bincount(truth.category[left], minlength=len(truth.catalogue.category_ids))
+            np.bincount(
+                annotations.category[left], minlength=len(annotations.catalogue.category_ids)
+            )
             for left in (owed, owed & ~roles.undetected)
         ]
         self.counts = baseline.owed[pairs.annotation]
-        self.seat = match_targets(pairs.annotation, truth.crowd)
+        self.seat = match_targets(pairs.annotation, annotations.crowd)
         self.duplicate, self.background = roles.duplicate[pairs.pose], roles.background[pairs.pose]
         self.undetected = roles.undetected[pairs.annotation]
         self.own = np.flatnonzero(pairs.is_own)

@@ -43,23 +43,29 @@ def costliest_keypoints(losses: np.ndarray, limit: int = 3) -> np.ndarray:
 
 
 def _candidates(diagnosis: Diagnosis, cause: str) -> Iterator[Hotspot]:
-    truth, loss = diagnosis.annotations, diagnosis.budget[cause]
+    annotations, loss = diagnosis.annotations, diagnosis.budget[cause]
     parts = [
-        ('small', '', truth.area < SIZE_EDGES[1]),
-        ('large', '', truth.area >= SIZE_EDGES[3]),
-        ('crowded', '', overlap_band(truth) > 0),
-        *((part.kind, part.name, part.members) for part in parts_by_field(truth)),
+        ('small', '', annotations.area < SIZE_EDGES[1]),
+        ('large', '', annotations.area >= SIZE_EDGES[3]),
+        ('crowded', '', overlap_band(annotations) > 0),
+        *((part.kind, part.name, part.members) for part in parts_by_field(annotations)),
     ]
     # Categories weigh the same in AP whatever their size, so each one's fair share is equal.
-    used = np.unique(truth.category[~truth.ignored])
-    weight = ~truth.ignored / np.bincount(truth.category, ~truth.ignored).clip(1)[truth.category]
-    parts += [('category', truth.catalogue.category_names[i], truth.category == i) for i in used]
+    used = np.unique(annotations.category[~annotations.ignored])
+    weight = (
+        ~annotations.ignored
+        / np.bincount(annotations.category, ~annotations.ignored).clip(1)[annotations.category]
+    )
+    parts += [
+        ('category', annotations.catalogue.category_names[i], annotations.category == i)
+        for i in used
+    ]
     for kind, name, members in parts:
-        if np.count_nonzero(members & ~truth.ignored) >= _FEWEST_MEMBERS:
+        if np.count_nonzero(members & ~annotations.ignored) >= _FEWEST_MEMBERS:
             lost = diagnosis.instance_losses[cause][members].sum()
             yield Hotspot(kind, name, lost / loss, weight[members].sum() / len(used))
 
-    visibility = truth.visibility[diagnosis.budget_classes.pairs.annotation]
+    visibility = annotations.visibility[diagnosis.budget_classes.pairs.annotation]
     occluded = (visibility > 0) & (visibility < 2)
     # Where most are below 2, as on faces and hands, the flag means something else.
     if (

@@ -38,12 +38,14 @@ def stage_lost_at(
     return stage
 
 
-def _is_reached(truth: Annotations, poses: Predictions, variances: np.ndarray) -> np.ndarray:
+def _is_reached(annotations: Annotations, poses: Predictions, variances: np.ndarray) -> np.ndarray:
     """Whether some pose could match each annotation."""
     # In a crowd, the few poses in nearly the same box settle most, and spare the full search.
-    pose, row = pairs_by_iou(poses.box_places, truth.box_places, _SAME_BOX_IOU)
-    reached = np.zeros(len(truth), bool)
-    reached[row[pair_similarity(poses, truth, pose, row, variances) >= THRESHOLDS[0]]] = True
+    pose, row = pairs_by_iou(poses.box_places, annotations.box_places, _SAME_BOX_IOU)
+    reached = np.zeros(len(annotations), bool)
+    reached[row[pair_similarity(poses, annotations, pose, row, variances) >= THRESHOLDS[0]]] = True
     rest = np.flatnonzero(~reached)
-    reached[rest[find_pairs(poses, truth.take(rest), variances, THRESHOLDS[0]).annotation]] = True
+    reached[
+        rest[find_pairs(poses, annotations.take(rest), variances, THRESHOLDS[0]).annotation]
+    ] = True
     return reached

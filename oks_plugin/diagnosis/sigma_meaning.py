@@ -87,10 +87,11 @@ def _spread(evaluation: Evaluation) -> np.ndarray:
     """From medians, as a few gross misses would swamp a mean."""
     pairs = associate(evaluation, 'greedy')
     poses = evaluation.predictions.take(pairs.prediction)
-    truth = evaluation.annotations.take(pairs.annotation)
+    annotations = evaluation.annotations.take(pairs.annotation)
     error = (
-        np.hypot(poses.x - truth.x, poses.y - truth.y) / np.sqrt(truth.area.clip(1e-12))[:, None]
+        np.hypot(poses.x - annotations.x, poses.y - annotations.y)
+        / np.sqrt(annotations.area.clip(1e-12))[:, None]
     )
-    usable = truth.labelled & ~np.isnan(error)
+    usable = annotations.labelled & ~np.isnan(error)
     medians = [np.median(e[u]) if u.any() else np.nan for e, u in zip(error.T, usable.T)]
     return np.array(medians) / (evaluation.skeleton.sigmas * np.sqrt(np.log(2)))

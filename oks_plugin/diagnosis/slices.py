@@ -66,10 +66,14 @@ def all_slices(diagnosis: Diagnosis) -> list[Slice]:
 
 
 def measure_slices(diagnosis: Diagnosis, parts: list[Part]) -> list[Slice]:
-    truth, classes, losses = diagnosis.annotations, diagnosis.classes, diagnosis.instance_losses
+    annotations, classes, losses = (
+        diagnosis.annotations,
+        diagnosis.classes,
+        diagnosis.instance_losses,
+    )
 
     def measure(part: Part) -> Slice:
-        count = int((part.members & ~truth.ignored).sum())
+        count = int((part.members & ~annotations.ignored).sum())
         return Slice(
             part.kind,
             part.name,
@@ -86,44 +90,49 @@ def measure_slices(diagnosis: Diagnosis, parts: list[Part]) -> list[Slice]:
     return sorted(slices, key=lambda each: kinds.index(each.kind))
 
 
-def field_names(truth: Annotations) -> list[str]:
-    return [*truth.catalogue.fields, *truth.fields]
+def field_names(annotations: Annotations) -> list[str]:
+    return [*annotations.catalogue.fields, *annotations.fields]
 
 
-def all_parts(truth: Annotations) -> list[Part]:
+def all_parts(annotations: Annotations) -> list[Part]:
     """Each kind covers every instance once. A user's field replaces a kind of the same name."""
-    built_in = [part for part in _built_in_parts(truth) if part.kind not in field_names(truth)]
-    return [*built_in, *parts_by_field(truth)]
+    built_in = [
+        part for part in _built_in_parts(annotations) if part.kind not in field_names(annotations)
+    ]
+    return [*built_in, *parts_by_field(annotations)]
 
 
-def overlap_band(truth: Annotations) -> np.ndarray:
+def overlap_band(annotations: Annotations) -> np.ndarray:
     """An index into `CROWDING_NAMES` for each annotation."""
     # An annotation's own box is among those that it overlaps.
-    overlaps = count_overlaps(truth, geometry.bounds_of_boxes(truth.box), truth) - ~truth.crowd
+    overlaps = (
+        count_overlaps(annotations, geometry.bounds_of_boxes(annotations.box), annotations)
+        - ~annotations.crowd
+    )
     return np.digitize(overlaps, CROWDING_EDGES)
 
 
-def _built_in_parts(truth: Annotations) -> Iterator[Part]:
-    size = np.digitize(truth.area, SIZE_EDGES)
-    crowding = overlap_band(truth)
+def _built_in_parts(annotations: Annotations) -> Iterator[Part]:
+    size = np.digitize(annotations.area, SIZE_EDGES)
+    crowding = overlap_band(annotations)
     for i, name in enumerate(SIZE_NAMES):
         yield Part('size', name, size == i)
     for i, name in enumerate(CROWDING_NAMES):
-        for band, members in keypoint_bands(truth).items():
+        for band, members in keypoint_bands(annotations).items():
             yield Part('crowding', f'{name}, {band} keypoints', (crowding == i) & members)
-    for i, name in enumerate(truth.catalogue.category_names):
-        yield Part('category', name, truth.category == i, category=i)
+    for i, name in enumerate(annotations.catalogue.category_names):
+        yield Part('category', name, annotations.category == i, category=i)
 
 
-def parts_by_field(truth: Annotations) -> Iterator[Part]:
-    for kind, values in {**truth.catalogue.fields, **truth.fields}.items():
+def parts_by_field(annotations: Annotations) -> Iterator[Part]:
+    for kind, values in {**annotations.catalogue.fields, **annotations.fields}.items():
         names, codes = tabulate_ids(list(values))
         for i in sorted(range(len(names)), key=lambda i: _natural_order(names[i])):
             name, chosen = names[i] or NO_VALUE, codes == i
-            if kind in truth.fields:
+            if kind in annotations.fields:
                 yield Part(kind, name, chosen)
             else:
-                yield Part(kind, name, chosen[truth.image], images=chosen)
+                yield Part(kind, name, chosen[annotations.image], images=chosen)
 
 
 def _natural_order(name: str | None) -> tuple[bool, list[tuple[float, str]]]:
@@ -133,8 +142,11 @@ def _natural_order(name: str | None) -> tuple[bool, list[tuple[float, str]]]:
 
 
 def _by_visibility(diagnosis: Diagnosis) -> Iterator[Slice]:
-    truth, label = diagnosis.annotations, diagnosis.classes.label
-    for name, members in (('visible', truth.visibility >= 2), ('occluded', truth.visibility < 2)):
+    annotations, label = diagnosis.annotations, diagnosis.classes.label
+    for name, members in (
+        ('visible', annotations.visibility >= 2),
+        ('occluded', annotations.visibility < 2),
+    ):
         chosen = members[diagnosis.classes.pairs.annotation]
         counts = count_classes(np.where(chosen, label, UNLABELLED).reshape(1, -1))[0]
         points = members[diagnosis.budget_classes.pairs.annotation]
@@ -145,27 +157,31 @@ def _by_visibility(diagnosis: Diagnosis) -> Iterator[Slice]:
         yield Slice('visibility', name, int(counts.sum()), np.nan, np.nan, np.nan, counts, losses)
 
 
-def keypoint_bands(truth: Annotations) -> dict[str, np.ndarray]:
+def keypoint_bands(annotations: Annotations) -> dict[str, np.ndarray]:
     """Annotations by their number of labelled keypoints: COCO's four bands, scaled."""
-    tops = np.unique(np.rint(np.array([0, 5, 10, 15, 17]) * truth.keypoint_count / 17).astype(int))
+    tops = np.unique(
+        np.rint(np.array([0, 5, 10, 15, 17]) * annotations.keypoint_count / 17).astype(int)
+    )
     return {
         f'{low}-{high}' if low < high else str(low): (
-            (low <= truth.labelled_count) & (truth.labelled_count <= high)
+            (low <= annotations.labelled_count) & (annotations.labelled_count <= high)
         )
         for low, high in zip(tops[:-1] + 1, tops[1:])
     }
 
 
-def count_overlaps(instances: Instances, bounds: np.ndarray, truth: Annotations) -> np.ndarray:
+def count_overlaps(
+    instances: Instances, bounds: np.ndarray, annotations: Annotations
+) -> np.ndarray:
     """How many annotated objects in its image each instance's bounds overlap."""
-    objects = np.flatnonzero(~truth.crowd)
-    objects = objects[np.argsort(truth.image[objects], kind='stable')]
-    boxes = geometry.bounds_of_boxes(truth.box[objects])
+    objects = np.flatnonzero(~annotations.crowd)
+    objects = objects[np.argsort(annotations.image[objects], kind='stable')]
+    boxes = geometry.bounds_of_boxes(annotations.box[objects])
 
     def overlapping(row: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
         return [row[geometry.iou(bounds[:, row], boxes[:, other]) > _OVERLAP_IOU]]
 
     (rows,) = map_overlapping(
-        overlapping, Places(instances.image, bounds), Places(truth.image[objects], boxes)
+        overlapping, Places(instances.image, bounds), Places(annotations.image[objects], boxes)
     )
     return np.bincount(rows, minlength=len(instances))

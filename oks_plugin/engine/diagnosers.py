@@ -18,7 +18,7 @@ from ..model.options import Groups, Name, Names, Options, PathName
 from ..model.units import AUTO
 from ..results.run import Run
 from . import outputs
-from .dataset import load_image_records
+from .ground_truth import load_image_records
 from .oks_job import OKSJob, StockOptions
 from .pck_job import pck_run
 from .report_dir import ReportDir
@@ -97,7 +97,7 @@ class Diagnoser:
 
     def _oks_run(self, samples: Sequence[Sample], folder: Path | None) -> Run:
         job = self._oks_job
-        collected = collect_all(samples, job.needs_samples_truth)
+        collected = collect_all(samples, job.needs_annotations_from_samples)
         truth = job.ground_truth(collected, self.target.meta)
         assert truth is not None  # A run with `format_only` is not served.
         prepared = job.prepare(collected, truth)

@@ -120,7 +120,9 @@ class OKSDiagnosisMetric(BaseMetric):
         if data_samples:
             if self.report_dir and not self.results:
                 self.report_dir.reserve(self.prefix or self.default_prefix)
-            batch = Batch(data_samples, self._job.needs_samples_truth, bool(self.report_dir))
+            batch = Batch(
+                data_samples, self._job.needs_annotations_from_samples, bool(self.report_dir)
+            )
             self.results.extend([batch] * len(data_samples))
 
     def evaluate(self, size: int) -> dict[str, float]:
@@ -153,9 +155,9 @@ class OKSDiagnosisMetric(BaseMetric):
     def _save(self, samples: Collected, kept: Predictions) -> None:
         if self.outfile_prefix is None:
             return
-        if samples.truth:
+        if samples.annotation_records:
             with outputs.never_fatal('save the annotations'):
-                coco = coco_of_samples(samples.truth, self.dataset_meta or {})
+                coco = coco_of_samples(samples.annotation_records, self.dataset_meta or {})
                 write_json(f'{self.outfile_prefix}.gt.json', coco)
         path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.dataset.protocol
         with nullcontext() if self.format_only else outputs.never_fatal('save the results'):

@@ -25,7 +25,7 @@ from ..postprocess.settings import OKS, NMSSettings
 from ..results.run import Run
 from ..workflows.diagnose import evaluate_and_diagnose
 from ..workflows.predictions import PreparedPredictions, prepare
-from .dataset import Dataset
+from .ground_truth import Dataset
 from .outputs import never_fatal
 
 _STOCK_NMS_MODES: dict[str, Any] = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian'}
@@ -74,7 +74,7 @@ class OKSJob:
         self.dataset.read(stock.ann_file)
 
     @property
-    def needs_samples_truth(self) -> bool:
+    def needs_annotations_from_samples(self) -> bool:
         return self.dataset.needs_annotations and self.dataset.truth is None
 
     def settings(self, before_nms: bool) -> RunSettings:
@@ -95,8 +95,8 @@ class OKSJob:
 
     def ground_truth(self, samples: Collected, meta: Mapping[str, Any]) -> GroundTruth | None:
         """None if results are only to be saved."""
-        if self.needs_samples_truth:
-            return self.dataset.truth_in(coco_of_samples(samples.truth, meta))
+        if self.needs_annotations_from_samples:
+            return self.dataset.truth_in(coco_of_samples(samples.annotation_records, meta))
         return self.dataset.truth
 
     def prepare(self, samples: Collected, truth: GroundTruth | None) -> PreparedPredictions:

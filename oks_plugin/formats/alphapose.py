@@ -8,7 +8,7 @@ from pathlib import Path
 from typing import Any
 
 from ..model.instances import ANY_CATEGORY
-from ..model.sources import LabelFile, PredictionFile
+from ..model.sources import AnnotationFile, PredictionFile
 from .coco.results import read_records
 from .files import read_head
 from .input_options import InputOptions
@@ -25,12 +25,12 @@ def recognises(path: Path) -> bool:
 
 
 def read_predictions(
-    source: Any, labels: LabelFile | None, options: InputOptions
+    source: Any, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
-    file = read_records(source, labels, options, box_field='box')
+    file = read_records(source, annotation_file, options, box_field='box')
     poses, halpe = file.predictions, OUTPUT_NAMES['halpe26']
     is_halpe = poses.keypoint_count == len(halpe) and (
-        not labels or len(labels.skeleton) != len(halpe)
+        not annotation_file or len(annotation_file.skeleton) != len(halpe)
     )
     return replace(
         file,

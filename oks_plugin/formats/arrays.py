@@ -9,15 +9,15 @@ from ..model.skeleton import Skeleton
 from ..model.sources import (
     ANNOTATIONS_IN_MEMORY,
     PREDICTIONS_IN_MEMORY,
+    AnnotationFile,
     Conventions,
-    LabelFile,
     PredictionFile,
 )
 
 
-def read_labels(annotations: Annotations) -> LabelFile:
+def read_annotations(annotations: Annotations) -> AnnotationFile:
     conventions = Conventions('arrays', '', annotations.max_dets_needed, lists_all_images=False)
-    return LabelFile(
+    return AnnotationFile(
         ANNOTATIONS_IN_MEMORY, annotations, Skeleton.named(annotations.names), conventions
     )
 

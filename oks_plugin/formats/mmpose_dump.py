@@ -10,7 +10,7 @@ import numpy as np
 
 from ..model.findings import InputError
 from ..model.predictions import Predictions
-from ..model.sources import LabelFile, PredictionFile
+from ..model.sources import AnnotationFile, PredictionFile
 from .files import FilePath
 from .input_options import InputOptions
 from .pickles import read_pickle
@@ -24,7 +24,7 @@ def recognises(path: Path) -> bool:
 
 
 def read_predictions(
-    path: FilePath, labels: LabelFile | None, options: InputOptions
+    path: FilePath, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
     samples = read_pickle(path, _fields_used)
     if not isinstance(samples, list) or not all(
@@ -38,7 +38,9 @@ def read_predictions(
     collected = collect_all(samples)
     poses = collected.predictions
     if poses is None:
-        poses = Predictions.empty(labels.annotations.keypoint_count if labels else 1)
+        poses = Predictions.empty(
+            annotation_file.annotations.keypoint_count if annotation_file else 1
+        )
     description = f'MMPose dump, {collected.kind}'
     return PredictionFile(
         str(path),

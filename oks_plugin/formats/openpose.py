@@ -10,7 +10,7 @@ import numpy as np
 from ..model.file_names import as_unicode
 from ..model.findings import InputError, quote_first
 from ..model.predictions import Predictions
-from ..model.sources import LabelFile, PredictionFile
+from ..model.sources import AnnotationFile, PredictionFile
 from .files import FilePath, decode, read_head
 from .input_options import InputOptions
 from .metainfo import OUTPUT_NAMES
@@ -35,7 +35,7 @@ def recognises(path: Path) -> bool:
 
 
 def read_predictions(
-    source: FilePath, labels: Optional[LabelFile], options: InputOptions
+    source: FilePath, annotation_file: Optional[AnnotationFile], options: InputOptions
 ) -> PredictionFile:
     path = Path(source)
     files = sorted(path.glob(f'[!.]*{_ENDING}')) if path.is_dir() else [path]
@@ -60,7 +60,9 @@ def read_predictions(
     poses = Predictions.of_points([image for image, _ in people], triples[..., :2], triples[..., 2])
     model = _MODELS.get(poses.keypoint_count)
     is_mapped = model and not (
-        labels and len(labels.skeleton) == poses.keypoint_count and not labels.skeleton.has_names
+        annotation_file
+        and len(annotation_file.skeleton) == poses.keypoint_count
+        and not annotation_file.skeleton.has_names
     )
     description = f'OpenPose {(model or "output").upper()}, scored by the mean keypoint score'
     names = OUTPUT_NAMES[model] if model and is_mapped else ()

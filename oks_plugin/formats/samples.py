@@ -16,7 +16,7 @@ from ..model.predictions import Predictions
 from ..model.ragged import expand, run_starts
 
 Sample = Mapping[str, Any]
-_TRUTH_KEYS = ('img_id', 'ori_shape', 'crowd_index', 'raw_ann_info')
+_ANNOTATION_KEYS = ('img_id', 'ori_shape', 'crowd_index', 'raw_ann_info')
 
 
 class Batch:
@@ -27,7 +27,7 @@ class Batch:
     appears among the collected results tells how many of them are real.
     """
 
-    def __init__(self, samples: Sequence[Sample], keep_truth: bool, keep_paths: bool) -> None:
+    def __init__(self, samples: Sequence[Sample], keep_annotations: bool, keep_paths: bool) -> None:
         try:
             instances = [sample['pred_instances'] for sample in samples]
         except KeyError as error:
@@ -40,8 +40,10 @@ class Batch:
         self.category_ids = [sample.get('category_id', 1) for sample in samples]
         self.from_annotations = 'raw_ann_info' in samples[0]
         self.paths = [sample.get('img_path') for sample in samples] if keep_paths else []
-        self.truth = (
-            [{k: s[k] for k in _TRUTH_KEYS if k in s} for s in samples] if keep_truth else []
+        self.annotation_records = (
+            [{k: s[k] for k in _ANNOTATION_KEYS if k in s} for s in samples]
+            if keep_annotations
+            else []
         )
 
         instances = list(compress(instances, self.sizes))
@@ -64,7 +66,7 @@ class Collected:
         kind: The kind of model and boxes, in words.
         is_top_down: Whether each sample is one box.
         photos: The path of each image id, if kept.
-        truth: What each sample says about its annotations, if kept.
+        annotation_records: What each sample says about its annotations, if kept.
     """
 
     predictions: Predictions | None
@@ -72,7 +74,7 @@ class Collected:
     kind: str
     is_top_down: bool
     photos: dict[Any, str]
-    truth: list[Sample]
+    annotation_records: list[Sample]
 
 
 def collect(results: Sequence[Batch]) -> Collected:
@@ -97,7 +99,7 @@ def collect(results: Sequence[Batch]) -> Collected:
     order = np.argsort(key, kind='stable')
     kept = order[run_starts(key[order])]
 
-    truth = per_sample('truth')
+    annotation_records = per_sample('annotation_records')
     predictions = None
     if sizes[kept].any():
         rows = expand((np.cumsum(sizes) - sizes)[kept], sizes[kept])
@@ -112,7 +114,7 @@ def collect(results: Sequence[Batch]) -> Collected:
         kind=kind,
         is_top_down=is_top_down,
         photos={image_ids[i]: str(path) for i, path in zip(image, per_sample('paths')) if path},
-        truth=[truth[i] for i in kept] if truth else [],
+        annotation_records=[annotation_records[i] for i in kept] if annotation_records else [],
     )
 
 
@@ -138,8 +140,10 @@ def with_stock_areas(poses: Predictions) -> Predictions:
     )
 
 
-def collect_all(samples: Sequence[Sample], keep_truth: bool = False) -> Collected:
-    return collect([Batch(samples, keep_truth, keep_paths=True)] * len(samples) if samples else [])
+def collect_all(samples: Sequence[Sample], keep_annotations: bool = False) -> Collected:
+    return collect(
+        [Batch(samples, keep_annotations, keep_paths=True)] * len(samples) if samples else []
+    )
 
 
 def coco_of_samples(samples: Sequence[Sample], meta: Mapping[str, Any]) -> dict[str, Any]:

@@ -17,7 +17,7 @@ from ..model.instances import Catalogue
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_SLEAP_INSTANCES
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
-from ..model.sources import Conventions, LabelFile, PredictionFile
+from ..model.sources import AnnotationFile, Conventions, PredictionFile
 from .expansion import refuse_hdf5_expansion
 from .files import HDF5_DAMAGE, FilePath, optional_library, reading_as
 from .input_options import InputOptions
@@ -32,7 +32,7 @@ def recognises(path: Path) -> bool:
     return path.suffix.lower() == '.slp'
 
 
-def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
+def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
     project = _load(source)
     place = {id(video): i for i, video in enumerate(project.videos)}
     # SLEAP goes video by video, and that order decides between equal scores.
@@ -53,26 +53,26 @@ def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
     ]
     skeleton = _one_skeleton([each for *_, each in instances], source)
     fields = dict(video=np.array([videos[id(frame.video)] for frame in frames], object))
-    truth = Annotations.build(
+    annotations = Annotations.build(
         Catalogue.of_images(names, names, fields=fields),
         np.array([i for i, *_ in instances]),
         np.array([each.numpy() for *_, each in instances]),
         ids=np.array([f'{names[i]}:{n}' for i, n, _ in instances], object),
     )
-    truth = replace(truth, area=geometry.area_of_boxes(truth.box))
+    annotations = replace(annotations, area=geometry.area_of_boxes(annotations.box))
     named = Skeleton.named(skeleton.node_names, skeleton.edge_inds)
     if skeleton.symmetries:
         mirror = np.arange(len(named))
         for a, b in skeleton.symmetry_inds:
             mirror[[a, b]] = b, a
         named = replace(named, mirror=mirror, mirror_is_inferred=False)
-    return LabelFile(
-        str(source), truth, named.with_default_sigmas(_SIGMA, "SLEAP's default"), _CONVENTIONS
+    return AnnotationFile(
+        str(source), annotations, named.with_default_sigmas(_SIGMA, "SLEAP's default"), _CONVENTIONS
     )
 
 
 def read_predictions(
-    source: FilePath, labels: LabelFile | None, options: InputOptions
+    source: FilePath, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
     project = _load(source)
     videos = _video_names(project)
@@ -85,8 +85,8 @@ def read_predictions(
         raise InputError(
             f'{source} has no predicted instance. Give the labels first, then the predictions.'
         )
-    if labels is not None and labels.conventions is _CONVENTIONS:
-        found = _on_labelled_frames(found, labels, source)
+    if annotation_file is not None and annotation_file.conventions is _CONVENTIONS:
+        found = _on_labelled_frames(found, annotation_file, source)
     skeleton = _one_skeleton([each for _, each in found], source)
     triples = np.array([each.numpy(scores=True) for _, each in found])
     # An absent point scores 0, and a point without a score is there all the same.
@@ -157,10 +157,10 @@ def _video_names(project: Any) -> dict[int, str]:
 
 
 def _on_labelled_frames(
-    found: list[tuple[str, Any]], labels: LabelFile, source: FilePath
+    found: list[tuple[str, Any]], annotation_file: AnnotationFile, source: FilePath
 ) -> list[tuple[str, Any]]:
     """A whole video is often predicted, of which only a few frames are labelled."""
-    frames = set(labels.annotations.catalogue.image_ids)
+    frames = set(annotation_file.annotations.catalogue.image_ids)
     labelled = list(dict.fromkeys(str(name).rpartition('/')[0] for name in frames))
     predicted = list(dict.fromkeys(name.rpartition('/')[0] for name, _ in found))
     same = {
@@ -175,8 +175,8 @@ def _on_labelled_frames(
     if not kept:
         raise InputError(
             f'No frame of {source} (videos {quote_first(predicted, 3)}) is labelled in '
-            f'{labels.name} (videos {quote_first(sorted(labelled), 3)}). Frames are paired by the '
-            "video's file name and their index."
+            f'{annotation_file.name} (videos {quote_first(sorted(labelled), 3)}). Frames are '
+            "paired by the video's file name and their index."
         )
     return kept
 

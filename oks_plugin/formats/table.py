@@ -11,7 +11,7 @@ from typing import Any, Callable
 from ..model.annotations import Annotations
 from ..model.findings import InputError
 from ..model.predictions import Predictions
-from ..model.sources import LabelFile, PredictionFile
+from ..model.sources import AnnotationFile, PredictionFile
 from . import alphapose, arrays, deeplabcut, mmpose_dump, openpose, sleap, yolo
 from .coco import annotations as coco_annotations
 from .coco import results as coco_results
@@ -25,28 +25,32 @@ from .yolo.dataset import label_path, read_dataset
 @dataclass(frozen=True)
 class Format:
     recognises: Callable[[Path], bool]
-    read_labels: Callable[[Any, InputOptions], LabelFile] | None
-    read_predictions: Callable[[Any, LabelFile | None, InputOptions], PredictionFile]
+    read_annotations: Callable[[Any, InputOptions], AnnotationFile] | None
+    read_predictions: Callable[[Any, AnnotationFile | None, InputOptions], PredictionFile]
 
 
 # The first that recognises a path reads it.
 FORMATS = dict(
-    sleap=Format(sleap.recognises, sleap.read_labels, sleap.read_predictions),
-    deeplabcut=Format(deeplabcut.recognises, deeplabcut.read_labels, deeplabcut.read_predictions),
+    sleap=Format(sleap.recognises, sleap.read_annotations, sleap.read_predictions),
+    deeplabcut=Format(
+        deeplabcut.recognises, deeplabcut.read_annotations, deeplabcut.read_predictions
+    ),
     mmpose=Format(mmpose_dump.recognises, None, mmpose_dump.read_predictions),
     openpose=Format(openpose.recognises, None, openpose.read_predictions),
     alphapose=Format(alphapose.recognises, None, alphapose.read_predictions),
-    yolo=Format(yolo.recognises, yolo.read_labels, yolo.read_predictions),
-    coco=Format(lambda path: True, coco_annotations.read_labels, coco_results.read_predictions),
+    yolo=Format(yolo.recognises, yolo.read_annotations, yolo.read_predictions),
+    coco=Format(
+        lambda path: True, coco_annotations.read_annotations, coco_results.read_predictions
+    ),
 )
 
 
-def read_labels(source: Any, options: InputOptions) -> LabelFile:
+def read_annotations(source: Any, options: InputOptions) -> AnnotationFile:
     if isinstance(source, Annotations):
-        return arrays.read_labels(source)
-    stated = options.format if options.format and FORMATS[options.format].read_labels else None
+        return arrays.read_annotations(source)
+    stated = options.format if options.format and FORMATS[options.format].read_annotations else None
     name = _detect_format(source, stated)
-    if (read := FORMATS[name].read_labels) is None:
+    if (read := FORMATS[name].read_annotations) is None:
         raise InputError(
             f'{source} holds predictions ({name}), where labels were expected. Check the order of '
             'the arguments: annotations first, then predictions.'
@@ -65,7 +69,7 @@ def open_predictions(source: Any, options: InputOptions) -> Any:
 
 
 def read_predictions(
-    source: Any, labels: LabelFile | None, options: InputOptions
+    source: Any, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
     if isinstance(source, Predictions):
         return arrays.read_predictions(source)
@@ -73,12 +77,12 @@ def read_predictions(
     # Ultralytics' JSON looks like COCO's, but counts categories in its own way.
     if (
         name == 'coco'
-        and labels
-        and labels.conventions.format == yolo.NAME
+        and annotation_file
+        and annotation_file.conventions.format == yolo.NAME
         and not options.prediction_format
     ):
         name = 'yolo'
-    return FORMATS[name].read_predictions(source, labels, options)
+    return FORMATS[name].read_predictions(source, annotation_file, options)
 
 
 def files_read_with(source: str, split: str | None) -> list[str]:

@@ -52,9 +52,11 @@ class Outcome:
         )
 
     def owed_by_category(self, image_weights: np.ndarray | None = None) -> np.ndarray:
-        truth = self.annotations
-        weights = self.owed if image_weights is None else self.owed * image_weights[truth.image]
-        return np.bincount(truth.category, weights, len(truth.catalogue.category_ids))
+        annotations = self.annotations
+        weights = (
+            self.owed if image_weights is None else self.owed * image_weights[annotations.image]
+        )
+        return np.bincount(annotations.category, weights, len(annotations.catalogue.category_ids))
 
     @cached_property
     def curves(self) -> Curves:
@@ -144,9 +146,9 @@ class Evaluation:
         areas: tuple[float, float] = ALL_AREAS,
     ) -> Outcome:
         """Match: as given, or with other similarities, other scores or more annotations ignored."""
-        truth, predictions = self.annotations, self.predictions
+        annotations, predictions = self.annotations, self.predictions
         pairs = self.pairs if pairs is None else pairs
-        owed = ~truth.ignored & ~_outside(truth.area, areas)
+        owed = ~annotations.ignored & ~_outside(annotations.area, areas)
         if ignored is not None:
             owed &= ~ignored
         order, turn = self._order, None
@@ -155,19 +157,19 @@ class Evaluation:
             order = self._order_by(scores)
             turn = np.argsort(order)
 
-        matched = match(pairs, ~owed, truth.crowd, turn=turn)
+        matched = match(pairs, ~owed, annotations.crowd, turn=turn)
         rows = np.flatnonzero(matched != 0)
         prediction, annotation = pairs.prediction[rows], pairs.annotation[rows]
         hits = matched[rows] * owed[annotation]
         unmatched = EVERY_THRESHOLD ^ _union(prediction, matched[rows], len(predictions))
         return Outcome(
-            truth,
+            annotations,
             predictions,
             order,
             true_positive=_union(prediction, hits, len(predictions)),
             false_positive=unmatched * ~_outside(self.predicted_area, areas),
             owed=owed,
-            found=_union(annotation, hits, len(truth)),
+            found=_union(annotation, hits, len(annotations)),
         )
 
     def of(self, predictions: Predictions, floor: float = THRESHOLDS[0]) -> Evaluation:
@@ -176,15 +178,18 @@ class Evaluation:
 
     def _of_keypoints(self, name: str, keypoints: np.ndarray) -> Evaluation:
         """The evaluation of a named group of keypoints, as if they were the whole skeleton."""
-        truth, poses = self.annotations, self.submitted
-        truth = truth.with_keypoints(
-            *(values[:, keypoints] for values in (truth.x, truth.y, truth.visibility))
+        annotations, poses = self.annotations, self.submitted
+        annotations = annotations.with_keypoints(
+            *(
+                values[:, keypoints]
+                for values in (annotations.x, annotations.y, annotations.visibility)
+            )
         )
         poses = poses.with_keypoints(
             *(values[:, keypoints] for values in (poses.x, poses.y, poses.confidence))
         )
         return Evaluation(
-            truth,
+            annotations,
             replace(poses, score=poses.part_scores.get(name, poses.score)),
             replace(self.skeleton, sigmas=self.skeleton.sigmas[keypoints]),
             Protocol(max_dets=self.protocol.max_dets),

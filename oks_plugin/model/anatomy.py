@@ -26,23 +26,25 @@ _FACES = {
 _HAND_KEYPOINTS = (21, 42)
 
 
-def typical_distances(truth: Annotations) -> np.ndarray:
+def typical_distances(annotations: Annotations) -> np.ndarray:
     """(K, K), the mean in roots of the area. Infinite for keypoints never labelled together."""
-    rows = np.flatnonzero(~truth.ignored & (truth.area > 0))
-    sample = truth.take(rows[evenly(len(rows) * truth.keypoint_count**2, _DISTANCES_SAMPLED)])
+    rows = np.flatnonzero(~annotations.ignored & (annotations.area > 0))
+    sample = annotations.take(
+        rows[evenly(len(rows) * annotations.keypoint_count**2, _DISTANCES_SAMPLED)]
+    )
     points = sample.points / np.sqrt(sample.area)[:, None]
     distance = abs(points[:, :, None] - points[:, None])
     count = (~np.isnan(distance)).sum(axis=0)
     return np.where(count > 0, np.nansum(distance, axis=0) / count.clip(1), np.inf)
 
 
-def infer_limbs(skeleton: Skeleton, truth: Annotations) -> list[tuple[int, int]]:
+def infer_limbs(skeleton: Skeleton, annotations: Annotations) -> list[tuple[int, int]]:
     """The skeleton's own, or else the shortest tree through the labels."""
     if skeleton.limbs or len(skeleton) > _LARGEST_TREE:
         return list(skeleton.limbs)
     from scipy.sparse.csgraph import minimum_spanning_tree  # SciPy is slow to import.
 
-    distance, side = typical_distances(truth), infer_sides(skeleton)
+    distance, side = typical_distances(annotations), infer_sides(skeleton)
     can_join = np.isfinite(distance) & (side[:, None] * side >= 0)
     # To SciPy, 0 is no edge. Adding 1 to all lengths leaves the shortest tree as it is.
     ends = minimum_spanning_tree(np.where(can_join, distance + 1, 0)).nonzero()

@@ -1,4 +1,4 @@
-"""Ground truth as flat arrays."""
+"""Annotations as flat arrays."""
 
 from __future__ import annotations
 
@@ -69,14 +69,14 @@ class Annotations(Instances):
         points = as_numbers('keypoints', keypoints, ('N', len(names), 2))
         ids = as_ids('image_ids', image_ids, len(points))
         catalogue = Catalogue.of_images(sorted(set(ids), key=id_order))
-        truth = cls.build(
+        annotations = cls.build(
             catalogue,
             positions(ids, catalogue.image_ids),
             points,
             box=None if boxes is None else as_numbers('boxes', boxes, (len(points), 4)),
             area=None if areas is None else as_numbers('areas', areas, (len(points),)),
         )
-        return replace(truth, names=names)
+        return replace(annotations, names=names)
 
     @classmethod
     def build(

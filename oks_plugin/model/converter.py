@@ -44,8 +44,10 @@ class Converter:
     def of(cls, name: str, config: Conversion | None) -> Converter | None:
         return None if config is None else cls(name, config)
 
-    def annotations(self, truth: Annotations) -> Annotations:
-        return truth.with_keypoints(*map(self._convert, (truth.x, truth.y, truth.visibility)))
+    def annotations(self, annotations: Annotations) -> Annotations:
+        return annotations.with_keypoints(
+            *map(self._convert, (annotations.x, annotations.y, annotations.visibility))
+        )
 
     def predictions(self, poses: Predictions) -> Predictions:
         return poses.with_keypoints(*map(self._convert, (poses.x, poses.y, poses.confidence)))

@@ -40,9 +40,15 @@ class RawFields:
     outline: np.ndarray
 
     @classmethod
-    def consistent_with(cls, truth: Annotations) -> RawFields:
-        none = np.zeros(len(truth), bool)
-        return cls(truth.area, truth.labelled_count, none, none, np.full((4, len(truth)), np.nan))
+    def consistent_with(cls, annotations: Annotations) -> RawFields:
+        none = np.zeros(len(annotations), bool)
+        return cls(
+            annotations.area,
+            annotations.labelled_count,
+            none,
+            none,
+            np.full((4, len(annotations)), np.nan),
+        )
 
 
 @dataclass(frozen=True, eq=False)
@@ -68,7 +74,7 @@ class Conventions:
 
 
 @dataclass(frozen=True, eq=False)
-class LabelFile:
+class AnnotationFile:
     """Annotations in the order of their source.
 
     Attributes:
@@ -129,7 +135,7 @@ class PredictionFile:
 class GroundTruth:
     """Checked annotations, sorted by group, with the skeleton, protocol and units that apply."""
 
-    file: LabelFile
+    file: AnnotationFile
     annotations: Annotations
     skeleton: Skeleton
     protocol: Protocol

@@ -98,7 +98,7 @@ def tune(
     """Cross-validate the search by unit.
 
     Args:
-        truth: The labels.
+        truth: What the settings are judged against.
         poses: From before NMS, with the baseline's scores.
         baseline_config: The metric's arguments that are to be beaten, with an `nms`.
         progress: Wraps the list of candidates.
@@ -201,16 +201,20 @@ class _Tuner:
 
     def nudged(self, trial: _Trial, images: np.ndarray) -> _Trial:
         """With its bias on these images taken off, if that clearly helps there."""
-        truth = self.truth.annotations
+        annotations = self.truth.annotations
         evaluation = evaluate(self.truth, trial.poses)
         pairs = evaluation.pairs.take(
-            holds_at(match(evaluation.pairs, truth.ignored, truth.crowd), AT_50)
+            holds_at(match(evaluation.pairs, annotations.ignored, annotations.crowd), AT_50)
         )
-        pairs = pairs.take(~truth.ignored[pairs.annotation] & images[truth.image[pairs.annotation]])
+        pairs = pairs.take(
+            ~annotations.ignored[pairs.annotation] & images[annotations.image[pairs.annotation]]
+        )
         found = evaluation.predictions.take(pairs.prediction)
-        tolerance = self.truth.skeleton.variances * truth.area[pairs.annotation, None].clip(1e-6)
+        tolerance = self.truth.skeleton.variances * annotations.area[pairs.annotation, None].clip(
+            1e-6
+        )
         rows = fit_nudge(
-            nudge_terms(found), truth.points[pairs.annotation] - found.points, tolerance
+            nudge_terms(found), annotations.points[pairs.annotation] - found.points, tolerance
         )
         poses = nudge(trial.poses, rows)
         outcome = self.outcome(poses)

@@ -51,11 +51,11 @@ def _keypoints(run: Run) -> list[Block]:
 
 def _slices(run: Run) -> Summary:
     """By category if there are several, and by the user's fields."""
-    truth = run.diagnosis.annotations
-    kinds = field_names(truth)
-    if len(np.unique(truth.category[~truth.ignored])) > 1:
+    annotations = run.diagnosis.annotations
+    kinds = field_names(annotations)
+    if len(np.unique(annotations.category[~annotations.ignored])) > 1:
         kinds = [*kinds, 'category']
-    parts = [part for part in all_parts(truth) if part.kind in kinds] if kinds else []
+    parts = [part for part in all_parts(annotations) if part.kind in kinds] if kinds else []
     summary: Summary = []
     for _, of_kind in groupby(measure_slices(run.diagnosis, parts), lambda part: part.kind):
         slices, note = [part for part in of_kind if part.count], ''

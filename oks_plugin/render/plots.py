@@ -122,11 +122,15 @@ def skeleton_errors(diagnosis: Diagnosis) -> Figure:
     return figure
 
 
-def _typical_pose(truth: Annotations) -> np.ndarray:
+def _typical_pose(annotations: Annotations) -> np.ndarray:
     """The mean of the complete poses that most resemble each other, as x + iy at size 1."""
-    rows = np.argsort(-truth.labelled_count, kind='stable')[: 2000 // truth.keypoint_count + 1]
-    rows = rows[truth.labelled_count[rows] == truth.labelled_count[rows[0]]]
-    poses = np.where(truth.labelled[rows], truth.x[rows] - 1j * truth.y[rows], np.nan)
+    rows = np.argsort(-annotations.labelled_count, kind='stable')[
+        : 2000 // annotations.keypoint_count + 1
+    ]
+    rows = rows[annotations.labelled_count[rows] == annotations.labelled_count[rows[0]]]
+    poses = np.where(
+        annotations.labelled[rows], annotations.x[rows] - 1j * annotations.y[rows], np.nan
+    )
     poses = np.nan_to_num(poses - np.nanmean(poses, axis=1, keepdims=True))
     poses /= 2 * abs(poses).max(axis=1, keepdims=True) + 1e-9
     # A mean of all would blur poses that face different ways into a line or a point.

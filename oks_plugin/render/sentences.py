@@ -67,14 +67,14 @@ def lost_at(diagnosis: Diagnosis) -> str:
     return f'Undetected objects were lost: {", ".join(stages)}.' if stages else ''
 
 
-def contents(truth: Annotations, conventions: Conventions) -> str:
+def contents(annotations: Annotations, conventions: Conventions) -> str:
     text = (
-        f'{conventions.format}: {format_count(len(truth.catalogue.image_ids), "image")}, '
-        f'{format_count((~truth.ignored).sum(), "instance")}, '
-        f'{format_count(truth.labelled_count[~truth.ignored].sum(), "point")}'
+        f'{conventions.format}: {format_count(len(annotations.catalogue.image_ids), "image")}, '
+        f'{format_count((~annotations.ignored).sum(), "instance")}, '
+        f'{format_count(annotations.labelled_count[~annotations.ignored].sum(), "point")}'
     )
-    if truth.ignored.any():
-        text += f'; {truth.ignored.sum():,} ignored (crowd or unlabelled)'
+    if annotations.ignored.any():
+        text += f'; {annotations.ignored.sum():,} ignored (crowd or unlabelled)'
     return text
 
 

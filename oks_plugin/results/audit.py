@@ -33,12 +33,12 @@ class Audit:
     findings: Sequence[Finding]
 
     def suspect_table(self) -> dict[str, Any]:
-        labels = self.truth.annotations
+        annotations = self.truth.annotations
         suspects = self.suspects
         names = np.array(self.truth.skeleton.names)
         return dict(
-            **self._places(labels.image[suspects.row]),
-            annotation_id=labels.ids[suspects.row],
+            **self._places(annotations.image[suspects.row]),
+            annotation_id=annotations.ids[suspects.row],
             kind=names_at(KINDS, suspects.kind),
             keypoints=[names[mask].tolist() for mask in suspects.keypoints],
             score=suspects.score,

@@ -15,11 +15,11 @@ _LETTERS = np.array([name[0] for name in CLASSES] + ['.'])
 
 def instance_table(diagnosis: Diagnosis) -> dict[str, Any]:
     """A cell that does not apply is None."""
-    truth, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
-    pairs, catalogue = classes.pairs, truth.catalogue
-    lone = np.setdiff1d(np.flatnonzero(~truth.ignored), pairs.annotation)
-    image = np.r_[poses.image, truth.image[lone]]
-    category = np.r_[poses.category, truth.category[lone]]
+    annotations, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
+    pairs, catalogue = classes.pairs, annotations.catalogue
+    lone = np.setdiff1d(np.flatnonzero(~annotations.ignored), pairs.annotation)
+    image = np.r_[poses.image, annotations.image[lone]]
+    category = np.r_[poses.category, annotations.category[lone]]
     of_poses = np.arange(len(poses))
     of_lone = len(poses) + np.arange(len(lone))
 
@@ -34,7 +34,9 @@ def instance_table(diagnosis: Diagnosis) -> dict[str, Any]:
         image_id=names_at(catalogue.image_ids, image),
         file_name=names_at(catalogue.file_names, image),
         category_id=names_at(catalogue.category_ids, category),
-        annotation_id=column((paired, truth.ids[pairs.annotation]), (of_lone, truth.ids[lone])),
+        annotation_id=column(
+            (paired, annotations.ids[pairs.annotation]), (of_lone, annotations.ids[lone])
+        ),
         prediction_index=column((of_poses, poses.position)),
         score=column((of_poses, poses.score)),
     )

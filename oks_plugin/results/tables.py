@@ -59,13 +59,13 @@ def slice_table(diagnosis: Diagnosis, slices: list[Any] | None = None) -> Column
 
 def point_table(diagnosis: Diagnosis) -> Columns:
     """A row for each keypoint that was judged."""
-    truth, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
+    annotations, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
     pair, keypoint = np.nonzero(classes.label != UNLABELLED)
     annotation, pose = classes.pairs.annotation[pair], classes.pairs.prediction[pair]
     offset = classes.offset[pair, keypoint]
     columns = {
-        'image_id': names_at(truth.catalogue.image_ids, truth.image[annotation]),
-        'annotation_id': truth.ids[annotation],
+        'image_id': names_at(annotations.catalogue.image_ids, annotations.image[annotation]),
+        'annotation_id': annotations.ids[annotation],
         'prediction_index': poses.position[pose],
         'keypoint': names_at(diagnosis.skeleton.names, keypoint),
         'class': names_at(CLASSES, classes.label[pair, keypoint]),

@@ -26,7 +26,7 @@ from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
 from ..model.units import AUTO
 from ..results.run import Origin, Run
-from .labels import settle_fields
+from .ground_truth import settle_fields
 from .report import Report
 
 
@@ -120,16 +120,20 @@ def pck_diagnosis(
     image_records = [(images or {}).get(each, {}) for each in ids]
     catalogue = Catalogue.of_images(ids, [each.get('file_name', '') for each in image_records])
     columns['visibility'] = columns.get('visibility', 2.0) * pck.judged
-    truth = Annotations.build(catalogue, image, pck.labels, **columns)
-    truth, present = with_fields(truth, image_records, records, input_options.named_fields)
-    truth, units = settle_fields(truth, input_options, present, 'the annotations')
+    annotations = Annotations.build(catalogue, image, pck.labels, **columns)
+    annotations, present = with_fields(
+        annotations, image_records, records, input_options.named_fields
+    )
+    annotations, units = settle_fields(annotations, input_options, present, 'the annotations')
     poses = Predictions.of_points(
         image_ids, pck.predictions, np.ones(pck.judged.shape) if confidence is None else confidence
     )
-    poses, findings = repair_numbers(replace(poses, catalogue=truth.catalogue))
+    poses, findings = repair_numbers(replace(poses, catalogue=annotations.catalogue))
     if (unsized := pck.scale == 0).any():
         message = (
             f'The scale is 0 in {format_count(unsized.sum(), "sample")}, which PCK leaves out.'
         )
-        findings.append(Finding('warning', 'scale-zero', message, truth.ids[unsized].tolist()))
-    return PCKDiagnosis(measure, pck, truth, poses, skeleton, groups, units), findings
+        findings.append(
+            Finding('warning', 'scale-zero', message, annotations.ids[unsized].tolist())
+        )
+    return PCKDiagnosis(measure, pck, annotations, poses, skeleton, groups, units), findings

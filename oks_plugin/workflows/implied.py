@@ -12,7 +12,7 @@ from ..model.findings import InputError
 from ..model.protocol import WHOLEBODY_KEYPOINTS, IouType, iou_type_for_dataset
 from ..model.run_settings import RunSettings
 from ..model.skeleton import Skeleton
-from ..model.sources import LabelFile
+from ..model.sources import AnnotationFile
 
 
 def shared_run_settings(sources: Sequence[Any], options: InputOptions) -> RunSettings | None:
@@ -55,7 +55,9 @@ def with_run_settings(options: InputOptions, run: RunSettings) -> InputOptions:
     return replace(options, use_area=use_area, max_dets=options.max_dets or run.max_dets)
 
 
-def on_skeleton_of_run(file: LabelFile, run: RunSettings) -> tuple[LabelFile, Skeleton | None]:
+def on_skeleton_of_run(
+    file: AnnotationFile, run: RunSettings
+) -> tuple[AnnotationFile, Skeleton | None]:
     """The labels as the run converted them, and its skeleton unless they are of another."""
     if run.gt_converter is not None and file.skeleton.names != tuple(run.names):
         converter = Converter('gt_converter', run.gt_converter)

@@ -16,11 +16,11 @@ from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import id_order, positions
 from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_for_dataset
 from ..model.skeleton import Skeleton
-from ..model.sources import TEST, TRAIN, GroundTruth, LabelFile, PredictionFile
+from ..model.sources import TEST, TRAIN, AnnotationFile, GroundTruth, PredictionFile
 from ..model.wholebody import COCO_WHOLEBODY
 from ..postprocess.choice import Postprocessing
 from . import implied
-from .labels import check_labels, ground_truth
+from .ground_truth import check_annotations, ground_truth
 from .predictions import PreparedPredictions
 from .saved_predictions import prepare_saved
 from .scope import choose_scope, on_images, with_shared_split
@@ -71,7 +71,7 @@ def read_inputs(
     # With a skeleton of its own, the model's run was not measured on these labels' keypoints.
     run = None if options.prediction_metainfo else implied.shared_run_settings(sources, options)
     iou_type = implied.implied_iou_type(sources, options, described, dataset_name, run)
-    file = table.read_labels(annotations, replace(options, iou_type=iou_type))
+    file = table.read_annotations(annotations, replace(options, iou_type=iou_type))
     is_body_only = file.annotations.keypoint_count != WHOLEBODY_KEYPOINTS
     if iou_type == 'keypoints_wholebody' and is_body_only and not options.iou_type:
         iou_type = iou_type_for_dataset(dataset_name, 'keypoints')
@@ -81,7 +81,7 @@ def read_inputs(
     outputs = [table.read_predictions(source, file, options) for source in sources]
     del sources  # They hold each file's text.
     file = _with_predicted_images(file, outputs)
-    file = check_labels(with_shared_split(file, outputs), options)
+    file = check_annotations(with_shared_split(file, outputs), options)
     if described is None and run is not None:
         file, described = implied.on_skeleton_of_run(file, run)
     if described is None and iou_type == 'keypoints_wholebody':
@@ -89,8 +89,8 @@ def read_inputs(
     skeleton, findings = _settle_skeleton(file, described, options, if_no_sigmas)
 
     def inputs_on(images: np.ndarray, on_scope: list[Finding]) -> Inputs:
-        labels, predicted = on_images(file, outputs, images)
-        truth = ground_truth(labels, skeleton, options, findings + on_scope)
+        annotation_file, predicted = on_images(file, outputs, images)
+        truth = ground_truth(annotation_file, skeleton, options, findings + on_scope)
         return Inputs(truth, [prepare_saved(p, truth, options, postprocessing) for p in predicted])
 
     if every_image and options.split not in (TRAIN, TEST):
@@ -103,7 +103,10 @@ def read_inputs(
 
 
 def _settle_skeleton(
-    file: LabelFile, described: Skeleton | None, options: InputOptions, if_no_sigmas: IfNoSigmas
+    file: AnnotationFile,
+    described: Skeleton | None,
+    options: InputOptions,
+    if_no_sigmas: IfNoSigmas,
 ) -> tuple[Skeleton, list[Finding]]:
     if described is None:
         skeleton = file.skeleton
@@ -128,14 +131,16 @@ def _settle_skeleton(
     return skeleton.with_default_sigmas(0.05, 'a stand-in of 0.05'), findings
 
 
-def _with_predicted_images(file: LabelFile, outputs: Sequence[PredictionFile]) -> LabelFile:
+def _with_predicted_images(
+    file: AnnotationFile, outputs: Sequence[PredictionFile]
+) -> AnnotationFile:
     """Arrays list no image without a label, so the predictions have to."""
-    truth, own = file.annotations, file.annotations.catalogue.image_ids
+    annotations, own = file.annotations, file.annotations.catalogue.image_ids
     listed = [output.predictions.catalogue.image_ids for output in outputs]
     # Ids that never meet the labels' are more likely of another kind, which the checks will say.
     more = [each for ids in listed if not set(ids).isdisjoint(own) for each in ids]
     if file.conventions.lists_all_images or not more:
         return file
-    catalogue = truth.catalogue.of_images(sorted({*own, *more}, key=id_order))
-    image = positions(own, catalogue.image_ids)[truth.image]
-    return replace(file, annotations=replace(truth, catalogue=catalogue, image=image))
+    catalogue = annotations.catalogue.of_images(sorted({*own, *more}, key=id_order))
+    image = positions(own, catalogue.image_ids)[annotations.image]
+    return replace(file, annotations=replace(annotations, catalogue=catalogue, image=image))

@@ -10,7 +10,7 @@ import numpy as np
 from ..model.file_names import find_images
 from ..model.findings import Finding, InputError, format_count
 from ..model.instances import tabulate_ids
-from ..model.sources import ALL, TEST, TRAIN, LabelFile, PredictionFile
+from ..model.sources import ALL, TEST, TRAIN, AnnotationFile, PredictionFile
 
 
 @dataclass(frozen=True, eq=False)
@@ -26,7 +26,7 @@ class Scope:
     findings: list[Finding] = field(default_factory=list)
 
 
-def with_shared_split(file: LabelFile, outputs: Sequence[PredictionFile]) -> LabelFile:
+def with_shared_split(file: AnnotationFile, outputs: Sequence[PredictionFile]) -> AnnotationFile:
     """The labels with the field `split`, for the images that all known splits agree on."""
     splits = [each.split for each in outputs if each.split is not None]
     if not splits:
@@ -38,10 +38,15 @@ def with_shared_split(file: LabelFile, outputs: Sequence[PredictionFile]) -> Lab
     return replace(file, annotations=replace(file.annotations, catalogue=catalogue))
 
 
-def choose_scope(file: LabelFile, outputs: Sequence[PredictionFile], asked: str | None) -> Scope:
+def choose_scope(
+    file: AnnotationFile, outputs: Sequence[PredictionFile], asked: str | None
+) -> Scope:
     """`asked` is the option `split`. A path or None stands for the test frames, if known."""
-    truth = file.annotations
-    is_labelled = np.bincount(truth.image, ~truth.ignored, len(truth.catalogue.image_ids)) > 0
+    annotations = file.annotations
+    is_labelled = (
+        np.bincount(annotations.image, ~annotations.ignored, len(annotations.catalogue.image_ids))
+        > 0
+    )
     covered = np.ones(len(is_labelled), bool)
     for output in outputs:
         covered &= True if output.covers is None else output.covers
@@ -50,7 +55,7 @@ def choose_scope(file: LabelFile, outputs: Sequence[PredictionFile], asked: str 
     findings = _left_out_videos(covered, is_labelled)
     if not file.conventions.holds_training_frames or asked == ALL:
         return Scope(covered, findings=findings)
-    if 'split' not in truth.catalogue.fields:
+    if 'split' not in annotations.catalogue.fields:
         if asked in (TRAIN, TEST):
             raise InputError(
                 f'Which frames are for {asked}ing is not known. Give --split the '
@@ -58,7 +63,7 @@ def choose_scope(file: LabelFile, outputs: Sequence[PredictionFile], asked: str 
             )
         return Scope(covered, findings=findings)
 
-    split = truth.catalogue.fields['split']
+    split = annotations.catalogue.fields['split']
     training = covered & (split == TRAIN)
     test = covered & split.astype(bool) & ~training
     wanted = training if asked == TRAIN else test
@@ -81,8 +86,8 @@ def choose_scope(file: LabelFile, outputs: Sequence[PredictionFile], asked: str 
 
 
 def on_images(
-    file: LabelFile, outputs: Sequence[PredictionFile], chosen: np.ndarray
-) -> tuple[LabelFile, Sequence[PredictionFile]]:
+    file: AnnotationFile, outputs: Sequence[PredictionFile], chosen: np.ndarray
+) -> tuple[AnnotationFile, Sequence[PredictionFile]]:
     """The labels and the predictions of the images that a mask selects."""
     if chosen.all():
         return file, outputs

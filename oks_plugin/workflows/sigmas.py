@@ -20,7 +20,7 @@ from ..model.instances import positions
 from ..model.options import refuse_unused, refuses_unknown_options
 from ..model.protocol import IouType
 from ..model.skeleton import Skeleton
-from ..model.sources import LabelFile
+from ..model.sources import AnnotationFile
 from ..model.units import NONE
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, warnings_in
@@ -30,8 +30,8 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
+from .ground_truth import check_annotations
 from .inputs import read_inputs
-from .labels import check_labels
 from .result import Result
 
 
@@ -163,7 +163,7 @@ def estimate_sigmas(
         resample_by=NONE,
         iou_type=first.protocol.iou_type,
     )
-    second = check_labels(table.read_labels(b, as_named), as_named)
+    second = check_annotations(table.read_annotations(b, as_named), as_named)
     findings = first.findings + [finding.about('B') for finding in second.findings]
     refuse_errors(findings)
     other = _reordered(first.file.skeleton.names, second)
@@ -173,14 +173,16 @@ def estimate_sigmas(
     return _Estimated(estimate, first.skeleton, findings)
 
 
-def _reordered(names: Sequence[str], file: LabelFile) -> Annotations:
-    truth, own = file.annotations, file.skeleton.names
+def _reordered(names: Sequence[str], file: AnnotationFile) -> Annotations:
+    annotations, own = file.annotations, file.skeleton.names
     if tuple(names) == own:
-        return truth
+        return annotations
     if sorted(names) != sorted(own):
         raise InputError(
             f'{file.name} has {len(own)} keypoints ({quote_first(own, 20)}), and the other file '
             f'{len(names)} ({quote_first(names, 20)}). Give both the same keypoint names.'
         )
     order = positions(names, own)
-    return truth.with_keypoints(truth.x[:, order], truth.y[:, order], truth.visibility[:, order])
+    return annotations.with_keypoints(
+        annotations.x[:, order], annotations.y[:, order], annotations.visibility[:, order]
+    )

@@ -93,7 +93,7 @@ def test_yolo_classes_with_boxes_only_and_the_description(tmp_path):
 
 
 def test_yolo_boxes_are_centres_and_sides(tmp_path):
-    labels = table.read_labels(writers.yolo(tmp_path)[0], InputOptions())
+    labels = table.read_annotations(writers.yolo(tmp_path)[0], InputOptions())
     expected = np.array([each['bbox'] for each in TRUTH['annotations']])
     assert labels.annotations.box == pytest.approx(expected, abs=1e-3)
 

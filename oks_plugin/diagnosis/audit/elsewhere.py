@@ -21,29 +21,32 @@ RULE_ALONE, _WITH_MODEL = 2.5, 4.5
 _FILLS = 0.5
 
 
-def elsewhere_odds(truth: Annotations, labels: np.ndarray, unclaimed: Predictions) -> np.ndarray:
+def elsewhere_odds(
+    annotations: Annotations, labels: np.ndarray, unclaimed: Predictions
+) -> np.ndarray:
     """The log odds that each label repeats a neighbour's keypoints or misses its own box."""
-    points = truth.points
-    fit = iou(truth.bounds, bounds_of_boxes(truth.box))
+    points = annotations.points
+    fit = iou(annotations.bounds, bounds_of_boxes(annotations.box))
 
     def measure(row: np.ndarray, other: np.ndarray) -> list[np.ndarray]:
         # Of two labels with the same keypoints, the one whose box they fit worse is to blame.
         blamed = (fit[row] < fit[other]) | ((fit[row] == fit[other]) & (row > other))
         row, other = row[blamed], other[blamed]
         offset = points[row] - points[other]
-        area = np.minimum(truth.area[row], truth.area[other])
+        area = np.minimum(annotations.area[row], annotations.area[other])
         ks = keypoint_similarity(offset.real, offset.imag, _VARIANCE, area[:, None])
-        return [row, ks.sum(axis=1) / truth.labelled_count[row].clip(_FEWEST_POINTS + 1)]
+        return [row, ks.sum(axis=1) / annotations.labelled_count[row].clip(_FEWEST_POINTS + 1)]
 
-    places = Places(truth.group, truth.bounds)
-    repeated = np.zeros(len(truth))
+    places = Places(annotations.group, annotations.bounds)
+    repeated = np.zeros(len(annotations))
     rows, likeness = map_overlapping(measure, places, places, CHUNK // labels.shape[1] + 1)
     np.maximum.at(repeated, rows, likeness)
-    points_outside = (outside_box(truth, labels) > 0.1).sum(axis=1)
-    outside = points_outside / truth.labelled_count.clip(_FEWEST_POINTS)
+    points_outside = (outside_box(annotations, labels) > 0.1).sum(axis=1)
+    outside = points_outside / annotations.labelled_count.clip(_FEWEST_POINTS)
     excess = np.maximum(repeated - _SAME_POINTS, outside - _MOSTLY_OUTSIDE)
     is_filled = np.isin(
-        np.arange(len(truth)), pairs_by_iou(unclaimed.box_places, truth.box_places, _FILLS)[1]
+        np.arange(len(annotations)),
+        pairs_by_iou(unclaimed.box_places, annotations.box_places, _FILLS)[1],
     )
     surest = np.where(is_filled, _WITH_MODEL, RULE_ALONE)
     return surest - np.logaddexp(0, surest - _STEEPNESS * excess)

@@ -56,11 +56,11 @@ def rank_suspects(
     unclaimed: Unclaimed,
 ) -> Suspects:
     rows = np.flatnonzero(~annotations.ignored & (annotations.area > 0))
-    truth = annotations.take(rows)
-    labels = truth.points / np.sqrt(truth.area)[:, None]
+    annotations = annotations.take(rows)
+    labels = annotations.points / np.sqrt(annotations.area)[:, None]
     learns = len(rows) >= FEWEST_TO_LEARN
-    witnesses = [Witness.hear(poses, truth, skeleton) for poses in models]
-    limbs, count = infer_limbs(skeleton, truth), len(skeleton)
+    witnesses = [Witness.hear(poses, annotations, skeleton) for poses in models]
+    limbs, count = infer_limbs(skeleton, annotations), len(skeleton)
 
     odds = np.full((len(KINDS), len(rows)), -np.inf)
     concerned = np.zeros((len(KINDS), *labels.shape), bool)
@@ -69,10 +69,10 @@ def rank_suspects(
             each = exchange_odds(labels, exchanges, witnesses, skeleton, limbs, learns)
             odds[fault] = _pooled_odds(each, usual)
             concerned[fault] = exchanges[(each + np.log(usual)).argmax(axis=1)]
-    each = stray_odds(truth, labels, witnesses, skeleton, learns)
+    each = stray_odds(annotations, labels, witnesses, skeleton, learns)
     odds[_MISPLACED] = _pooled_odds(each, np.ones(count))
     concerned[_MISPLACED] = np.arange(count) == each.argmax(axis=1)[:, None]
-    odds[_ELSEWHERE] = elsewhere_odds(truth, labels, unclaimed.poses)
+    odds[_ELSEWHERE] = elsewhere_odds(annotations, labels, unclaimed.poses)
     concerned[_ELSEWHERE] = True
 
     kind = odds.argmax(axis=0)
@@ -81,7 +81,7 @@ def rank_suspects(
     of_any_kind = np.logaddexp.reduce(odds, axis=0)
     score = np.where(kind == _ELSEWHERE, odds[_ELSEWHERE], of_any_kind) + _PRIOR
     order = np.argsort(-score, kind='stable')
-    keypoints = concerned[kind, np.arange(len(rows))] & truth.labelled
+    keypoints = concerned[kind, np.arange(len(rows))] & annotations.labelled
     pose = np.stack([witness.pose[:, 0] for witness in witnesses], axis=1)
     return Suspects(*(each[order] for each in (rows, kind, keypoints, score, pose)))
 

@@ -27,7 +27,7 @@ _SEED = 0
 
 
 def stray_odds(
-    truth: Annotations,
+    annotations: Annotations,
     labels: np.ndarray,
     witnesses: Sequence[Witness],
     skeleton: Skeleton,
@@ -42,7 +42,7 @@ def stray_odds(
 
     rng = np.random.default_rng(_SEED)
     slips = rng.uniform(*_SLIPS, labels.shape) * np.exp(2j * np.pi * rng.random(labels.shape))
-    describe = _Description(truth, labels, witnesses, skeleton)
+    describe = _Description(annotations, labels, witnesses, skeleton)
     meant = describe(labels)[known]
     slipped = describe(labels + slips)[known]
     sample = evenly(len(meant), _EXAMPLES)
@@ -56,9 +56,11 @@ def stray_odds(
     return odds
 
 
-def outside_box(truth: Annotations, labels: np.ndarray) -> np.ndarray:
+def outside_box(annotations: Annotations, labels: np.ndarray) -> np.ndarray:
     """How far each label lies outside its own box, both in roots of the area."""
-    left, top, right, bottom = (bounds_of_boxes(truth.box) / np.sqrt(truth.area))[..., None]
+    left, top, right, bottom = (bounds_of_boxes(annotations.box) / np.sqrt(annotations.area))[
+        ..., None
+    ]
     beyond = [left - labels.real, labels.real - right, top - labels.imag, labels.imag - bottom]
     return np.nan_to_num(np.max(beyond, axis=0)).clip(0)
 
@@ -76,24 +78,31 @@ class _Description:
 
     def __init__(
         self,
-        truth: Annotations,
+        annotations: Annotations,
         labels: np.ndarray,
         witnesses: Sequence[Witness],
         skeleton: Skeleton,
     ) -> None:
-        self.truth, self.labels, self.witnesses, self.skeleton = truth, labels, witnesses, skeleton
-        typical = typical_distances(truth)
+        self.annotations, self.labels, self.witnesses, self.skeleton = (
+            annotations,
+            labels,
+            witnesses,
+            skeleton,
+        )
+        typical = typical_distances(annotations)
         np.fill_diagonal(typical, np.inf)
         self.neighbours = np.argsort(typical, axis=1)[:, :_NEIGHBOURS]
         self.usual = np.take_along_axis(typical, self.neighbours, axis=1) + 0.02
         # A box that was drawn around the points, wrong ones included, is no evidence.
-        self.has_boxes = np.mean(abs(bounds_of_boxes(truth.box) - truth.bounds) < 1e-3) < 0.9
+        self.has_boxes = (
+            np.mean(abs(bounds_of_boxes(annotations.box) - annotations.bounds) < 1e-3) < 0.9
+        )
 
     def __call__(self, positions: np.ndarray) -> np.ndarray:
         stretch = abs(positions[..., None] - self.labels[:, self.neighbours]) / self.usual
         stretch = np.log(stretch.clip(0.2, 20))
         least, most = (np.nan_to_num(each.reduce(stretch, axis=2)) for each in (np.fmin, np.fmax))
-        outside = outside_box(self.truth, positions) * self.has_boxes
+        outside = outside_box(self.annotations, positions) * self.has_boxes
         columns = [
             np.ones(positions.shape),
             *(each for value in (least, most) for each in (value, (value - 0.5).clip(0))),

@@ -37,9 +37,9 @@ class Unclaimed:
 
     @classmethod
     def find(
-        cls, truth: Annotations, models: Sequence[Predictions], skeleton: Skeleton
+        cls, annotations: Annotations, models: Sequence[Predictions], skeleton: Skeleton
     ) -> Unclaimed:
-        parts, apart = zip(*(_of_model(truth, poses, skeleton) for poses in models))
+        parts, apart = zip(*(_of_model(annotations, poses, skeleton) for poses in models))
         model = np.repeat(np.arange(len(parts)), list(map(len, parts)))
         return cls(Predictions.joined(parts), model, np.concatenate(apart))
 
@@ -57,11 +57,11 @@ class Unclaimed:
 
 
 def _of_model(
-    truth: Annotations, poses: Predictions, skeleton: Skeleton
+    annotations: Annotations, poses: Predictions, skeleton: Skeleton
 ) -> tuple[Predictions, np.ndarray]:
-    pairs = find_pairs(poses, truth, skeleton.variances, RELATED)
-    found = pairs.take((pairs.oks >= _FOUND) & ~truth.ignored[pairs.annotation])
-    best = np.full(len(truth), -np.inf)
+    pairs = find_pairs(poses, annotations, skeleton.variances, RELATED)
+    found = pairs.take((pairs.oks >= _FOUND) & ~annotations.ignored[pairs.annotation])
+    best = np.full(len(annotations), -np.inf)
     np.maximum.at(best, found.annotation, poses.score[found.prediction])
     true_scores = np.sort(best[np.isfinite(best)])
     rank = np.searchsorted(true_scores, poses.score, 'right') / max(len(true_scores), 1)

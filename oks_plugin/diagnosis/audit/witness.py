@@ -43,15 +43,15 @@ class Witness:
     likeness: np.ndarray
 
     @classmethod
-    def hear(cls, poses: Predictions, truth: Annotations, skeleton: Skeleton) -> Witness:
-        row, pose, likeness = _side_blind_pairs(poses, truth, skeleton.mirror)
+    def hear(cls, poses: Predictions, annotations: Annotations, skeleton: Skeleton) -> Witness:
+        row, pose, likeness = _side_blind_pairs(poses, annotations, skeleton.mirror)
         merit = likeness**4 * (0.1 + _ranks(poses.score)[pose])
         order = np.lexsort((-merit, row))
         turn = rank_in_run(row[order])
         is_heard = turn < _POSES_HEARD
         heard = order[is_heard]
         place = row[heard], turn[is_heard]
-        shape = len(truth), _POSES_HEARD
+        shape = len(annotations), _POSES_HEARD
         chosen = np.full(shape, -1)
         weight = np.zeros(shape)
         fit = np.zeros(shape)
@@ -59,13 +59,13 @@ class Witness:
         weight /= weight.sum(axis=1, keepdims=True).clip(1e-12)
 
         own = poses.take(pose[heard])
-        scale = np.sqrt(truth.area)[row[heard], None]
+        scale = np.sqrt(annotations.area)[row[heard], None]
         is_placed = ~np.isnan(own.x) & ~own.placeholders & (abs(own.points) < 1e9)
         points = np.full((*shape, len(skeleton)), np.nan, complex)
         points[place] = np.where(is_placed, own.points, np.nan) / scale
         certainty, spread = np.zeros(points.shape), np.ones(points.shape)
         certainty[place] = _ranks(np.nan_to_num(own.confidence)) * is_placed
-        error = abs(points[place] - truth.points[row[heard]] / scale)
+        error = abs(points[place] - annotations.points[row[heard]] / scale)
         # How far the poses on one object disagree, and how well this one fits the label elsewhere.
         mean = np.nansum(points * weight[..., None], axis=1, keepdims=True)
         scatter = np.nansum(abs(points - mean) * weight[..., None], axis=1)[row[heard]]
@@ -73,7 +73,7 @@ class Witness:
             np.log(scale),
             np.log(scatter + 0.01),
             likeness[heard, None],
-            truth.visibility[row[heard]] == 1,
+            annotations.visibility[row[heard]] == 1,
         ]
         spread[place] = _expected_error(error, certainty[place], hints)
         return cls(
@@ -95,21 +95,21 @@ class Witness:
 
 
 def _side_blind_pairs(
-    poses: Predictions, truth: Annotations, mirror: np.ndarray
+    poses: Predictions, annotations: Annotations, mirror: np.ndarray
 ) -> list[np.ndarray]:
-    labels, points = truth.points, poses.points
+    labels, points = annotations.points, poses.points
 
     def measure(pose: np.ndarray, row: np.ndarray) -> list[np.ndarray]:
         offsets = points[pose] - labels[row], points[pose][:, mirror] - labels[row]
         ks = [
-            keypoint_similarity(d.real, d.imag, _PAIRING_VARIANCE, truth.area[row, None])
+            keypoint_similarity(d.real, d.imag, _PAIRING_VARIANCE, annotations.area[row, None])
             for d in offsets
         ]
-        likeness = np.maximum(*ks).sum(axis=1) / truth.labelled_count[row]
+        likeness = np.maximum(*ks).sum(axis=1) / annotations.labelled_count[row]
         return [each[likeness >= _LIKENESS] for each in (row, pose, likeness)]
 
     budget = CHUNK // len(mirror) + 1
-    return map_near_pairs(measure, poses.places, truth, _PAIRING_VARIANCE, _LIKENESS, budget)
+    return map_near_pairs(measure, poses.places, annotations, _PAIRING_VARIANCE, _LIKENESS, budget)
 
 
 def _expected_error(

@@ -16,7 +16,7 @@ from ...model.findings import Finding, InputError, Level, format_count, quote_fi
 from ...model.instances import Catalogue, Id, id_order, positions
 from ...model.limits import refuse_too_many_keypoints
 from ...model.ragged import evenly
-from ...model.sources import ANNOTATIONS_IN_MEMORY, Conventions, LabelFile, RawFields
+from ...model.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, Conventions, RawFields
 from ...model.units import VIDEO_FIELDS
 from ..files import decode, source_name
 from ..input_options import InputOptions
@@ -28,7 +28,7 @@ from .records import Annotation, Category, Dataset, Image, column
 _POLYGONS_SAMPLED = 5_000
 
 
-def read_labels(source: Any, options: InputOptions, name: str | None = None) -> LabelFile:
+def read_annotations(source: Any, options: InputOptions, name: str | None = None) -> AnnotationFile:
     """Read a path, parsed JSON or a `COCO` object.
 
     Raises:
@@ -72,7 +72,7 @@ def read_labels(source: Any, options: InputOptions, name: str | None = None) -> 
         ignored=protocol.is_crowdpose & (raw_fields.labelled_count == 0),
     )
     skeleton = categories.read_skeleton(in_use, annotations.keypoint_count, findings)
-    file = LabelFile(name, annotations, skeleton, Conventions('COCO'), findings, raw_fields)
+    file = AnnotationFile(name, annotations, skeleton, Conventions('COCO'), findings, raw_fields)
     if options.named_fields:
         places = positions(map(id, rows), [id(row) for row in all_rows])
         file = read_fields(source, file, places, options.named_fields)

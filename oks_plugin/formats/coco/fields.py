@@ -10,7 +10,7 @@ import numpy as np
 
 from ...model.annotations import Annotations
 from ...model.arrays import plain_id
-from ...model.sources import LabelFile
+from ...model.sources import AnnotationFile
 from ...model.units import VIDEO_FIELDS
 from ..files import FilePath, decode, to_json
 
@@ -26,8 +26,8 @@ class _Records(_Images):
 
 
 def read_fields(
-    source: Any, file: LabelFile, places: np.ndarray, wanted: Collection[str]
-) -> LabelFile:
+    source: Any, file: AnnotationFile, places: np.ndarray, wanted: Collection[str]
+) -> AnnotationFile:
     """Add the `wanted` fields. `places` are the annotations' positions in the file."""
     records = decode(source, _Records, file.name)
     by_id = _by_id(records.images)

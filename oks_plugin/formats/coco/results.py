@@ -17,7 +17,7 @@ from ...model.predictions import Predictions
 from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ...model.ragged import row_chunks
 from ...model.run_settings import RunSettings, float32_if_exact
-from ...model.sources import PREDICTIONS_IN_MEMORY, LabelFile, PredictionFile
+from ...model.sources import PREDICTIONS_IN_MEMORY, AnnotationFile, PredictionFile
 from ..files import FilePath, decode, source_name, to_json
 from ..input_options import InputOptions
 from ..metainfo import keypoint_names_in
@@ -59,25 +59,27 @@ class ResultRecords:
 
 
 def read_predictions(
-    source: Any, labels: LabelFile | None, options: InputOptions
+    source: Any, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
     """Read whatever `ResultRecords` decodes.
 
     Raises:
         InputError: If these are not keypoint results. Other faults become findings.
     """
-    return read_records(source, labels, options, labels.left_out if labels else ())
+    return read_records(
+        source, annotation_file, options, annotation_file.left_out if annotation_file else ()
+    )
 
 
 def read_records(
     source: Any,
-    labels: LabelFile | None,
+    annotation_file: AnnotationFile | None,
     options: InputOptions,
     left_out: Sequence[Id] = (),
     box_field: str = 'bbox',
 ) -> PredictionFile:
     protocol = options.protocol()
-    count = expected_keypoints(labels, options)
+    count = expected_keypoints(annotation_file, options)
     records = ResultRecords.decode(source)
     name, rows = records.name, records.rows
     if rows is None:
@@ -170,13 +172,13 @@ def write_results(
     write_file(path, b'[%b]\n' % b','.join(parts))
 
 
-def expected_keypoints(labels: LabelFile | None, options: InputOptions) -> int:
+def expected_keypoints(annotation_file: AnnotationFile | None, options: InputOptions) -> int:
     """How many a prediction should have, or 0 if nothing tells."""
     if options.prediction_metainfo:
         return len(keypoint_names_in(options.prediction_metainfo))
-    if labels is None:
+    if annotation_file is None:
         return len(options.sigmas) if isinstance(options.sigmas, list) else 0
-    return labels.annotations.keypoint_count
+    return annotation_file.annotations.keypoint_count
 
 
 def _in_float32(poses: Predictions) -> Predictions:

@@ -2,9 +2,9 @@
 
 from pathlib import Path
 
-from .project import read_labels, read_predictions
+from .project import read_annotations, read_predictions
 
-__all__ = ['read_labels', 'read_predictions', 'recognises']
+__all__ = ['read_annotations', 'read_predictions', 'recognises']
 
 
 def recognises(path: Path) -> bool:

@@ -15,7 +15,7 @@ from ...model.findings import Finding, InputError, quote_first
 from ...model.instances import Catalogue
 from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
-from ...model.sources import NAMED_SPLITS, Conventions, LabelFile, PredictionFile
+from ...model.sources import NAMED_SPLITS, AnnotationFile, Conventions, PredictionFile
 from ..files import FilePath
 from ..input_options import InputOptions
 from .sheet import Sheet
@@ -26,7 +26,7 @@ _SIGMA = 0.1
 _AREA = "that of the labelled points' box, or the median for fewer than three points"
 
 
-def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
+def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
     path = Path(source)
     sheet = Sheet.read(path)
     if sheet.has_likelihood and not path.name.startswith('CollectedData'):
@@ -43,18 +43,22 @@ def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
 
     owners = [sheet.individuals[i] for i in individual]
     ids = [f'{sheet.rows[i]}:{owner}' if owner else sheet.rows[i] for i, owner in zip(row, owners)]
-    truth = Annotations.build(
+    annotations = Annotations.build(
         Catalogue.of_images(sheet.rows, sheet.rows, fields=fields),
         row,
         sheet.values[row, individual, :, :2],
         ids=np.array(ids, object),
         fields=dict(individual=np.array(owners, object)) if any(owners) else {},
     )
-    area = geometry.area_of_boxes(truth.box)
-    is_sized = (truth.labelled_count >= 3) & (area > 0)
+    area = geometry.area_of_boxes(annotations.box)
+    is_sized = (annotations.labelled_count >= 3) & (area > 0)
     # With one or two body parts, the box's longer side is all that tells a size.
-    sizes = area[is_sized] if is_sized.any() else truth.box[:, 2:].max(axis=1, initial=10) ** 2
-    truth = replace(truth, area=np.where(is_sized, area, np.median(sizes) if len(sizes) else 0))
+    sizes = (
+        area[is_sized] if is_sized.any() else annotations.box[:, 2:].max(axis=1, initial=10) ** 2
+    )
+    annotations = replace(
+        annotations, area=np.where(is_sized, area, np.median(sizes) if len(sizes) else 0)
+    )
 
     is_single = len(sheet.individuals) == 1
     conventions = Conventions(
@@ -66,11 +70,13 @@ def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
         holds_training_frames=True,
     )
     skeleton = Skeleton.named(sheet.parts).with_default_sigmas(_SIGMA, "DeepLabCut's default")
-    return LabelFile(str(path), truth, skeleton, conventions, photos=project_folder(path))
+    return AnnotationFile(
+        str(path), annotations, skeleton, conventions, photos=project_folder(path)
+    )
 
 
 def read_predictions(
-    source: FilePath, labels: LabelFile | None, options: InputOptions
+    source: FilePath, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
     path = Path(source)
     sheet = Sheet.read(path)
@@ -87,33 +93,35 @@ def read_predictions(
     file = PredictionFile(
         str(path), poses, 'DeepLabCut, scored by the mean likelihood', [], sheet.parts, True
     )
-    if labels is None:
+    if annotation_file is None:
         return file
-    is_project = labels.conventions.holds_training_frames
+    is_project = annotation_file.conventions.holds_training_frames
     if sheet.is_video:
-        file = on_labelled_frames(file, labels, path)
+        file = on_labelled_frames(file, annotation_file, path)
     elif is_project:
-        file = replace(file, covers=_videos_with_a_row(sheet, labels))
-    if not is_project or 'split' in labels.annotations.catalogue.fields:
+        file = replace(file, covers=_videos_with_a_row(sheet, annotation_file))
+    if not is_project or 'split' in annotation_file.annotations.catalogue.fields:
         return file
-    return _with_split(file, labels, path)
+    return _with_split(file, annotation_file, path)
 
 
-def _videos_with_a_row(sheet: Sheet, labels: LabelFile) -> np.ndarray | None:
+def _videos_with_a_row(sheet: Sheet, annotation_file: AnnotationFile) -> np.ndarray | None:
     """(labelled images,). DeepLabCut writes a row for each image that it ran on, even if empty."""
-    names = labels.annotations.catalogue.file_names
+    names = annotation_file.annotations.catalogue.file_names
     videos = {video_name(names[i]) for i in find_images(sheet.rows, names) if i >= 0}
     return np.array([video_name(name) in videos for name in names]) if videos else None
 
 
-def _with_split(file: PredictionFile, labels: LabelFile, path: Path) -> PredictionFile:
-    truth = labels.annotations
-    rows = truth.catalogue.file_names
+def _with_split(
+    file: PredictionFile, annotation_file: AnnotationFile, path: Path
+) -> PredictionFile:
+    annotations = annotation_file.annotations
+    rows = annotations.catalogue.file_names
     unknown = 'Training and test frames are not told apart, which flatters the model.'
     found = None
     try:
-        if found := find_split(Path(labels.name), path):
-            split = read_split(found, rows, np.isin(np.arange(len(rows)), truth.image))
+        if found := find_split(Path(annotation_file.name), path):
+            split = read_split(found, rows, np.isin(np.arange(len(rows)), annotations.image))
             return replace(file, split=split)
         fix = "Give --split the shuffle's Documentation_data pickle."
         finding = Finding('note', 'split-unknown', f'{unknown} {fix}')

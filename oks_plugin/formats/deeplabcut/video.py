@@ -10,18 +10,20 @@ import numpy as np
 
 from ...model.findings import Finding, InputError, quote_first
 from ...model.instances import tabulate_ids
-from ...model.sources import LabelFile, PredictionFile
+from ...model.sources import AnnotationFile, PredictionFile
 
 
 def video_name(row: str) -> str:
     return row.rpartition('/')[0].rpartition('/')[2]
 
 
-def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> PredictionFile:
+def on_labelled_frames(
+    file: PredictionFile, annotation_file: AnnotationFile, path: Path
+) -> PredictionFile:
     """A video's poses on the images that were cut from it: `<video>/img0123.png` is frame 123."""
-    truth, poses = labels.annotations, file.predictions
+    annotations, poses = annotation_file.annotations, file.predictions
     frames: dict[str, dict[int, int]] = {}
-    for image, name in enumerate(truth.catalogue.file_names):
+    for image, name in enumerate(annotations.catalogue.file_names):
         if number := re.search(r'(\d+)\.\w+$', name):
             frames.setdefault(video_name(name), {})[int(number[1])] = image
     frame = np.array(poses.catalogue.image_ids, int)[poses.image]
@@ -30,7 +32,7 @@ def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> P
         distances = [
             abs(
                 _centres(poses.points[frame == n])[:, None]
-                - _centres(truth.points[truth.image == image])
+                - _centres(annotations.points[annotations.image == image])
             )
             for n, image in frames[video].items()
         ]
@@ -38,14 +40,14 @@ def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> P
 
     named = [video for video in frames if path.name.startswith(f'{video}DLC')]
     video = named[0] if named else min(frames, key=misfit, default=None)
-    if video is None or (not named and misfit(video) > np.sqrt(np.median(truth.area))):
+    if video is None or (not named and misfit(video) > np.sqrt(np.median(annotations.area))):
         raise InputError(
             f'{path} holds the frames of a video, but its name and its poses fit none of the '
             f'labelled videos ({quote_first(frames)}). Give the predictions of one of those.'
         )
     poses = poses.take(np.isin(frame, list(frames[video])))
     names = [
-        truth.catalogue.file_names[frames[video][n]]
+        annotations.catalogue.file_names[frames[video][n]]
         for n in frame[np.isin(frame, list(frames[video]))]
     ]
     ids, images = tabulate_ids(names)
@@ -54,7 +56,7 @@ def on_labelled_frames(file: PredictionFile, labels: LabelFile, path: Path) -> P
         f'The predictions are of one video, paired by frame number with the labels of {video!r} '
         f'({"by its name" if named else "whose animals they lie on"}).'
     )
-    covers = np.array([video_name(name) == video for name in truth.catalogue.file_names])
+    covers = np.array([video_name(name) == video for name in annotations.catalogue.file_names])
     finding = Finding('note', 'one-video', message, [video])
     return replace(file, predictions=poses, findings=[finding], covers=covers)
 

@@ -2,10 +2,10 @@
 
 from pathlib import Path
 
-from .labels import NAME, read_labels
+from .labels import NAME, read_annotations
 from .predictions import read_predictions
 
-__all__ = ['NAME', 'read_labels', 'read_predictions', 'recognises']
+__all__ = ['NAME', 'read_annotations', 'read_predictions', 'recognises']
 
 
 def recognises(path: Path) -> bool:

@@ -15,7 +15,7 @@ from ...model.geometry import AREA_PER_BOX
 from ...model.instances import Catalogue, positions
 from ...model.limits import refuse_too_many_keypoints
 from ...model.skeleton import COCO_PERSON, Skeleton
-from ...model.sources import Conventions, LabelFile
+from ...model.sources import AnnotationFile, Conventions
 from ..files import FilePath
 from ..input_options import InputOptions
 from .dataset import Description, label_path, read_dataset, upright_size
@@ -26,7 +26,7 @@ _AREA = f'{AREA_PER_BOX} x w x h of the box'
 _OTHER_RULE = "This is COCO's AP. Ultralytics' own mAP follows another rule, and differs a little."
 
 
-def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
+def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
     path = _description_at(Path(source))
     description, photos, _ = read_dataset(path, options.split)
     (count, width), classes = description.kpt_shape, description.classes
@@ -77,7 +77,7 @@ def read_labels(source: FilePath, options: InputOptions) -> LabelFile:
     left_out = [key for i, key in enumerate(classes) if i not in with_keypoints]
     skeleton = _skeleton(description, [key for key in classes if key not in left_out], path)
     conventions = Conventions(NAME, _AREA, annotations.max_dets_needed)
-    return LabelFile(
+    return AnnotationFile(
         str(path), annotations, skeleton, conventions, findings, left_out=left_out, photos=folder
     )
 

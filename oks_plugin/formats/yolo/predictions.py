@@ -11,7 +11,7 @@ import numpy as np
 from ...model.file_names import as_unicode, find_images
 from ...model.findings import InputError, quote_first
 from ...model.predictions import Predictions
-from ...model.sources import LabelFile, PredictionFile
+from ...model.sources import AnnotationFile, PredictionFile
 from ..coco.results import expected_keypoints, read_records
 from ..files import is_path
 from ..input_options import InputOptions
@@ -20,25 +20,27 @@ from .lines import BOX_COLUMNS, Lines
 
 
 def read_predictions(
-    source: Any, labels: LabelFile | None, options: InputOptions
+    source: Any, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
     is_text = is_path(source) and (Path(source).is_dir() or Path(source).suffix.lower() == '.txt')
     if is_path(source) and Path(source).suffix.lower() in ('.yaml', '.yml'):
         raise InputError(f'{source} describes labels. Give it first, and the predictions after it.')
     if is_text:
-        file = _read_text(Path(source), labels, options)
+        file = _read_text(Path(source), annotation_file, options)
     else:
-        file = read_records(source, labels, options)
+        file = read_records(source, annotation_file, options)
         file = replace(file, description='Ultralytics JSON', names_images=True)
-    if labels is None:
+    if annotation_file is None:
         return file
     poses = file.predictions
-    if is_text and labels.conventions.format != NAME:
+    if is_text and annotation_file.conventions.format != NAME:
         # A class is the position of a category, whatever its id.
-        by_class: dict[Any, Any] = dict(enumerate(labels.annotations.catalogue.category_ids))
+        by_class: dict[Any, Any] = dict(
+            enumerate(annotation_file.annotations.catalogue.category_ids)
+        )
         ids = [by_class.get(each, each) for each in poses.catalogue.category_ids]
     else:
-        shift = 0 if is_text else _class_shift(poses, labels)
+        shift = 0 if is_text else _class_shift(poses, annotation_file)
         ids = [
             each if isinstance(each, str) else each - shift for each in poses.catalogue.category_ids
         ]
@@ -47,22 +49,27 @@ def read_predictions(
     )
 
 
-def _class_shift(poses: Predictions, labels: LabelFile) -> int:
+def _class_shift(poses: Predictions, annotation_file: AnnotationFile) -> int:
     """Older releases write the class, and newer ones add 1. The file does not say which it is."""
-    truth, classes = labels.annotations, poses.catalogue.category_ids
+    annotations, classes = annotation_file.annotations, poses.catalogue.category_ids
     if 0 in classes or any(isinstance(each, str) for each in classes):
         return 0
-    image = find_images(poses.catalogue.image_ids, truth.catalogue.file_names)[poses.image]
+    image = find_images(poses.catalogue.image_ids, annotations.catalogue.file_names)[poses.image]
     predicted = set(zip(image.tolist(), np.take(classes, poses.category).tolist()))
     labelled = set(
-        zip(truth.image.tolist(), np.take(truth.catalogue.category_ids, truth.category).tolist())
+        zip(
+            annotations.image.tolist(),
+            np.take(annotations.catalogue.category_ids, annotations.category).tolist(),
+        )
     )
-    if not set(classes) <= set(truth.catalogue.category_ids):
+    if not set(classes) <= set(annotations.catalogue.category_ids):
         return 1
     return max((1, 0), key=lambda shift: len({(i, c - shift) for i, c in predicted} & labelled))
 
 
-def _read_text(path: Path, labels: LabelFile | None, options: InputOptions) -> PredictionFile:
+def _read_text(
+    path: Path, annotation_file: AnnotationFile | None, options: InputOptions
+) -> PredictionFile:
     folder = path / 'labels' if (path / 'labels').is_dir() else path
     files = sorted(folder.glob('[!.]*.txt')) if path.is_dir() else [path]
     files = [file for file in files if file.name != 'classes.txt']
@@ -71,10 +78,10 @@ def _read_text(path: Path, labels: LabelFile | None, options: InputOptions) -> P
             f'{path} has no .txt files of YOLO and no *_keypoints.json of OpenPose. Give the '
             'folder that holds them, or a result file.'
         )
-    if labels is None:
+    if annotation_file is None:
         raise InputError(f"{path} is in fractions of the photos' sizes. Use `predictions.json`.")
-    catalogue = labels.annotations.catalogue
-    count = expected_keypoints(labels, options)
+    catalogue = annotation_file.annotations.catalogue
+    count = expected_keypoints(annotation_file, options)
     stems = [as_unicode(file.stem) for file in files]
     images = find_images(stems, catalogue.file_names)
     sizes = catalogue.image_sizes[images]
@@ -82,8 +89,8 @@ def _read_text(path: Path, labels: LabelFile | None, options: InputOptions) -> P
         stem for stem, i, size in zip(stems, images, sizes) if i < 0 or np.isnan(size).any()
     ]:
         raise InputError(
-            f'{labels.name} has no image with a known size for {quote_first(unknown)} in {folder}. '
-            'Use the labels of the same photos; for another YOLO split, pass --split.'
+            f'{annotation_file.name} has no image with a known size for {quote_first(unknown)} in '
+            f'{folder}. Use the labels of the same photos; for another YOLO split, pass --split.'
         )
 
     lines = Lines.read(files, BOX_COLUMNS + 3 * count + 1)

@@ -37,7 +37,7 @@ class Cases:
     """Arrays have one entry for each case, with -1 or NaN for none.
 
     Attributes:
-        annotation: Its row in `truth`.
+        annotation: Its row in `annotations`.
         pose: Its row in `poses`, and `other` that of a second one to draw.
         kind: An index into `kinds`, each with its `label`, what to call the `other` pose, and
             whether it `isExtra` on an annotation that has a case of its own.
@@ -51,7 +51,7 @@ class Cases:
         rank: How far a pose is ranked too high.
     """
 
-    truth: Annotations
+    annotations: Annotations
     skeleton: Skeleton
     poses: Predictions
     annotation: np.ndarray
@@ -75,7 +75,7 @@ class Cases:
     @property
     def image(self) -> np.ndarray:
         of_poses = np.append(self.poses.image, 0)[self.pose]
-        return np.where(self.annotation >= 0, self.truth.image[self.annotation], of_poses)
+        return np.where(self.annotation >= 0, self.annotations.image[self.annotation], of_poses)
 
 
 def of_diagnosis(diagnosis: Diagnosis) -> Cases:
@@ -153,7 +153,7 @@ def of_comparison(comparison: Comparison) -> Cases:
     """What each later model fixed and broke at OKS 0.75. Of several runs, the first is shown."""
     runs = [model.runs[0] for model in comparison.models]
     names = [m.name for m in comparison.models]
-    truth = runs[0].annotations
+    annotations = runs[0].annotations
     starts = np.cumsum([0, *(len(run.predictions) for run in runs)])
     first_pose, first_oks = _best_poses(runs[0], 0)
     columns = []
@@ -168,9 +168,9 @@ def of_comparison(comparison: Comparison) -> Cases:
             kinds.append(dict(label=f'{change} by {name}', pose=name, other=names[0]))
     rows, pose, kind, oks = map(np.concatenate, zip(*columns))
     poses = Predictions.joined([run.predictions for run in runs])
-    none = np.empty((0, truth.keypoint_count))
+    none = np.empty((0, annotations.keypoint_count))
     return Cases(
-        truth,
+        annotations,
         runs[0].skeleton,
         poses,
         annotation=rows,

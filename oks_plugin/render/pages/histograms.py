@@ -41,7 +41,7 @@ def score_figures(gains: Gains) -> dict[str, Figure]:
 
 
 def false_positive_figures(gains: Gains) -> dict[str, Figure]:
-    poses, truth = gains.evaluation.predictions, gains.evaluation.annotations
+    poses, annotations = gains.evaluation.predictions, gains.evaluation.annotations
     outcomes = gains.prediction_outcomes
     kinds = {kind: outcomes == kind for kind in ('background', 'duplicate', 'imprecise')}
     if not np.any(list(kinds.values())):
@@ -49,7 +49,7 @@ def false_positive_figures(gains: Gains) -> dict[str, Figure]:
     edges = np.histogram_bin_edges(poses.score, _SCORE_BINS)
     scores = [f'{edge:.2g}' for edge in (edges[:-1] + edges[1:]) / 2]
     size = np.digitize(area_of_bounds(poses.bounds), SIZE_EDGES)
-    crowding = np.digitize(count_overlaps(poses, poses.bounds, truth), CROWDING_EDGES)
+    crowding = np.digitize(count_overlaps(poses, poses.bounds, annotations), CROWDING_EDGES)
     return {
         'By score': _stacked(kinds, np.digitize(poses.score, edges[1:-1]), scores, 'Score'),
         'By size': _stacked(kinds, size, _SIZES, 'Root of keypoint extent, px'),
@@ -58,19 +58,21 @@ def false_positive_figures(gains: Gains) -> dict[str, Figure]:
 
 
 def false_negative_figures(gains: Gains) -> dict[str, Figure]:
-    truth, baseline = gains.evaluation.annotations, gains.evaluation.baseline
+    annotations, baseline = gains.evaluation.annotations, gains.evaluation.baseline
     missed = baseline.owed & ~holds_at(baseline.found, AT_50)
     if not missed.any():
         return {}
     undetected = gains.errors.undetected
     kinds = dict(undetected=undetected, imprecise=missed & ~undetected)
-    bands = keypoint_bands(truth)
+    bands = keypoint_bands(annotations)
     band = np.argmax(list(bands.values()), axis=0)
 
     # Without an image's size, the furthest box edge of all stands in for it.
-    size = truth.catalogue.image_sizes[truth.image]
-    size = np.where(np.isnan(size), (truth.box[:, :2] + truth.box[:, 2:]).max(axis=0).clip(1), size)
-    centre = ((truth.box[:, :2] + truth.box[:, 2:] / 2) / size)[missed].clip(0, 1)
+    size = annotations.catalogue.image_sizes[annotations.image]
+    size = np.where(
+        np.isnan(size), (annotations.box[:, :2] + annotations.box[:, 2:]).max(axis=0).clip(1), size
+    )
+    centre = ((annotations.box[:, :2] + annotations.box[:, 2:] / 2) / size)[missed].clip(0, 1)
     position, axes = canvas(*_SMALL, xlabel='x / width', ylabel='y / height')
     counts = np.histogram2d(centre[:, 0], centre[:, 1], bins=8, range=[(0, 1)] * 2)[0]
     image = axes.imshow(
@@ -78,7 +80,9 @@ def false_negative_figures(gains: Gains) -> dict[str, Figure]:
     )
     position.colorbar(image, label='Instances')
     return {
-        'By size': _stacked(kinds, np.digitize(truth.area, SIZE_EDGES), _SIZES, 'Root of area, px'),
+        'By size': _stacked(
+            kinds, np.digitize(annotations.area, SIZE_EDGES), _SIZES, 'Root of area, px'
+        ),
         'By keypoint count': _stacked(kinds, band, list(bands), 'Labelled keypoints'),
         'By position': position,
     }

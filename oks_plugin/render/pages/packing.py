@@ -25,7 +25,11 @@ _WORST_OF_EACH = 48
 
 
 def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
-    truth, skeleton, catalogue = cases.truth, cases.skeleton, cases.truth.catalogue
+    annotations, skeleton, catalogue = (
+        cases.annotations,
+        cases.skeleton,
+        cases.annotations.catalogue,
+    )
     drawn = dict.fromkeys(np.r_[cases.pose, cases.other].tolist())
     used = np.array([row for row in drawn if row >= 0], np.intp)
     place = np.full(len(cases.poses) + 1, -1)
@@ -37,7 +41,7 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
     data = dict(
         skeleton=dict(
             names=skeleton.names,
-            limbs=infer_limbs(skeleton, truth),
+            limbs=infer_limbs(skeleton, annotations),
             sides=infer_sides(skeleton).tolist(),
             right=RIGHT,
             groups={name: members.tolist() for name, members in cases.groups.items()},
@@ -46,12 +50,12 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             ids=without_home(list(map(str, catalogue.image_ids))),
             names=without_home(catalogue.file_names),
         ),
-        truth=dict(
-            ids=without_home(list(map(str, truth.ids))),
-            image=_indices(truth.image),
-            box=_array(truth.box.clip(-_FARTHEST, _FARTHEST).round(), 'Int16'),
-            occluded=_array(np.packbits(truth.visibility < 2), 'Uint8'),
-            points=[_points(truth.points, 'Uint16')],
+        annotations=dict(
+            ids=without_home(list(map(str, annotations.ids))),
+            image=_indices(annotations.image),
+            box=_array(annotations.box.clip(-_FARTHEST, _FARTHEST).round(), 'Int16'),
+            occluded=_array(np.packbits(annotations.visibility < 2), 'Uint8'),
+            points=[_points(annotations.points, 'Uint16')],
         ),
         poses=dict(
             index=_indices(poses.position),
@@ -121,9 +125,9 @@ def _slices(cases: Cases) -> dict[str, Any]:
     """For each kind, the names of its slices and which each annotation is in."""
     names: dict[str, list[str]] = {}
     codes: dict[str, np.ndarray] = {}
-    for part in all_parts(cases.truth):
+    for part in all_parts(cases.annotations):
         own = names.setdefault(part.kind, [])
-        codes.setdefault(part.kind, np.full(len(cases.truth), -1))[part.members] = len(own)
+        codes.setdefault(part.kind, np.full(len(cases.annotations), -1))[part.members] = len(own)
         own.append(part.name)
     return {kind: dict(names=names[kind], codes=_array(codes[kind], 'Int16')) for kind in names}
 

@@ -1,5 +1,5 @@
 // The browser of cases: its controls, and a page of the selection.
-import { cases, data, faultsOf, images, skeleton, truth } from 'data';
+import { cases, data, faultsOf, images, skeleton, annotations } from 'data';
 import { byId, countOf, html } from 'dom';
 import { draw } from 'draw';
 import { keypointTest, ORDERS, select } from 'select';
@@ -14,7 +14,7 @@ function tile(id, isAsked) {
   const faults = faultsOf(id).filter(({ keypoint }) => !isAsked || isAsked(id, keypoint));
   const names = faults.slice(0, 2).map(({ name }) => name).join(', ') + (faults.length > 2 ? ` +${faults.length - 2}` : '');
   const image = images.names[cases.image[id]] || `Image ${images.ids[cases.image[id]]}`;
-  const link = { href: addressWith({ case: id }), 'data-annotation': truth.ids[cases.annotation[id]] };
+  const link = { href: addressWith({ case: id }), 'data-annotation': annotations.ids[cases.annotation[id]] };
   return html('li', {}, html('a', link, draw(id, { isAsked }), html('b', {}, titleOf(id)), html('small', {}, names), html('small', {}, image)));
 }
 

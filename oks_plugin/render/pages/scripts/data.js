@@ -9,11 +9,11 @@ function unpack(key, value) {
 }
 
 export const data = JSON.parse(document.getElementById('data').textContent, unpack);
-export const { cases, images, poses, skeleton, truth } = data;
+export const { cases, images, poses, skeleton, annotations } = data;
 export const keypointCount = skeleton.names.length;
 export const NOT_JUDGED = -1;
 
-/** The keypoints of a row of `truth` or `poses`, as [x, y], or null where there is none. */
+/** The keypoints of a row of `annotations` or `poses`, as [x, y], or null where there is none. */
 export function pointsOf(instances, row) {
   for (const { bounds, steps, absent } of instances.points) {
     if (row >= bounds.length / 4) {
@@ -44,12 +44,12 @@ export function faultsOf(id) {
 
 export function isOccluded(annotation, keypoint) {
   const bit = annotation * keypointCount + keypoint;
-  return ((truth.occluded[bit >> 3] >> (7 - (bit & 7))) & 1) === 1;
+  return ((annotations.occluded[bit >> 3] >> (7 - (bit & 7))) & 1) === 1;
 }
 
 export function neighboursOf(id) {
   const rows = [];
-  truth.image.forEach((image, row) => {
+  annotations.image.forEach((image, row) => {
     if (image === cases.image[id] && row !== cases.annotation[id]) rows.push(row);
   });
   return rows;

@@ -1,5 +1,5 @@
 // Draws one case over its photo.
-import { cases, data, faultsOf, neighboursOf, photoOf, pointsOf, poses, skeleton, truth } from 'data';
+import { cases, data, faultsOf, neighboursOf, photoOf, pointsOf, poses, skeleton, annotations } from 'data';
 import { byId, svg } from 'dom';
 
 const MARGIN = 1.25;
@@ -63,8 +63,8 @@ function faults(list, label, pose, frame, isLarge) {
 /** `isAsked` picks the faults to ring in a small picture. A large one has all, and the neighbours. */
 export function draw(id, { isLarge = false, isAsked = null } = {}) {
   const row = cases.annotation[id];
-  const box = row >= 0 && [...truth.box.subarray(4 * row, 4 * row + 4)];
-  const label = row >= 0 ? pointsOf(truth, row) : [];
+  const box = row >= 0 && [...annotations.box.subarray(4 * row, 4 * row + 4)];
+  const label = row >= 0 ? pointsOf(annotations, row) : [];
   const [pose, other] = [cases.pose[id], cases.other[id]].map((each) => (each >= 0 ? pointsOf(poses, each) : []));
   const frame = frameOf(box, [...label, ...pose, ...other]);
   const radius = frame.side / (isLarge ? 170 : 80) / (isDense ? 2 : 1);
@@ -78,7 +78,7 @@ export function draw(id, { isLarge = false, isAsked = null } = {}) {
     'svg',
     { class: isDense ? 'picture dense' : 'picture', viewBox: [frame.x, frame.y, frame.side, frame.side].join(' '), 'aria-hidden': true },
     photo && svg('image', { href: photo.url, width: photo.width, height: photo.height, preserveAspectRatio: 'none', error }),
-    isLarge ? neighboursOf(id).map((each) => figure(pointsOf(truth, each), 'neighbour', radius * 0.7)) : [],
+    isLarge ? neighboursOf(id).map((each) => figure(pointsOf(annotations, each), 'neighbour', radius * 0.7)) : [],
     isLarge && box && svg('g', { class: 'label', 'data-layer': 'box' }, outlined(`M${box[0]} ${box[1]}h${box[2]}v${box[3]}h${-box[2]}z`, 'thin')),
     other.length > 0 && figure(other, 'other', radius),
     label.length > 0 && figure(label, 'label', radius, isLarge),

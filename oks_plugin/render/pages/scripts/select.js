@@ -1,5 +1,5 @@
 // Which cases a state selects, and in what order.
-import { cases, data, images, isOccluded, keypointCount, markOf, NOT_JUDGED, poses, skeleton, truth } from 'data';
+import { cases, data, images, isOccluded, keypointCount, markOf, NOT_JUDGED, poses, skeleton, annotations } from 'data';
 
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
 const imageName = (id) => images.names[cases.image[id]] || images.ids[cases.image[id]];
@@ -37,7 +37,7 @@ function caseTest({ cause, by, slice, q }) {
     (!filter.kinds || filter.kinds.includes(cases.kind[id])) &&
     (!filter.rank || cases.rank[id] > 0) &&
     (!slices || (slices.codes[cases.annotation[id]] === code && !isExtra(id))) &&
-    (!query || inImage[cases.image[id]] || truth.ids[cases.annotation[id]]?.toLowerCase() === query);
+    (!query || inImage[cases.image[id]] || annotations.ids[cases.annotation[id]]?.toLowerCase() === query);
 }
 
 /** The selected cases in order, and how many of their keypoints were asked about. */

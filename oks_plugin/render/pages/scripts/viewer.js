@@ -1,5 +1,5 @@
 // One case, enlarged.
-import { cases, data, faultsOf, images, pointsOf, poses, truth } from 'data';
+import { cases, data, faultsOf, images, pointsOf, poses, annotations } from 'data';
 import { byId, html } from 'dom';
 import { draw } from 'draw';
 import { change } from 'state';
@@ -21,7 +21,7 @@ function identifiers(id) {
   const ids = {
     File: images.names[image],
     'Image id': images.ids[image],
-    'Annotation id': truth.ids[cases.annotation[id]],
+    'Annotation id': annotations.ids[cases.annotation[id]],
     Prediction: poses.index[pose],
   };
   return Object.entries({ ...ids, 'Its score': poses.score[pose]?.toPrecision(3) })
@@ -53,7 +53,7 @@ function layerSwitches(id, picture) {
 
 function faultList(id) {
   return faultsOf(id).map(({ keypoint, name, mark }) => {
-    const label = pointsOf(truth, cases.annotation[id])[keypoint];
+    const label = pointsOf(annotations, cases.annotation[id])[keypoint];
     const pose = cases.pose[id] >= 0 && pointsOf(poses, cases.pose[id])[keypoint];
     const gap = pose ? `${Math.hypot(pose[0] - label[0], pose[1] - label[1]).toFixed(1)} px apart` : 'not predicted';
     const key = html('i', { class: 'key', style: `color: ${data.marks[mark].colour}` });

@@ -15,11 +15,11 @@ from ..model.annotations import Annotations
 from ..model.findings import Finding, InputError, quote_first
 from ..model.limits import MAX_SLICES
 from ..model.skeleton import Skeleton
-from ..model.sources import GroundTruth, LabelFile, RawFields
+from ..model.sources import AnnotationFile, GroundTruth, RawFields
 from ..model.units import Units
 
 
-def check_labels(file: LabelFile, options: InputOptions) -> LabelFile:
+def check_annotations(file: AnnotationFile, options: InputOptions) -> AnnotationFile:
     """The file with the areas and the category that were asked for, and with its findings."""
     truth, catalogue = file.annotations, file.annotations.catalogue
     chosen = options.chosen_category(catalogue.category_ids, catalogue.category_names)
@@ -43,17 +43,19 @@ def check_labels(file: LabelFile, options: InputOptions) -> LabelFile:
 
 
 def ground_truth(
-    file: LabelFile,
+    file: AnnotationFile,
     skeleton: Skeleton,
     options: InputOptions,
     findings: list[Finding],
     predicted_count: int | None = None,
 ) -> GroundTruth:
     """Join checked labels with their skeleton."""
-    truth, units = settle_fields(file.annotations, options, file.field_names, file.name)
+    annotations, units = settle_fields(file.annotations, options, file.field_names, file.name)
     protocol = options.protocol(file.conventions.max_dets)
-    counts = skeleton_checks.check_counts(skeleton, protocol, truth.keypoint_count, predicted_count)
-    in_order = truth.take(np.argsort(truth.group, kind='stable'))
+    counts = skeleton_checks.check_counts(
+        skeleton, protocol, annotations.keypoint_count, predicted_count
+    )
+    in_order = annotations.take(np.argsort(annotations.group, kind='stable'))
     if not counts:
         protocol.require_groups_in(skeleton)
     file = replace(file, annotations=in_order, raw_fields=None)

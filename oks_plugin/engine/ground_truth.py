@@ -9,7 +9,7 @@ from mmengine.fileio import get_local_path
 from mmengine.logging import MessageHub
 
 from ..checks.skeleton import check_counts, check_names, check_sigmas
-from ..formats.coco.annotations import read_labels
+from ..formats.coco.annotations import read_annotations
 from ..formats.coco.fields import Record, read_image_records
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
@@ -17,8 +17,8 @@ from ..model.converter import Converter
 from ..model.findings import Finding, InputError, refuse_errors
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_for_dataset
 from ..model.skeleton import Skeleton
-from ..model.sources import ANNOTATIONS_IN_MEMORY, GroundTruth, LabelFile
-from ..workflows.labels import check_labels, ground_truth
+from ..model.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, GroundTruth
+from ..workflows.ground_truth import check_annotations, ground_truth
 
 
 @dataclass
@@ -37,7 +37,7 @@ class Dataset:
     truth: GroundTruth | None = None
     _name: str | None = None
     _skeleton: Skeleton | None = None
-    _file: LabelFile | None = None
+    _file: AnnotationFile | None = None
     _on_sigmas: list[Finding] = field(default_factory=list)
 
     @property
@@ -85,12 +85,14 @@ class Dataset:
         """From the annotations that came with the samples."""
         return self._with_skeleton(self._labels(coco, ANNOTATIONS_IN_MEMORY))
 
-    def _labels(self, source: Any, name: str) -> LabelFile:
-        file = check_labels(read_labels(source, self.input_options, name), self.input_options)
+    def _labels(self, source: Any, name: str) -> AnnotationFile:
+        file = check_annotations(
+            read_annotations(source, self.input_options, name), self.input_options
+        )
         refuse_errors(file.findings)
         return file
 
-    def _with_skeleton(self, file: LabelFile) -> GroundTruth:
+    def _with_skeleton(self, file: AnnotationFile) -> GroundTruth:
         findings = self._on_sigmas
         if self.converter:
             file = replace(file, annotations=self.converter.annotations(file.annotations))
