@@ -64,7 +64,7 @@ def dataset(annotations, names=COCO_PERSON.names, size=1000):
 
 
 def run_of(annotations, results, sigmas=SIGMAS, **options):
-    return diagnose(annotations, results, sigmas=sigmas, **options)._run
+    return diagnose(annotations, results, sigmas=sigmas, **options)._content
 
 
 def coco_nms(*ordered, **named):

@@ -8,7 +8,7 @@ from dataclasses import dataclass
 import numpy as np
 from tabulate import tabulate
 
-from oks_plugin.diagnosis.comparison import Model, ap_difference, keypoint_differences
+from oks_plugin.diagnosis.comparison import ModelRuns, ap_difference, keypoint_differences
 from oks_plugin.diagnosis.oks import OKSDiagnosis
 from oks_plugin.diagnosis.options import RELATED, ErrorDefinitions
 from oks_plugin.metrics.evaluation import Evaluation
@@ -95,7 +95,7 @@ def stars(scenario: Scenario, trials: int, better_by: float = 0) -> tuple[float,
     rng, differences = np.random.default_rng(1), []
     for _ in range(trials):
         pair = scenario.draw(rng, 0, better_by)
-        models = [Model('', [each], [dict(AP=each.score)]) for each in pair]
+        models = [ModelRuns('', [each], [dict(AP=each.score)]) for each in pair]
         differences.append(ap_difference(models, models[1]))
     starred, delta = np.mean([(each.is_clear, each.delta) for each in differences], axis=0)
     return starred, delta

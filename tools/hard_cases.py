@@ -26,7 +26,7 @@ def as_coco(folder: Path, truth: Any, results: Any, *flags: Any) -> list[Any]:
     return [folder / 'labels.json', folder / 'poses.json', '--sigmas', 0.06, *flags]
 
 
-def crowd(
+def dense_scene(
     count: int, images: int, density: float, folder: Path, swaps_nearby: bool = True
 ) -> list[Any]:
     """`density` is the objects on 640 by 480 pixels."""
@@ -170,12 +170,16 @@ def large_yolo(folder: Path) -> list[Any]:
 
 
 CASES: dict[str, Callable[[Path], list[Any]]] = {
-    'crowd-500': partial(crowd, 500, 4, 20),
-    'crowd-5000': partial(crowd, limits.MAX_INSTANCES_PER_IMAGE, 4, 20),
-    'scattered-5000': partial(crowd, limits.MAX_INSTANCES_PER_IMAGE, 4, 20, swaps_nearby=False),
+    'dense-500': partial(dense_scene, 500, 4, 20),
+    'dense-5000': partial(dense_scene, limits.MAX_INSTANCES_PER_IMAGE, 4, 20),
+    'scattered-5000': partial(
+        dense_scene, limits.MAX_INSTANCES_PER_IMAGE, 4, 20, swaps_nearby=False
+    ),
     'categories-1': partial(categories, 1),
     'categories-54': partial(categories, 54),
-    'limit-instances': partial(crowd, limits.MAX_INSTANCES_PER_IMAGE, 1, 5000, swaps_nearby=False),
+    'limit-instances': partial(
+        dense_scene, limits.MAX_INSTANCES_PER_IMAGE, 1, 5000, swaps_nearby=False
+    ),
     'limit-rivals': pile,
     'limit-keypoints': keypoints,
     'limit-slices': slices,

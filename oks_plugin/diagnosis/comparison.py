@@ -40,7 +40,7 @@ class Difference:
 
 
 @dataclass(frozen=True, eq=False)
-class Model:
+class ModelRuns:
     """One or more training runs under one name.
 
     Attributes:
@@ -89,7 +89,7 @@ class Model:
         return np.mean(losses, axis=0)
 
 
-def differences_from_first(models: Sequence[Model]) -> list[dict[str, Difference]]:
+def differences_from_first(models: Sequence[ModelRuns]) -> list[dict[str, Difference]]:
     """For each later model, AP and the losses. Intervals widen with the number of models."""
     return [
         {'AP': ap_difference(models, model), **_loss_differences(models, model)}
@@ -97,14 +97,14 @@ def differences_from_first(models: Sequence[Model]) -> list[dict[str, Difference
     ]
 
 
-def ap_difference(models: Sequence[Model], model: Model) -> Difference:
+def ap_difference(models: Sequence[ModelRuns], model: ModelRuns) -> Difference:
     """Of one of `models` from the first."""
     resampling = model.runs[0].resampling
     variance = float(resampling.variance(model.resampled_ap - models[0].resampled_ap))
     return _difference(models, model, 'AP', variance, resampling.freedom, ERROR_RATE)
 
 
-def _loss_differences(models: Sequence[Model], model: Model) -> dict[str, Difference]:
+def _loss_differences(models: Sequence[ModelRuns], model: ModelRuns) -> dict[str, Difference]:
     variances = np.full(len(LOSS_KEYS), np.nan)
     if model.jackknife.units.allow_intervals:
         variances = model.jackknife.variance(model.jackknifed_losses - models[0].jackknifed_losses)
@@ -116,8 +116,8 @@ def _loss_differences(models: Sequence[Model], model: Model) -> dict[str, Differ
 
 
 def _difference(
-    models: Sequence[Model],
-    model: Model,
+    models: Sequence[ModelRuns],
+    model: ModelRuns,
     key: str,
     variance: float,
     freedom: float,
@@ -189,8 +189,8 @@ def keypoint_differences(a: OKSDiagnosis, b: OKSDiagnosis) -> list[Difference]:
 
 def _resampled_figures(run: OKSDiagnosis) -> dict[str, np.ndarray]:
     gains = {
-        f'gain_{step}': perfect_if_nothing_owed(run.resampling.ap(outcome)) - run.resampled_score
-        for step, outcome in run.gains.alone.items()
+        f'gain_{step}': perfect_if_nothing_owed(run.resampling.ap(matches)) - run.resampled_score
+        for step, matches in run.gains.alone.items()
     }
     return {**dict(zip(CLASSES, run.resampled_shares.T)), **gains}
 

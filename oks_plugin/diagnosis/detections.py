@@ -6,7 +6,7 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..metrics.evaluation import Outcome
+from ..metrics.evaluation import Matches
 from ..metrics.matching import thresholds_reached
 from ..metrics.similarity import Pairs
 from ..model.ragged import run_starts
@@ -27,25 +27,25 @@ class DetectionErrors:
     background: np.ndarray
     undetected: np.ndarray
 
-    def ignore(self, step: str, outcome: Outcome) -> Outcome:
+    def ignore(self, step: str, matches: Matches) -> Matches:
         """The outcome without one kind of error. None of them took part in a match."""
         if step == 'undetected':
-            return replace(outcome, owed=outcome.owed & ~self.undetected)
+            return replace(matches, owed=matches.owed & ~self.undetected)
         forgiven = self.duplicate if step == 'duplicate' else self.background
-        return replace(outcome, false_positive=outcome.false_positive & ~forgiven)
+        return replace(matches, false_positive=matches.false_positive & ~forgiven)
 
 
-def find_detection_errors(outcome: Outcome, pairs: Pairs) -> DetectionErrors:
+def find_detection_errors(matches: Matches, pairs: Pairs) -> DetectionErrors:
     """Classify an outcome's errors, given the pairs that it was matched on."""
-    highest = np.zeros(len(outcome.predictions))
+    highest = np.zeros(len(matches.predictions))
     starts = run_starts(pairs.prediction)
     highest[pairs.prediction[starts]] = np.maximum.reduceat(pairs.oks, starts)
     # Had any annotation that it reaches been free, the prediction would have taken it.
-    duplicate = outcome.false_positive & thresholds_reached(highest)
+    duplicate = matches.false_positive & thresholds_reached(highest)
 
-    related = pairs.take((pairs.oks >= RELATED) & outcome.owed[pairs.annotation])
-    background = outcome.false_positive & ~duplicate
+    related = pairs.take((pairs.oks >= RELATED) & matches.owed[pairs.annotation])
+    background = matches.false_positive & ~duplicate
     background[related.prediction] = 0
-    undetected = outcome.owed.copy()
+    undetected = matches.owed.copy()
     undetected[related.annotation] = False
     return DetectionErrors(duplicate, background, undetected)

@@ -6,7 +6,7 @@ from functools import cached_property
 
 import numpy as np
 
-from ..metrics.evaluation import Evaluation, Outcome
+from ..metrics.evaluation import Evaluation, Matches
 from ..metrics.matching import AT_50, holds_at
 from ..metrics.similarity import Pairs
 from ..model.ragged import in_parallel
@@ -34,22 +34,22 @@ class Gains:
         self.errors = find_detection_errors(evaluation.baseline, evaluation.pairs)
 
     @cached_property
-    def alone(self) -> dict[str, Outcome]:
-        outcomes = self._corrected([[label] for label in _LABELS], oracle_after=[])
+    def alone(self) -> dict[str, Matches]:
+        by_step = self._corrected([[label] for label in _LABELS], oracle_after=[])
         baseline = self.evaluation.baseline
         return {
-            **outcomes,
+            **by_step,
             **{step: self.errors.ignore(step, baseline) for step in DETECTION_STEPS},
         }
 
     @cached_property
-    def cumulative(self) -> dict[str, Outcome]:
-        outcomes = self._corrected([_LABELS[: i + 1] for i in range(len(_LABELS))], _LABELS)
-        latest = outcomes['score']
+    def cumulative(self) -> dict[str, Matches]:
+        by_step = self._corrected([_LABELS[: i + 1] for i in range(len(_LABELS))], _LABELS)
+        latest = by_step['score']
         remaining = find_detection_errors(latest, self._corrections.pairs_after(_LABELS))
         for step in DETECTION_STEPS:
-            outcomes[step] = latest = remaining.ignore(step, latest)
-        return outcomes
+            by_step[step] = latest = remaining.ignore(step, latest)
+        return by_step
 
     @cached_property
     def gain_alone(self) -> dict[str, float]:
@@ -62,7 +62,7 @@ class Gains:
         evaluation = self.evaluation
 
         def ap_after(keypoint: int) -> float:
-            return evaluation.outcome(self._corrections.pairs_after_keypoint(keypoint)).ap
+            return evaluation.matches(self._corrections.pairs_after_keypoint(keypoint)).ap
 
         return (
             np.array(in_parallel(ap_after, range(len(evaluation.skeleton))))
@@ -101,21 +101,21 @@ class Gains:
     def remainder(self) -> float:
         return 1 - float(perfect_if_nothing_owed(self.cumulative[STEPS[-1]].curves.ap))
 
-    def _corrected(self, labels: list[list[int]], oracle_after: list[int]) -> dict[str, Outcome]:
+    def _corrected(self, labels: list[list[int]], oracle_after: list[int]) -> dict[str, Matches]:
         evaluation, corrections = self.evaluation, self._corrections
-        outcomes = in_parallel(
-            lambda each: evaluation.outcome(corrections.pairs_after(each)), labels
+        by_step = in_parallel(
+            lambda each: evaluation.matches(corrections.pairs_after(each)), labels
         )
         poses = corrections.poses_after(oracle_after)
         scores = oracle_scores(evaluation, poses, self._with_nms)
-        rescored = evaluation.outcome(corrections.pairs_after(oracle_after), scores)
-        return {**dict(zip(KEYPOINT_STEPS, outcomes)), 'score': rescored}
+        rescored = evaluation.matches(corrections.pairs_after(oracle_after), scores)
+        return {**dict(zip(KEYPOINT_STEPS, by_step)), 'score': rescored}
 
 
-def ap_by_step(outcomes: dict[str, Outcome]) -> dict[str, np.ndarray]:
+def ap_by_step(by_step: dict[str, Matches]) -> dict[str, np.ndarray]:
     """By threshold."""
-    curves = in_parallel(lambda outcome: outcome.curves, outcomes.values())
-    return {step: perfect_if_nothing_owed(c.ap_by_threshold) for step, c in zip(outcomes, curves)}
+    curves = in_parallel(lambda matches: matches.curves, by_step.values())
+    return {step: perfect_if_nothing_owed(c.ap_by_threshold) for step, c in zip(by_step, curves)}
 
 
 def perfect_if_nothing_owed(values: np.ndarray | float) -> np.ndarray:

@@ -40,7 +40,7 @@ def stage_lost_at(
 
 def _is_reached(annotations: Annotations, poses: Predictions, variances: np.ndarray) -> np.ndarray:
     """Whether some pose could match each annotation."""
-    # In a crowd, the few poses in nearly the same box settle most, and spare the full search.
+    # Among many objects, the few poses in nearly the same box settle most, and spare the search.
     pose, row = pairs_by_iou(poses.box_places, annotations.box_places, _SAME_BOX_IOU)
     reached = np.zeros(len(annotations), bool)
     reached[row[pair_similarity(poses, annotations, pose, row, variances) >= THRESHOLDS[0]]] = True

@@ -177,10 +177,10 @@ class OKSDiagnosis(Diagnosis):
         # Only the poses on these objects: all the others' errors would swamp a small slice.
         poses = np.append(part.members, False)[self.roles.nearest]
         pairs = self.evaluation.pairs
-        outcome = self.evaluation.outcome(
+        matches = self.evaluation.matches(
             pairs.take(poses[pairs.prediction]), ignored=~part.members
         )
-        return replace(outcome, false_positive=outcome.false_positive * poses).ap_and_ar_on(None)
+        return replace(matches, false_positive=matches.false_positive * poses).ap_and_ar_on(None)
 
     def score_of_group(self, name: str) -> float:
         return self.evaluation.group_aps[name]

@@ -10,18 +10,18 @@ from ..metrics.pose_similarity import PoseSimilarity
 from ..metrics.similarity import FAINTEST, Pairs, map_near_pairs, pair_similarity
 from ..metrics.suppression import decay_scores, gaussian
 from ..model.geometry import area_of_bounds
-from ..model.pairing import has_crowd
+from ..model.pairing import has_large_group
 from ..model.predictions import Predictions
 from ..model.ragged import first_best, run_starts
 
 _ORACLE_DECAY = 0.5
-# In a crowd, the search for each pose's best annotation widens only until it has found one.
+# Among many objects, the search for each pose's best annotation widens only until it has one.
 _FLOORS = (1e-3, 1e-24, FAINTEST)
 
 
 def highest_oks(evaluation: Evaluation, poses: Predictions) -> np.ndarray:
     """Each pose's highest OKS with an annotation that is not ignored, however low."""
-    if not has_crowd(evaluation.annotations.group):
+    if not has_large_group(evaluation.annotations.group):
         return _highest_within_reach(evaluation, poses, FAINTEST)
     highest, rest = np.zeros(len(poses)), np.arange(len(poses))
     for floor in _FLOORS:

@@ -16,11 +16,11 @@ from ..formats.input_options import InputOptions
 from ..formats.samples import Sample, collect_all
 from ..model.options import Groups, Name, Names, Options, PathName
 from ..model.units import AUTO
-from ..results.run import Run
+from ..results.report_content import ReportContent
 from . import outputs
 from .ground_truth import load_image_records
 from .oks_job import OKSJob, StockOptions
-from .pck_job import pck_run
+from .pck_job import diagnose_pck_samples
 from .report_dir import ReportDir
 from .stock import ON_OKS, Target
 
@@ -87,15 +87,17 @@ class Diagnoser:
         folder = self._report_dir.next_folder() if self._report_dir else None
         keys = {}
         if self.target.kind in ON_OKS:
-            run = self._oks_run(samples, folder)
+            content = self._diagnose_ap(samples, folder)
         else:
-            run = pck_run(self.target, samples, self._input_options, self._image_records)
-            keys['PCK'] = run.diagnosis.score
-        keys.update(run.diagnosis.losses)
-        outputs.publish(run, self._prefix, folder, self._images)
+            content = diagnose_pck_samples(
+                self.target, samples, self._input_options, self._image_records
+            )
+            keys['PCK'] = content.diagnosis.score
+        keys.update(content.diagnosis.losses)
+        outputs.publish(content, self._prefix, folder, self._images)
         return keys
 
-    def _oks_run(self, samples: Sequence[Sample], folder: Path | None) -> Run:
+    def _diagnose_ap(self, samples: Sequence[Sample], folder: Path | None) -> ReportContent:
         job = self._oks_job
         collected = collect_all(samples, job.needs_annotations_from_samples)
         truth = job.ground_truth(collected, self.target.meta)
@@ -132,5 +134,5 @@ class Diagnoser:
             **{each.name: getattr(metric, each.name) for each in fields(StockOptions)}
         )
         job = OKSJob(stock, input_options, ErrorDefinitions())
-        job.dataset.describe(meta)
+        job.loader.describe(meta)
         return job

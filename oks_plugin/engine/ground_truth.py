@@ -22,7 +22,7 @@ from ..workflows.ground_truth import check_annotations, ground_truth
 
 
 @dataclass
-class Dataset:
+class GroundTruthLoader:
     """Gathers what is known about the dataset, and refuses a fault as soon as it shows.
 
     Attributes:

@@ -14,7 +14,7 @@ from ..diagnosis.oks import DIAGNOSIS_KEYS
 from ..diagnosis.options import ErrorDefinitions
 from ..formats.coco.results import write_results
 from ..formats.input_options import InputOptions
-from ..formats.samples import Batch, Collected, Sample, coco_of_samples, collect
+from ..formats.samples import Batch, CollectedSamples, Sample, coco_of_samples, collect
 from ..formats.writing import write_json
 from ..model.findings import InputError, refuse_errors
 from ..model.options import Options, PathName, Text, refuses_unknown_options
@@ -108,12 +108,12 @@ class OKSDiagnosisMetric(BaseMetric):
 
     @dataset_meta.setter
     def dataset_meta(self, meta: Mapping[str, Any]) -> None:
-        self._dataset_meta, dataset = meta, self._job.dataset
-        dataset.describe(meta)
-        if dataset.protocol.is_wholebody and not self._has_own_prefix:
+        self._dataset_meta, loader = meta, self._job.loader
+        loader.describe(meta)
+        if loader.protocol.is_wholebody and not self._has_own_prefix:
             self.prefix = 'coco-wholebody'
-        if dataset.truth and (warnings := warnings_in(dataset.truth.findings)):
-            outputs.warn(f'In {dataset.truth.file.name}:\n{as_text([warnings])}')
+        if loader.truth and (warnings := warnings_in(loader.truth.findings)):
+            outputs.warn(f'In {loader.truth.file.name}:\n{as_text([warnings])}')
 
     def process(self, data_batch: Any, data_samples: Sequence[Sample]) -> None:
         """Keep what is needed of one batch of predictions."""
@@ -145,21 +145,21 @@ class OKSDiagnosisMetric(BaseMetric):
                 outputs.warn(finding.message)
             return {}
 
-        run = job.evaluate(samples, truth, prepared)
+        content = job.evaluate(samples, truth, prepared)
         with outputs.never_fatal('diagnose the errors, so their keys are NaN'):
-            metrics = run.metrics
-            outputs.publish(run, self.prefix, folder, self.images)
+            metrics = content.metrics
+            outputs.publish(content, self.prefix, folder, self.images)
             return metrics
-        return {**run.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
+        return {**content.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
 
-    def _save(self, samples: Collected, kept: Predictions) -> None:
+    def _save(self, samples: CollectedSamples, kept: Predictions) -> None:
         if self.outfile_prefix is None:
             return
         if samples.annotation_records:
             with outputs.never_fatal('save the annotations'):
                 coco = coco_of_samples(samples.annotation_records, self.dataset_meta or {})
                 write_json(f'{self.outfile_prefix}.gt.json', coco)
-        path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.dataset.protocol
+        path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.loader.protocol
         with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
             run = self._job.settings(before_nms=False)
             # A submission, and a file that needs no word on how to measure it, stay as MMPose's.

@@ -1,4 +1,4 @@
-"""From one evaluation's samples to a `Run` on AP. The metric and the hook each own one."""
+"""From one evaluation's samples to a report on AP. The metric and the hook each own one."""
 
 from __future__ import annotations
 
@@ -11,7 +11,7 @@ import numpy as np
 from ..diagnosis.options import ErrorDefinitions
 from ..formats.coco.results import write_results
 from ..formats.input_options import InputOptions
-from ..formats.samples import Collected, coco_of_samples, with_stock_areas
+from ..formats.samples import CollectedSamples, coco_of_samples, with_stock_areas
 from ..model.converter import Conversion, Converter
 from ..model.file_names import folder_of_images
 from ..model.findings import Finding, InputError
@@ -22,10 +22,10 @@ from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
-from ..results.run import Run
+from ..results.report_content import ReportContent
 from ..workflows.diagnose import evaluate_and_diagnose
 from ..workflows.predictions import PreparedPredictions, prepare
-from .ground_truth import Dataset
+from .ground_truth import GroundTruthLoader
 from .outputs import never_fatal
 
 _STOCK_NMS_MODES: dict[str, Any] = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian'}
@@ -64,22 +64,22 @@ class OKSJob:
         settings = stock.nms if nms is None else NMSSettings.parse(nms)
         self._recipe = Recipe(stock.score_mode, stock.keypoint_score_thr, settings)
         self._converter = Converter.of('pred_converter', stock.pred_converter)
-        self.dataset = Dataset(
+        self.loader = GroundTruthLoader(
             input_options,
             converter=Converter.of('gt_converter', stock.gt_converter),
             predicted_count=self._converter.count if self._converter else None,
             needs_annotations=not stock.format_only
             or getattr(settings, 'area_ratio', 0) == 'dataset',
         )
-        self.dataset.read(stock.ann_file)
+        self.loader.read(stock.ann_file)
 
     @property
     def needs_annotations_from_samples(self) -> bool:
-        return self.dataset.needs_annotations and self.dataset.truth is None
+        return self.loader.needs_annotations and self.loader.truth is None
 
     def settings(self, before_nms: bool) -> RunSettings:
         """What to save with poses from before or after NMS."""
-        skeleton, protocol, nms = self.dataset.skeleton, self.dataset.protocol, self._recipe.nms
+        skeleton, protocol, nms = self.loader.skeleton, self.loader.protocol, self._recipe.nms
         return RunSettings(
             list(skeleton.names),
             skeleton.sigmas.tolist(),
@@ -93,15 +93,17 @@ class OKSJob:
             self._stock.gt_converter,
         )
 
-    def ground_truth(self, samples: Collected, meta: Mapping[str, Any]) -> GroundTruth | None:
+    def ground_truth(
+        self, samples: CollectedSamples, meta: Mapping[str, Any]
+    ) -> GroundTruth | None:
         """None if results are only to be saved."""
         if self.needs_annotations_from_samples:
-            return self.dataset.truth_in(coco_of_samples(samples.annotation_records, meta))
-        return self.dataset.truth
+            return self.loader.truth_in(coco_of_samples(samples.annotation_records, meta))
+        return self.loader.truth
 
-    def prepare(self, samples: Collected, truth: GroundTruth | None) -> PreparedPredictions:
+    def prepare(self, samples: CollectedSamples, truth: GroundTruth | None) -> PreparedPredictions:
         """A fault in the predictions becomes a finding."""
-        skeleton, protocol = self.dataset.skeleton, self.dataset.protocol
+        skeleton, protocol = self.loader.skeleton, self.loader.protocol
         prepared = prepare(
             self._as_file(samples), self._recipe, skeleton, protocol, truth, 'warning'
         )
@@ -116,14 +118,14 @@ class OKSJob:
                 write_results(
                     folder / 'predictions.json',
                     prepared.before_nms,
-                    self.dataset.protocol,
+                    self.loader.protocol,
                     ['bbox', 'bbox_score', 'crop_area'],
                     self.settings(before_nms=True),
                 )
 
     def evaluate(
-        self, samples: Collected, truth: GroundTruth, prepared: PreparedPredictions
-    ) -> Run:
+        self, samples: CollectedSamples, truth: GroundTruth, prepared: PreparedPredictions
+    ) -> ReportContent:
         prepared = prepared.aligned(truth)
         with never_fatal('check the predictions'):
             prepared = prepared.checked(truth)
@@ -132,9 +134,9 @@ class OKSJob:
         photos = folder_of_images(catalogue.file_names, paths)
         return replace(evaluate_and_diagnose(truth, prepared, self._definitions), photos=photos)
 
-    def _as_file(self, samples: Collected) -> PredictionFile:
+    def _as_file(self, samples: CollectedSamples) -> PredictionFile:
         """The poses as the stock metric hands them to its NMS."""
-        nothing = Predictions.empty(len(self.dataset.skeleton))
+        nothing = Predictions.empty(len(self.loader.skeleton))
         file = PredictionFile(PREDICTIONS_IN_MEMORY, nothing, samples.kind)
         if (poses := samples.predictions) is None:
             return file
@@ -142,7 +144,7 @@ class OKSJob:
             poses = self._converter.predictions(poses) if self._converter else poses
         except InputError as error:
             return replace(file, findings=[Finding('error', 'keypoint-counts', str(error))])
-        poses = poses.in_one_category(1) if self.dataset.protocol.is_wholebody else poses
+        poses = poses.in_one_category(1) if self.loader.protocol.is_wholebody else poses
         poses = with_stock_areas(poses) if self.is_stock_nms else poses
         return replace(file, predictions=replace(poses, position=np.arange(len(poses))))
 

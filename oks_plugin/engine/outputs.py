@@ -12,7 +12,7 @@ from mmengine.logging import MessageHub, print_log
 from mmengine.visualization import Visualizer
 
 from ..formats.files import FilePath
-from ..results.run import Run
+from ..results.report_content import ReportContent
 from ..workflows.report import Report
 
 
@@ -47,11 +47,13 @@ def keep_unsmoothed(keys: Iterable[str]) -> None:
             scalars.pop(f'{stage}/{key}', None)
 
 
-def publish(run: Run, prefix: str, folder: Path | None, images: FilePath | None) -> None:
-    report = Report(run)
+def publish(
+    content: ReportContent, prefix: str, folder: Path | None, images: FilePath | None
+) -> None:
+    report = Report(content)
     with never_fatal('log the tables'):
         print_log(f'\n{report}', 'current')
-    _show_waterfall(run, prefix)
+    _show_waterfall(content, prefix)
     if folder is None:
         return
     with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
@@ -65,7 +67,7 @@ def publish(run: Run, prefix: str, folder: Path | None, images: FilePath | None)
         print_log(f'Report: {folder / "report.html"}', 'current')
 
 
-def _show_waterfall(run: Run, prefix: str) -> None:
+def _show_waterfall(content: ReportContent, prefix: str) -> None:
     """During training, add the waterfall to the backends that draw the curves."""
     progress = training_progress()
     if progress is None:
@@ -73,6 +75,6 @@ def _show_waterfall(run: Run, prefix: str) -> None:
     with never_fatal('draw the waterfall'):
         from ..render import plots  # Matplotlib is slow to import.
 
-        image = plots.as_pixels(plots.waterfall(run.diagnosis))
-        name = f'{prefix}_{run.diagnosis.measure.lower()}_waterfall'.replace('/', '_')
+        image = plots.as_pixels(plots.waterfall(content.diagnosis))
+        name = f'{prefix}_{content.diagnosis.measure.lower()}_waterfall'.replace('/', '_')
         Visualizer.get_current_instance().add_image(name, image, progress[1])

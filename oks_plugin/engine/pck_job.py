@@ -1,4 +1,4 @@
-"""From one evaluation's samples to a `Run` on PCK, normalised as the stock metric does it."""
+"""From one evaluation's samples to a report on PCK, normalised as the stock metric does it."""
 
 from __future__ import annotations
 
@@ -19,7 +19,7 @@ from ..model.geometry import boxes_of_bounds
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
-from ..results.run import Origin, Run
+from ..results.report_content import Origin, ReportContent
 from ..workflows.diagnose_pck import pck_diagnosis
 from .stock import NotServed, Target
 
@@ -30,12 +30,12 @@ _MPII_LEFT_OUT = [6, 7]
 _NME_THRESHOLD, _AUC_THRESHOLD, _EPE_THRESHOLD = 0.1, 0.5, 0.05
 
 
-def pck_run(
+def diagnose_pck_samples(
     target: Target,
     samples: Sequence[Sample],
     input_options: InputOptions,
     image_records: Mapping[str, Record],
-) -> Run:
+) -> ReportContent:
     """`image_records` are those of the annotation file, by their id as text."""
     points = _Points.of(samples, target)
     pck, key, scale = points.rule(target.kind, target.metric)
@@ -79,7 +79,7 @@ def pck_run(
         **points.annotation_columns(),
     )
     conventions = Conventions(str(target.meta.get('dataset_name', 'samples')), scale)
-    return Run(
+    return ReportContent(
         diagnosis,
         official,
         key,

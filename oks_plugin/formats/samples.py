@@ -56,7 +56,7 @@ class Batch:
 
 
 @dataclass(frozen=True, eq=False)
-class Collected:
+class CollectedSamples:
     """All samples of one evaluation.
 
     Attributes:
@@ -77,11 +77,11 @@ class Collected:
     annotation_records: list[Sample]
 
 
-def collect(results: Sequence[Batch]) -> Collected:
+def collect(results: Sequence[Batch]) -> CollectedSamples:
     """Join the batches, with each image's samples sorted by id and repeats dropped."""
     real = Counter(results)
     if not real:
-        return Collected(None, 0, 'no samples', False, {}, [])
+        return CollectedSamples(None, 0, 'no samples', False, {}, [])
 
     def per_sample(field: str) -> list[Any]:
         return list(chain.from_iterable(getattr(batch, field)[:n] for batch, n in real.items()))
@@ -108,7 +108,7 @@ def collect(results: Sequence[Batch]) -> Collected:
         category_ids, category = tabulate_ids(categories)
         place = Catalogue(image_ids, category_ids), image[owner], category[owner]
         predictions = _predictions(real, rows, place)
-    return Collected(
+    return CollectedSamples(
         predictions,
         repeated=int(sizes.sum() - sizes[kept].sum()),
         kind=kind,
@@ -140,7 +140,7 @@ def with_stock_areas(poses: Predictions) -> Predictions:
     )
 
 
-def collect_all(samples: Sequence[Sample], keep_annotations: bool = False) -> Collected:
+def collect_all(samples: Sequence[Sample], keep_annotations: bool = False) -> CollectedSamples:
     return collect(
         [Batch(samples, keep_annotations, keep_paths=True)] * len(samples) if samples else []
     )

@@ -23,7 +23,7 @@ ALL_AREAS = (0.0, 1e10)
 
 
 @dataclass(frozen=True, eq=False)
-class Outcome:
+class Matches:
     """The result of matching. Sets of thresholds are bits, as in `matching`.
 
     Attributes:
@@ -130,21 +130,21 @@ class Evaluation:
         return _outside(self.predicted_area, ALL_AREAS)
 
     @cached_property
-    def baseline(self) -> Outcome:
-        return self.outcome()
+    def baseline(self) -> Matches:
+        return self.matches()
 
     @cached_property
     def group_aps(self) -> dict[str, float]:
         groups = self.protocol.keypoint_groups(self.skeleton)
         return {name: self._of_keypoints(name, k).baseline.curves.ap for name, k in groups.items()}
 
-    def outcome(
+    def matches(
         self,
         pairs: Pairs | None = None,
         scores: np.ndarray | None = None,
         ignored: np.ndarray | None = None,
         areas: tuple[float, float] = ALL_AREAS,
-    ) -> Outcome:
+    ) -> Matches:
         """Match: as given, or with other similarities, other scores or more annotations ignored."""
         annotations, predictions = self.annotations, self.predictions
         pairs = self.pairs if pairs is None else pairs
@@ -162,7 +162,7 @@ class Evaluation:
         prediction, annotation = pairs.prediction[rows], pairs.annotation[rows]
         hits = matched[rows] * owed[annotation]
         unmatched = EVERY_THRESHOLD ^ _union(prediction, matched[rows], len(predictions))
-        return Outcome(
+        return Matches(
             annotations,
             predictions,
             order,

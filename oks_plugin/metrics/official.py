@@ -22,7 +22,7 @@ def official_metrics(evaluation: Evaluation) -> dict[str, float]:
         recall.update(_by_crowding(evaluation))
     else:
         bands = in_parallel(
-            lambda areas: evaluation.outcome(areas=areas).curves, SIZE_BANDS.values()
+            lambda areas: evaluation.matches(areas=areas).curves, SIZE_BANDS.values()
         )
         for name, band in zip(SIZE_BANDS, bands):
             precision[f'AP ({name})'], recall[f'AR ({name})'] = band.ap, band.ar

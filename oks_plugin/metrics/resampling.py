@@ -13,7 +13,7 @@ from numpy.typing import ArrayLike
 
 from ..model.ragged import expand, in_parallel, run_sizes
 from ..model.units import Units, degrees_of_freedom
-from .evaluation import Outcome
+from .evaluation import Matches
 
 ERROR_RATE = 0.05
 _SEED = 0
@@ -75,19 +75,19 @@ class Resampling:
         """(columns,), for `means` that only some units count in. NaN if it is a single unit."""
         return degrees_of_freedom(self._by_part(image, counts))
 
-    def ap(self, outcome: Outcome) -> np.ndarray:
+    def ap(self, matches: Matches) -> np.ndarray:
         """The AP of each resample, NaN for one in which no annotation is owed."""
         most = int(self.draws.max())
-        rows, layer = _rows_with_ties_unrolled(outcome, most)
-        part = self.part[outcome.predictions.image[rows]]
-        ranking = outcome.ranking(rows, layer * self.draws.shape[1] + part)
+        rows, layer = _rows_with_ties_unrolled(matches, most)
+        part = self.part[matches.predictions.image[rows]]
+        ranking = matches.ranking(rows, layer * self.draws.shape[1] + part)
         copies = np.arange(most if layer.any() else 0)[:, None]
 
         def resample(draws: np.ndarray) -> list[float]:
             values = []
             for draw in draws:
                 weights = np.concatenate([draw, (draw > copies).ravel()], dtype=np.intp)
-                values.append(ranking.ap(outcome.owed_by_category(draw[self.part]), weights))
+                values.append(ranking.ap(matches.owed_by_category(draw[self.part]), weights))
             return values
 
         # Threads pay only once the arrays are long enough to keep them out of each other's way.
@@ -127,19 +127,19 @@ def t_margin(variance: ArrayLike, freedom: ArrayLike, error_rate: float) -> np.n
     return stdtrit(freedom, 1 - error_rate / 2) * np.sqrt(variance)
 
 
-def _rows_with_ties_unrolled(outcome: Outcome, copies: int) -> tuple[np.ndarray, np.ndarray]:
+def _rows_with_ties_unrolled(matches: Matches, copies: int) -> tuple[np.ndarray, np.ndarray]:
     """The ranked predictions that count, and the layer of weights that applies to each.
 
     A prediction usually stands for all copies of itself, with its image's count as weight: layer
     0. But copies of an image with tied scores a, b rank a b a b and not a a b b, so such ties are
     written out once for each copy, and layer n is 1 where the image is drawn at least n times.
     """
-    rows = outcome.order[(outcome.true_positive | outcome.false_positive)[outcome.order] != 0]
-    poses = outcome.predictions
+    rows = matches.order[(matches.true_positive | matches.false_positive)[matches.order] != 0]
+    poses = matches.predictions
     tied = (np.diff(poses.group[rows]) == 0) & (np.diff(poses.score[rows]) == 0)
     starts = np.flatnonzero(np.append(True, ~tied)[: len(rows)])
     sizes = run_sizes(starts, len(rows))
-    unrolled = (sizes > 1) & (np.bitwise_or.reduceat(outcome.true_positive[rows], starts) != 0)
+    unrolled = (sizes > 1) & (np.bitwise_or.reduceat(matches.true_positive[rows], starts) != 0)
 
     repeats = np.where(unrolled, copies, 1)
     layer = expand(unrolled.astype(np.intp), repeats)

@@ -1,4 +1,4 @@
-"""Greedy suppression. Most images go all at once, a pick a round. A crowd goes on its own."""
+"""Greedy suppression. Most images go all at once, a pick a round. A large one goes alone."""
 
 from __future__ import annotations
 
@@ -14,7 +14,7 @@ NEGLIGIBLE = 1e-9
 _POSES_PER_CHUNK = 1 << 15
 # A round compares its pick with every pose that is left. From this many poses on, it is quicker to
 # list each one's neighbours first, unless more than this share of all pairs are neighbours.
-_CROWD, _DENSE = 300, 0.15
+_LARGE_GROUP, _DENSE = 300, 0.15
 _PAIRS_SAMPLED = 2_000
 
 
@@ -33,15 +33,17 @@ def suppress(
             alive = alive[similarity(leaders, alive, threshold) <= threshold]
         return picks
 
-    def in_crowd(rows: np.ndarray) -> np.ndarray:
+    def in_large_group(rows: np.ndarray) -> np.ndarray:
         kept = np.ones(len(rows), bool)
         for pose, (neighbours, _) in enumerate(_neighbour_lists(similarity, rows, threshold)):
             if kept[pose]:
                 kept[neighbours[neighbours > pose]] = False
         return rows[kept]
 
-    crowds, others = _split_off_crowds(similarity, order, group, threshold)
-    return _by_group([*map(in_crowd, crowds), *_in_chunks(in_rounds, others, group)], group)
+    large_groups, others = _split_off_large_groups(similarity, order, group, threshold)
+    return _by_group(
+        [*map(in_large_group, large_groups), *_in_chunks(in_rounds, others, group)], group
+    )
 
 
 def decay_scores(
@@ -70,7 +72,7 @@ def decay_scores(
             scores[alive] *= factor(similarity(leaders, alive, floor))
         return picks
 
-    def in_crowd(rows: np.ndarray) -> np.ndarray:
+    def in_large_group(rows: np.ndarray) -> np.ndarray:
         lists = _neighbour_lists(similarity, rows, floor)
         waiting = scores[rows]
         picks = np.empty_like(rows)
@@ -82,11 +84,11 @@ def decay_scores(
             waiting[neighbours[unpicked]] *= factor(oks[unpicked])
         return picks
 
-    # With a limit there are few rounds, however large the crowd.
-    crowds, others = (
-        _split_off_crowds(similarity, order, group, floor) if limit == np.inf else ([], order)
+    # With a limit there are few rounds, however large the group.
+    large_groups, others = (
+        _split_off_large_groups(similarity, order, group, floor) if limit == np.inf else ([], order)
     )
-    picks = [*map(in_crowd, crowds), *_in_chunks(in_rounds, others, group)]
+    picks = [*map(in_large_group, large_groups), *_in_chunks(in_rounds, others, group)]
     return _by_group(picks, group), scores
 
 
@@ -94,22 +96,22 @@ def gaussian(decay: float) -> Callable[[np.ndarray], np.ndarray]:
     return lambda oks: np.exp(-(oks**2) / decay)
 
 
-def _split_off_crowds(
+def _split_off_large_groups(
     similarity: PoseSimilarity, order: np.ndarray, group: np.ndarray, floor: float
 ) -> tuple[list[np.ndarray], np.ndarray]:
     """The rows of each large group whose poses are mostly far apart, and all other rows."""
     starts = run_starts(group[order])
     sizes = run_sizes(starts, len(order))
-    crowds = []
+    large_groups = []
     is_other = np.ones(len(order), bool)
     rng = np.random.default_rng(0)
-    for start, size in zip(starts[sizes >= _CROWD], sizes[sizes >= _CROWD]):
+    for start, size in zip(starts[sizes >= _LARGE_GROUP], sizes[sizes >= _LARGE_GROUP]):
         rows = order[start : start + size]
         kept, candidate = rng.choice(rows, (2, _PAIRS_SAMPLED))
         if similarity.may_reach(kept, candidate, floor).mean() <= _DENSE:
-            crowds.append(rows)
+            large_groups.append(rows)
             is_other[start : start + size] = False
-    return crowds, order[is_other]
+    return large_groups, order[is_other]
 
 
 def _neighbour_lists(

@@ -11,7 +11,7 @@ from .ragged import CHUNK, chunks, expand, in_parallel, run_sizes, run_starts
 PairWork = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
 
 # With no more items than this under a key, trying all pairs is quicker than a grid.
-CROWD = 64
+LARGE_GROUP = 64
 _CELLS_PER_ITEM = 6
 PAIRS_PER_CHUNK = CHUNK // 2
 
@@ -34,8 +34,8 @@ class Places(NamedTuple):
         return Places(self.key[rows], self.bounds[:, rows], points)
 
 
-def has_crowd(keys: np.ndarray) -> bool:
-    return _longest_run(keys) > CROWD
+def has_large_group(keys: np.ndarray) -> bool:
+    return _longest_run(keys) > LARGE_GROUP
 
 
 def map_pairs(
@@ -64,7 +64,7 @@ def map_overlapping(
     In a crowd it pairs only the items that share a cell of a grid, so that the cost follows the
     overlaps and not the square of the crowd.
     """
-    if not has_crowd(right.key):
+    if not has_large_group(right.key):
         return map_pairs(work, left.key, right.key, budget)
 
     grid = _Grid.fitted(left, right, side=int(np.sqrt(_longest_run(right.key))))

@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterable, Iterator
 
 import numpy as np
 
-from ..metrics.evaluation import Outcome, evaluate
+from ..metrics.evaluation import Matches, evaluate
 from ..metrics.matching import AT_50, holds_at, match, share_of_thresholds
 from ..metrics.resampling import Resampling
 from ..model.findings import InputError
@@ -116,9 +116,9 @@ def tune(
     for split, images in enumerate(trained_on):
         best[split] = tuner.nudged(best[split], images)
 
-    held_out = tuner.outcome(_pool([best[k].poses for k in range(folds)], fold))
+    held_out = tuner.matches(_pool([best[k].poses for k in range(folds)], fold))
     baseline_nms = NMSSettings.parse(baseline_config['nms'])
-    baseline = tuner.outcome(apply_nms(poses, truth.skeleton.variances, baseline_nms))
+    baseline = tuner.matches(apply_nms(poses, truth.skeleton.variances, baseline_nms))
     resampling = Resampling.of(truth.units)
     low, high = resampling.interval(
         held_out.ap - baseline.ap, resampling.ap(held_out) - resampling.ap(baseline)
@@ -160,7 +160,7 @@ class _Tuner:
             )
         return self.truth.units.folds(_FOLDS)
 
-    def outcome(self, poses: Predictions) -> Outcome:
+    def matches(self, poses: Predictions) -> Matches:
         return evaluate(self.truth, poses).baseline
 
     def trials(
@@ -181,20 +181,20 @@ class _Tuner:
         result = replace(result, position=np.arange(len(result)))
         features = pose_features(poses, kept, result.score, variances)
 
-        plain = self.outcome(result)
+        plain = self.matches(result)
         for split, images in enumerate(splits):
             trial = _Trial(plain.ap_and_ar_on(images)[0], config, result, features)
             yield split, trial
             yield split, self.rescored(trial, plain, images)
 
-    def rescored(self, trial: _Trial, outcome: Outcome, images: np.ndarray) -> _Trial:
-        """With scores that are fitted to the `outcome` of its poses on these images."""
-        hits = share_of_thresholds(outcome.true_positive)
-        judged = share_of_thresholds(outcome.true_positive | outcome.false_positive)
-        seen = images[outcome.predictions.image] & (judged > 0)
+    def rescored(self, trial: _Trial, matches: Matches, images: np.ndarray) -> _Trial:
+        """With scores that are fitted to the `matches` of its poses on these images."""
+        hits = share_of_thresholds(matches.true_positive)
+        judged = share_of_thresholds(matches.true_positive | matches.false_positive)
+        seen = images[matches.predictions.image] & (judged > 0)
         if not 0 < hits[seen].sum() < judged[seen].sum():
             return trial
-        features = trial.features[outcome.predictions.position[seen]]
+        features = trial.features[matches.predictions.position[seen]]
         coefficients = fit_rescorer(features, hits[seen], judged[seen])
         poses = replace(trial.poses, score=rescore(trial.features, coefficients))
         return trial.with_option('rescore', coefficients, poses, self.ap_on(images, poses))
@@ -217,13 +217,13 @@ class _Tuner:
             nudge_terms(found), annotations.points[pairs.annotation] - found.points, tolerance
         )
         poses = nudge(trial.poses, rows)
-        outcome = self.outcome(poses)
-        moved = trial.with_option('nudge', rows, poses, outcome.ap_and_ar_on(images)[0])
-        moved = max(moved, self.rescored(moved, outcome, images), key=lambda each: each.ap)
+        matches = self.matches(poses)
+        moved = trial.with_option('nudge', rows, poses, matches.ap_and_ar_on(images)[0])
+        moved = max(moved, self.rescored(moved, matches, images), key=lambda each: each.ap)
         return moved if moved.ap > trial.ap + _NUDGE_MARGIN else trial
 
     def ap_on(self, images: np.ndarray, poses: Predictions) -> float:
-        return self.outcome(poses).ap_and_ar_on(images)[0]
+        return self.matches(poses).ap_and_ar_on(images)[0]
 
 
 def _pool(by_fold: list[Predictions], fold: np.ndarray) -> Predictions:

@@ -12,7 +12,7 @@ from ..diagnosis.classes import INVERSION, JITTER, MISS
 from ..diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
 from ..model.findings import format_count
 from ..model.ragged import ranks
-from ..results.run import Run
+from ..results.report_content import ReportContent
 from .layout import listed, pixels, shorten
 
 _PLACES = dict(
@@ -55,9 +55,9 @@ _EXPLAINED_BY = dict(
 )
 
 
-def advice_for(run: Run, cause: str) -> str:
-    diagnosis, explaining = run.diagnosis, _EXPLAINED_BY.get(cause, ())
-    if any(each.code in explaining and each.level != 'note' for each in run.findings):
+def advice_for(content: ReportContent, cause: str) -> str:
+    diagnosis, explaining = content.diagnosis, _EXPLAINED_BY.get(cause, ())
+    if any(each.code in explaining and each.level != 'note' for each in content.findings):
         return 'The warning above may account for this. See to it before you change the model.'
     if cause in POINT_CAUSES:
         return _on_keypoints(diagnosis, cause)

@@ -33,9 +33,11 @@ def summarise_audit(audit: Audit) -> Summary:
             row['kind'],
             _keypoints(row),
         ]
-        for row in as_rows({name: cells[:_SHOWN] for name, cells in audit.suspect_table().items()})
+        for row in as_rows(
+            {name: cells[:_SHOWN] for name, cells in audit.suspect_columns().items()}
+        )
     ]
-    places = audit.unlabelled_table()
+    places = audit.unlabelled_columns()
     images = [name or key for name, key in zip(places['file_name'], places['image_id'])]
     unlabelled = f'Objects that may lack a label: {len(images):,}'
     if images:

@@ -7,7 +7,7 @@ from typing import Any, Collection, Iterable
 import numpy as np
 
 from ..diagnosis.causes import CAUSES
-from ..diagnosis.comparison import LOSS_KEYS, Details, Difference, Model
+from ..diagnosis.comparison import LOSS_KEYS, Details, Difference, ModelRuns
 from ..model.findings import format_count, quote_first
 from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
@@ -109,7 +109,7 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
     return Table(['', *(names[i] for i in shown)], rows)
 
 
-def keypoint_table(comparison: Comparison, limit: int | None = None) -> Table:
+def keypoint_difference_table(comparison: Comparison, limit: int | None = None) -> Table:
     """In the skeleton's order, or if there are more than `limit`, the largest changes."""
     differences = comparison.details.keypoints if comparison.details else []
     named = list(zip(comparison.models[0].runs[0].skeleton.names, differences))
@@ -160,7 +160,10 @@ def summarise_comparison(comparison: Comparison) -> Summary:
         [*legend, *warnings_in(comparison.findings)],
         *([model_table(comparison, shown, names)] for shown in across),
         [Paragraph(note(comparison)), *remarks_in(comparison.findings)],
-        [keypoint_table(comparison, _KEYPOINTS_SHOWN), KEYPOINT_NOTE if comparison.details else ''],
+        [
+            keypoint_difference_table(comparison, _KEYPOINTS_SHOWN),
+            KEYPOINT_NOTE if comparison.details else '',
+        ],
         [Paragraph(changes(comparison)), *map(Paragraph, verdicts(comparison, names))],
     ]
 
@@ -238,7 +241,7 @@ def _deltas(figures: dict[str, Difference]) -> dict[str, Any]:
     )
 
 
-def _mean_and_spread(model: Model, key: str, between: str) -> str:
+def _mean_and_spread(model: ModelRuns, key: str, between: str) -> str:
     mean = percent(model.metrics[key])
     if key == 'AP' and len(model.runs) > 1:
         return f'{mean}{between}{percent(model.spread(key))}'
@@ -249,7 +252,7 @@ def _starred(delta: float, is_clear: bool) -> str:
     return signed_percent(delta) + ('*' if is_clear else '')
 
 
-def _interval(model: Model) -> str:
+def _interval(model: ModelRuns) -> str:
     return (
         percent_range(np.nan, np.nan) if model.interval is None else percent_range(*model.interval)
     )

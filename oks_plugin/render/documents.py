@@ -14,13 +14,13 @@ from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
 from ..model.units import Units
 from ..results import tables
-from ..results.run import Run
+from ..results.report_content import ReportContent
 from .tables import as_rows
 
 
-def document(**content: Any) -> dict[str, Any]:
+def document(**fields: Any) -> dict[str, Any]:
     """Versioned content as plain JSON types, with None for what is undefined."""
-    return msgspec.json.decode(to_json({'format_version': FORMAT_VERSION, **content}))
+    return msgspec.json.decode(to_json({'format_version': FORMAT_VERSION, **fields}))
 
 
 def resampling_document(units: Units) -> dict[str, Any]:
@@ -28,16 +28,16 @@ def resampling_document(units: Units) -> dict[str, Any]:
     return dict(by=units.by, units=len(units), **blocks)
 
 
-def run_document(run: Run) -> dict[str, Any]:
-    diagnosis, key = run.diagnosis, run.score_key
-    keypoints, settings, of_ap = tables.keypoint_table(diagnosis), diagnosis.settings, {}
+def report_document(content: ReportContent) -> dict[str, Any]:
+    diagnosis, key = content.diagnosis, content.score_key
+    keypoints, settings, of_ap = tables.keypoint_columns(diagnosis), diagnosis.settings, {}
     if gains := diagnosis.gains:
         keypoints['gain'] = gains.by_keypoint
         of_ap = _of_ap(diagnosis, gains)
     else:
-        settings['scale'] = run.conventions.area
+        settings['scale'] = content.conventions.area
     return document(
-        metrics=run.metrics,
+        metrics=content.metrics,
         verdict=diagnosis.verdict,
         budget=diagnosis.budget,
         offset=_offset(diagnosis),
@@ -46,11 +46,11 @@ def run_document(run: Run) -> dict[str, Any]:
         interval={key: diagnosis.interval, **diagnosis.share_intervals},
         resampling=resampling_document(diagnosis.units),
         keypoints=list(map(_with_counts_nested, as_rows(keypoints))),
-        groups=list(map(_with_counts_nested, as_rows(tables.group_table(diagnosis)))),
+        groups=list(map(_with_counts_nested, as_rows(tables.group_columns(diagnosis)))),
         slices=[_slice(part, key) for part in diagnosis.slices],
         **of_ap,
         settings=settings,
-        findings=run.findings,
+        findings=content.findings,
     )
 
 
@@ -59,12 +59,12 @@ def _offset(diagnosis: Diagnosis) -> dict[str, Any] | None:
     if diagnosis.offset is None:
         return None
     offset = diagnosis.offset
-    content: dict[str, Any] = dict(x=offset.x, y=offset.y, gain=offset.gain)
+    fields: dict[str, Any] = dict(x=offset.x, y=offset.y, gain=offset.gain)
     if offset.measure != diagnosis.measure:
-        content.update(measure=offset.measure)
+        fields.update(measure=offset.measure)
     if offset.grows_with_scale:
-        content.update(grows_with_scale=True)
-    return content
+        fields.update(grows_with_scale=True)
+    return fields
 
 
 def _of_ap(diagnosis: Diagnosis, gains: Gains) -> dict[str, Any]:

@@ -63,11 +63,11 @@ def waterfall(diagnosis: Diagnosis) -> Figure:
 
 
 def precision_recall(gains: Gains, threshold: int) -> Figure:
-    outcomes = {'baseline': gains.evaluation.baseline, **gains.cumulative}
+    by_step = {'baseline': gains.evaluation.baseline, **gains.cumulative}
     figure, axes = canvas(7, 3.7, xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
     before = 0.0
-    for depth, (name, outcome) in enumerate(outcomes.items()):
-        precision = perfect_if_nothing_owed(outcome.curves.mean_precision[threshold])
+    for depth, (name, matches) in enumerate(by_step.items()):
+        precision = perfect_if_nothing_owed(matches.curves.mean_precision[threshold])
         label = (
             f'{name} '
             f'{signed_percent(precision.mean() - before) if depth else percent(precision.mean())}'

@@ -13,7 +13,7 @@ from ..model.findings import format_count
 from ..model.geometry import AREA_PER_BOX
 from ..model.sources import Conventions
 from ..model.units import VIDEO_FIELDS, Units
-from ..results.run import Origin, Run
+from ..results.report_content import Origin, ReportContent
 from .advice import LOST_AT
 from .layout import listed, percent, percent_range, shorten, signed_percent
 
@@ -83,11 +83,11 @@ def describe_origin(origin: Origin) -> str:
     return f'{text}; {origin.recipe}' if origin.recipe else text
 
 
-def facts(run: Run) -> dict[str, str]:
+def facts(content: ReportContent) -> dict[str, str]:
     """What was measured, by topic. A topic with nothing unusual to tell is empty."""
-    diagnosis = run.diagnosis
+    diagnosis = content.diagnosis
     skeleton, settings = diagnosis.skeleton, diagnosis.settings
-    data = contents(diagnosis.annotations, run.conventions)
+    data = contents(diagnosis.annotations, content.conventions)
     if settings.get('iou_type', 'keypoints') != 'keypoints':
         data += f'; protocol {settings["iou_type"]}'
     changed = [
@@ -97,43 +97,43 @@ def facts(run: Run) -> dict[str, str]:
     ]
     return {
         'Data': data,
-        diagnosis.similarity: dict(OKS=_oks, PCK=_pck)[diagnosis.similarity](run),
+        diagnosis.similarity: dict(OKS=_oks, PCK=_pck)[diagnosis.similarity](content),
         'Pairs': skeleton.describe_mirror() if skeleton.mirror_is_inferred else '',
-        'Model': describe_origin(run.origin),
-        'Poses': _poses(run) if run.dropped else '',
+        'Model': describe_origin(content.origin),
+        'Poses': _poses(content) if content.dropped else '',
         'Rule': ', '.join(f'{name} {settings[name]}' for name in changed),
     }
 
 
-def _pck(run: Run) -> str:
-    settings = run.diagnosis.settings
+def _pck(content: ReportContent) -> str:
+    settings = content.diagnosis.settings
     weights = 'every point' if settings['pooled'] else 'every kind of keypoint'
-    radius = f'{settings["threshold"]:g} x {run.conventions.area}'
+    radius = f'{settings["threshold"]:g} x {content.conventions.area}'
     return f'correct within {radius}; {weights} weighs the same'
 
 
-def _oks(run: Run) -> str:
-    skeleton = run.diagnosis.skeleton
+def _oks(content: ReportContent) -> str:
+    skeleton = content.diagnosis.skeleton
     sigmas = ' to '.join(dict.fromkeys(f'{end(skeleton.sigmas):.3g}' for end in (min, max)))
     count = format_count(len(skeleton), 'sigma')
-    return f'{count} ({sigmas}) from {skeleton.source}; area is {_area(run)}'
+    return f'{count} ({sigmas}) from {skeleton.source}; area is {_area(content)}'
 
 
-def _poses(run: Run) -> str:
-    scored = len(run.diagnosis.predictions)
-    dropped = {why: n for why, n in run.dropped.items() if n}
+def _poses(content: ReportContent) -> str:
+    scored = len(content.diagnosis.predictions)
+    dropped = {why: n for why, n in content.dropped.items() if n}
     text = f'{format_count(scored + sum(dropped.values()), "prediction")}, {scored:,} scored'
     if dropped:
         text += '; dropped ' + ', '.join(f'{n:,} {why}' for why, n in dropped.items())
     return text
 
 
-def _area(run: Run) -> str:
-    diagnosis = run.diagnosis
+def _area(content: ReportContent) -> str:
+    diagnosis = content.diagnosis
     if not diagnosis.settings['use_area']:
         return f'{AREA_PER_BOX} x w x h of the box (use_area=False)'
-    if run.conventions.area:
-        return run.conventions.area
+    if content.conventions.area:
+        return content.conventions.area
     ratio = diagnosis.annotations.area_per_box
     text = f'as stated (median {ratio:.2f} x w x h of the box)'
     if abs(ratio - 1) < 0.02:

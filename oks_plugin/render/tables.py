@@ -12,7 +12,7 @@ from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.slices import Slice
 from ..metrics.official import UNDEFINED
 from ..results import tables
-from ..results.run import Run
+from ..results.report_content import ReportContent
 from .layout import NOT_AVAILABLE, Table, number, percent, pixels, shorten
 
 SHARE_HEADERS = ('Good', 'Jitter', 'Invers.', 'Swap', 'Miss')
@@ -22,26 +22,26 @@ def as_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
 
 
-def shows_pixel_error(run: Run) -> bool:
-    return run.conventions.measures_pixels or run.diagnosis.cutoff is not None
+def shows_pixel_error(content: ReportContent) -> bool:
+    return content.conventions.measures_pixels or content.diagnosis.cutoff is not None
 
 
-def official_table(run: Run) -> Table:
+def official_table(content: ReportContent) -> Table:
     cells = {
         key: pixels(value, '.2f')
         if key == 'EPE'
         else _official(value, '.2f' if key == 'NME' else '.1f')
-        for key, value in run.official.items()
+        for key, value in content.official.items()
         if not key.startswith('AP_')
     }
-    if shows_pixel_error(run):
-        cells['Px error'] = pixels(run.diagnosis.pixel_error(), '.2f')
+    if shows_pixel_error(content):
+        cells['Px error'] = pixels(content.diagnosis.pixel_error(), '.2f')
     return Table(list(cells), [list(cells.values())], text_columns=())
 
 
 def budget_table(diagnosis: Diagnosis) -> Table:
     rows = []
-    for row in as_rows(tables.budget_table(diagnosis)):
+    for row in as_rows(tables.budget_columns(diagnosis)):
         cause = row['cause']
         cells = [percent(row['loss']), '', '']
         if cause == 'inversion' and not diagnosis.skeleton.mirror_pairs:
@@ -55,7 +55,7 @@ def budget_table(diagnosis: Diagnosis) -> Table:
 
 
 def keypoint_table(diagnosis: Diagnosis, keypoints: Iterable[int]) -> Table:
-    every = as_rows(tables.keypoint_table(diagnosis))
+    every = as_rows(tables.keypoint_columns(diagnosis))
     has_ks = 'mean_ks' in diagnosis.keypoint_figures
     rows = [
         [
@@ -82,14 +82,14 @@ def group_table(diagnosis: Diagnosis) -> Table:
             percent(row['score']),
             *share_cells(diagnosis, row),
         ]
-        for row in as_rows(tables.group_table(diagnosis))
+        for row in as_rows(tables.group_columns(diagnosis))
     ]
     return Table(['Group', 'Loss', 'Keypoints', diagnosis.measure, *SHARE_HEADERS], rows)
 
 
-def slice_table(run: Run, slices: list[Slice]) -> Table:
+def slice_table(content: ReportContent, slices: list[Slice]) -> Table:
     """Of slices of one kind."""
-    diagnosis, with_pixels = run.diagnosis, shows_pixel_error(run)
+    diagnosis, with_pixels = content.diagnosis, shows_pixel_error(content)
     rows = [
         [
             row['name'],
@@ -99,7 +99,7 @@ def slice_table(run: Run, slices: list[Slice]) -> Table:
             *share_cells(diagnosis, row),
             *([pixels(row['pixel_error'], '.2f')] if with_pixels else []),
         ]
-        for row in as_rows(tables.slice_table(diagnosis, slices))
+        for row in as_rows(tables.slice_columns(diagnosis, slices))
     ]
     headers = [
         shorten(slices[0].kind).capitalize(),

@@ -32,7 +32,7 @@ class Audit:
     found_by: Sequence[str]
     findings: Sequence[Finding]
 
-    def suspect_table(self) -> dict[str, Any]:
+    def suspect_columns(self) -> dict[str, Any]:
         annotations = self.truth.annotations
         suspects = self.suspects
         names = np.array(self.truth.skeleton.names)
@@ -44,7 +44,7 @@ class Audit:
             score=suspects.score,
         )
 
-    def unlabelled_table(self) -> dict[str, Any]:
+    def unlabelled_columns(self) -> dict[str, Any]:
         poses = self.unlabelled
         return dict(
             **self._places(poses.image),

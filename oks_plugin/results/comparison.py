@@ -6,7 +6,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Sequence
 
-from ..diagnosis.comparison import Details, Difference, Model
+from ..diagnosis.comparison import Details, Difference, ModelRuns
 from ..model.findings import Finding
 from ..model.units import Units
 
@@ -20,7 +20,7 @@ class Comparison:
         details: Only if there are two files.
     """
 
-    models: Sequence[Model]
+    models: Sequence[ModelRuns]
     differences: Sequence[dict[str, Difference]]
     details: Details | None
     findings: Sequence[Finding]

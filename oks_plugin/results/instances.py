@@ -13,7 +13,7 @@ from ..diagnosis.lost_at import STAGES
 _LETTERS = np.array([name[0] for name in CLASSES] + ['.'])
 
 
-def instance_table(diagnosis: Diagnosis) -> dict[str, Any]:
+def instance_columns(diagnosis: Diagnosis) -> dict[str, Any]:
     """A cell that does not apply is None."""
     annotations, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
     pairs, catalogue = classes.pairs, annotations.catalogue

@@ -9,12 +9,12 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, UNLABELLED
-from .instances import instance_table, names_at
+from .instances import instance_columns, names_at
 
 Columns = Dict[str, Any]
 
 
-def budget_table(diagnosis: Diagnosis) -> Columns:
+def budget_columns(diagnosis: Diagnosis) -> Columns:
     causes = largest_first(diagnosis.budget)
     counts = diagnosis.cause_counts
     return dict(
@@ -25,14 +25,14 @@ def budget_table(diagnosis: Diagnosis) -> Columns:
     )
 
 
-def keypoint_table(diagnosis: Diagnosis) -> Columns:
+def keypoint_columns(diagnosis: Diagnosis) -> Columns:
     counts = diagnosis.classes.counts_by_keypoint
     columns = dict(name=diagnosis.skeleton.names, loss=diagnosis.keypoint_losses)
     columns.update(_class_counts(counts), median_error=diagnosis.median_error)
     return {**columns, **diagnosis.keypoint_figures}
 
 
-def group_table(diagnosis: Diagnosis) -> Columns:
+def group_columns(diagnosis: Diagnosis) -> Columns:
     groups, counts = diagnosis.groups, diagnosis.classes.counts_by_keypoint
     return dict(
         name=list(groups),
@@ -43,7 +43,7 @@ def group_table(diagnosis: Diagnosis) -> Columns:
     )
 
 
-def slice_table(diagnosis: Diagnosis, slices: list[Any] | None = None) -> Columns:
+def slice_columns(diagnosis: Diagnosis, slices: list[Any] | None = None) -> Columns:
     slices = diagnosis.slices if slices is None else slices
     fields = ('kind', 'name', 'count', 'score', 'recall', 'pixel_error')
     return dict(
@@ -57,7 +57,7 @@ def slice_table(diagnosis: Diagnosis, slices: list[Any] | None = None) -> Column
     )
 
 
-def point_table(diagnosis: Diagnosis) -> Columns:
+def point_columns(diagnosis: Diagnosis) -> Columns:
     """A row for each keypoint that was judged."""
     annotations, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
     pair, keypoint = np.nonzero(classes.label != UNLABELLED)
@@ -82,10 +82,10 @@ def _class_counts(counts: Any) -> Columns:
 
 
 TABLES: dict[str, Callable[[Diagnosis], Columns]] = dict(
-    instances=instance_table,
-    points=point_table,
-    keypoints=keypoint_table,
-    groups=group_table,
-    slices=slice_table,
-    budget=budget_table,
+    instances=instance_columns,
+    points=point_columns,
+    keypoints=keypoint_columns,
+    groups=group_columns,
+    slices=slice_columns,
+    budget=budget_columns,
 )

@@ -38,7 +38,8 @@ class AuditResult(Result):
     def __init__(self, found: Audit) -> None:
         self._audit, self.findings = found, found.findings
         lists = document(
-            suspects=as_rows(found.suspect_table()), unlabelled=as_rows(found.unlabelled_table())
+            suspects=as_rows(found.suspect_columns()),
+            unlabelled=as_rows(found.unlabelled_columns()),
         )
         self.suspects, self.unlabelled = lists['suspects'], lists['unlabelled']
 
@@ -47,7 +48,7 @@ class AuditResult(Result):
 
     def write_csv(self, path: FilePath) -> None:
         """Write a row for each suspect, to work through in a labelling tool."""
-        table = self._audit.suspect_table()
+        table = self._audit.suspect_columns()
         write_file(path, as_csv({**table, 'keypoints': list(map(', '.join, table['keypoints']))}))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:

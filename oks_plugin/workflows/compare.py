@@ -6,7 +6,7 @@ from pathlib import Path
 from statistics import fmean
 from typing import Any, Mapping, Sequence
 
-from ..diagnosis.comparison import Model, compare_in_detail, differences_from_first
+from ..diagnosis.comparison import ModelRuns, compare_in_detail, differences_from_first
 from ..diagnosis.options import Association, ErrorDefinitions, Rule, SwapScale
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
@@ -146,7 +146,7 @@ def compare(
         own = [runs[i] for i in members]
         diagnoses = [run.diagnosis for run in own]
         training_ap = _mean_ap(inputs.training, members) if inputs.training else None
-        models.append(Model(model, diagnoses, [run.metrics for run in own], training_ap))
+        models.append(ModelRuns(model, diagnoses, [run.metrics for run in own], training_ap))
     details = compare_in_detail(models[0].runs[0], models[1].runs[0]) if len(runs) == 2 else None
     photos = inputs.truth.file.photos
     return ComparisonResult(

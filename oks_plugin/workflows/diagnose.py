@@ -16,7 +16,7 @@ from ..model.protocol import IouType
 from ..model.sources import GroundTruth
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
-from ..results.run import Run
+from ..results.report_content import ReportContent
 from .argument_types import (
     AnnotationSource,
     KeypointGroups,
@@ -107,19 +107,19 @@ def diagnose(
     definitions = ErrorDefinitions.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
-    run = evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions)
+    content = evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions)
     if training := inputs.training:
         beside = evaluate_and_diagnose(
             training.truth, training.predictions[0], definitions
         ).diagnosis
         parts = [part for part in parts_by_field(beside.annotations) if part.kind == 'split']
-        run.diagnosis.slices_beside = measure_slices(beside, parts)
-    return Report(run)
+        content.diagnosis.slices_beside = measure_slices(beside, parts)
+    return Report(content)
 
 
 def evaluate_and_diagnose(
     truth: GroundTruth, prepared: PreparedPredictions, definitions: ErrorDefinitions
-) -> Run[OKSDiagnosis]:
+) -> ReportContent[OKSDiagnosis]:
     """The official numbers now, and the diagnosis when it is first asked for."""
     evaluation = evaluate(truth, prepared.poses, RELATED)
     conventions = truth.file.conventions
@@ -128,7 +128,7 @@ def evaluate_and_diagnose(
         'with no keypoint score above 0': evaluation.unconfident,
         f'beyond {truth.protocol.max_dets} an image': len(evaluation.over_limit),
     }
-    return Run(
+    return ReportContent(
         OKSDiagnosis(
             evaluation, truth.units, definitions, prepared.before_nms, conventions.pairs_by_image
         ),

@@ -25,7 +25,7 @@ from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
 from ..model.units import AUTO
-from ..results.run import Origin, Run
+from ..results.report_content import Origin, ReportContent
 from .ground_truth import settle_fields
 from .report import Report
 
@@ -92,7 +92,7 @@ def diagnose_pck(
     )
     conventions = Conventions('arrays', 'the scale')
     return Report(
-        Run(diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, Origin('arrays'))
+        ReportContent(diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, Origin('arrays'))
     )
 
 

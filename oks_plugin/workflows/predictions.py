@@ -20,7 +20,7 @@ from ..model.run_settings import RunSettings
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe
-from ..results.run import Origin
+from ..results.report_content import Origin
 
 
 @dataclass(frozen=True, eq=False)

@@ -12,11 +12,11 @@ from ..formats.files import FilePath, optional_library
 from ..formats.writing import write_file
 from ..metrics.matching import THRESHOLDS
 from ..model.findings import Finding, require_choice
-from ..render.documents import run_document
+from ..render.documents import report_document
 from ..render.exports import as_csv
 from ..render.layout import Summary
-from ..render.log import summarise_run
-from ..results.run import Run
+from ..render.log import summarise_report
+from ..results.report_content import ReportContent
 from ..results.tables import TABLES
 from .result import Result, photo_folder
 
@@ -31,17 +31,17 @@ class Report(Result):
         findings: Warnings and notes about the inputs, each with `level`, `code` and `message`.
     """
 
-    def __init__(self, run: Run) -> None:
-        self._run = run
-        self.budget, self.verdict = run.diagnosis.budget, run.diagnosis.verdict
-        self.counts = run.diagnosis.counts
-        self.findings: Sequence[Finding] = run.findings
+    def __init__(self, content: ReportContent) -> None:
+        self._content = content
+        self.budget, self.verdict = content.diagnosis.budget, content.diagnosis.verdict
+        self.counts = content.diagnosis.counts
+        self.findings: Sequence[Finding] = content.findings
         self.thresholds = THRESHOLDS.round(2)
 
     @cached_property
     def metrics(self) -> dict[str, float]:
         """The metric's keys, without a prefix."""
-        return self._run.metrics
+        return self._content.metrics
 
     @cached_property
     def baseline(self) -> np.ndarray:
@@ -59,13 +59,13 @@ class Report(Result):
         return ap_by_step(self._gains.cumulative)
 
     def to_dict(self) -> dict[str, Any]:
-        return run_document(self._run)
+        return report_document(self._content)
 
     def to_pandas(self, table: str = 'instances') -> Any:
         """A `DataFrame`: 'instances', 'points', 'keypoints', 'groups', 'slices' or 'budget'."""
         require_choice('table', table, TABLES)
         pandas = optional_library('pandas', 'pandas', '`to_pandas`')
-        columns = TABLES[table](self._run.diagnosis)
+        columns = TABLES[table](self._content.diagnosis)
         frame = pandas.DataFrame(
             {
                 name: list(cells) if np.asarray(cells).dtype == object else cells
@@ -82,19 +82,19 @@ class Report(Result):
 
     def write_csv(self, path: FilePath) -> None:
         """Write one row for each instance."""
-        write_file(path, as_csv(TABLES['instances'](self._run.diagnosis)))
+        write_file(path, as_csv(TABLES['instances'](self._content.diagnosis)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write a page that opens offline, and embeds photos if their folder `images` is given."""
-        from ..render.pages import run_page  # Jinja and Pillow are slow to import.
+        from ..render.pages import report_page  # Jinja and Pillow are slow to import.
 
-        write_file(path, run_page(self._run, photo_folder(images), path))
+        write_file(path, report_page(self._content, photo_folder(images), path))
 
     def _summary(self) -> Summary:
-        return summarise_run(self._run)
+        return summarise_report(self._content)
 
     @property
     def _gains(self) -> Gains:
-        if (gains := self._run.diagnosis.gains) is None:
+        if (gains := self._content.diagnosis.gains) is None:
             raise AttributeError('Only a report on AP has values by OKS threshold.')
         return gains

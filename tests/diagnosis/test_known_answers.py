@@ -48,7 +48,7 @@ def test_the_coco_analyze_rule_gives_that_tools_output(data, keep_unconfident):
     for each in results if keep_unconfident else ():
         each['keypoints'][2] += 1
     report = diagnose(data / 'coco538/annotations.json', results, rule='coco-analyze')
-    diagnosis = report._run.diagnosis
+    diagnosis = report._content.diagnosis
 
     pairs, evaluation = diagnosis.classes.pairs, diagnosis.evaluation
     found = zip(

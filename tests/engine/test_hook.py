@@ -241,7 +241,7 @@ def test_a_run_that_cannot_be_served_gets_one_line(metric, reason, log, tmp_path
         (hook, 'find_target'),
         (hook, 'np'),
         (hook, 'collect_results'),
-        (diagnosers, 'pck_run'),
+        (diagnosers, 'diagnose_pck_samples'),
         (hook, 'broadcast_object_list'),
     ],
 )
@@ -253,7 +253,7 @@ def test_a_fault_anywhere_is_a_warning(module, name, log, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    'metric, step', [('PCKAccuracy', 'pck_run'), ('CocoMetric', 'collect_all')]
+    'metric, step', [('PCKAccuracy', 'diagnose_pck_samples'), ('CocoMetric', 'collect_all')]
 )
 def test_a_failed_diagnosis_has_every_key_and_no_number(metric, step, log, monkeypatch):
     def keys():

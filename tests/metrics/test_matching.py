@@ -12,7 +12,7 @@ def test_ap_of_a_hand_worked_oks_matrix():
     evaluation = run_of(truth, results).diagnosis.evaluation
     oks = np.array([[0.8, 0], [0.6, 0.3], [0, 0.9]])
     pairs = Pairs(np.repeat([0, 1, 2], 2), np.tile([1, 0], 3), oks[:, ::-1].ravel())
-    ap = evaluation.outcome(pairs).curves.ap_by_threshold
+    ap = evaluation.matches(pairs).curves.ap_by_threshold
     assert ap[[0, 5, 7, 9]] == pytest.approx([253 / 303, 253 / 303, 17 / 101, 0], abs=1e-12)
 
 

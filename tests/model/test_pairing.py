@@ -64,14 +64,16 @@ def test_the_grid_finds_the_boxes_that_hold_any_of_a_set_of_scattered_points(see
         dict(swap_scale='own'),
     ],
 )
-def test_a_crowd_gives_the_same_report_without_its_shortcuts(monkeypatch, options, swaps_nearby):
+def test_a_dense_scene_gives_the_same_report_without_its_shortcuts(
+    monkeypatch, options, swaps_nearby
+):
     files = simulate(
         0, 2, objects=(80, 90), poses_per_object=(0, 2), zoom=8, swaps_nearby=swaps_nearby
     )
 
     def reports(grid_from, lists_from):
-        monkeypatch.setattr(pairing, 'CROWD', grid_from)
-        monkeypatch.setattr(suppression, '_CROWD', lists_from)
+        monkeypatch.setattr(pairing, 'LARGE_GROUP', grid_from)
+        monkeypatch.setattr(suppression, '_LARGE_GROUP', lists_from)
         monkeypatch.setattr(suppression, '_DENSE', 1)
         diagnosis = diagnose(*files, sigmas=0.06, max_dets=200, **options)
         return diagnosis.to_dict(), audit(*files, sigmas=0.06).to_dict()

@@ -107,7 +107,7 @@ def test_scores_are_held_against_the_poses_quality(score_of_worse, expected):
         points, is_worse = points_of(pose), i < 20
         points[:, :2] += rng.normal(0, 6, (17, 2)) * is_worse
         pose.update(keypoints=points.ravel().tolist(), score=score_of_worse if is_worse else 0.5)
-    assert expected in _on_score(diagnose(truth, results)._run.diagnosis)
+    assert expected in _on_score(diagnose(truth, results)._content.diagnosis)
 
 
 def test_a_diverged_model_is_called_so():

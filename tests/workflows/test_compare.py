@@ -88,7 +88,7 @@ def test_runs_under_one_name_are_judged_against_their_spread(cli, save):
 def test_about_one_table_of_equal_models_in_twenty_claims_a_difference():
     truth, *poses = inputs_of(TRUTH, *map(model, range(100)))
     runs = [OKSDiagnosis(evaluate(truth, each), truth.units, ErrorDefinitions()) for each in poses]
-    models = [comparison.Model('', [run], [dict(AP=run.score)]) for run in runs]
+    models = [comparison.ModelRuns('', [run], [dict(AP=run.score)]) for run in runs]
     rng = np.random.default_rng(0)
     tables = [[models[i] for i in rng.choice(100, 4, replace=False)] for _ in range(400)]
     claims = [any(comparison.ap_difference(t, each).is_clear for each in t[1:]) for t in tables]

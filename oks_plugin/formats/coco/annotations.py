@@ -23,7 +23,7 @@ from ..input_options import InputOptions
 from . import categories, records
 from .fields import as_column, read_fields
 from .number_lists import NumberLists, check_lengths
-from .records import Annotation, Category, Dataset, Image, column
+from .records import Annotation, AnnotationDocument, Category, Image, column
 
 _POLYGONS_SAMPLED = 5_000
 
@@ -80,7 +80,7 @@ def read_annotations(source: Any, options: InputOptions, name: str | None = None
 
 
 def _decode(source: Any, name: str) -> tuple[list[Image], list[Category], list[Annotation]]:
-    dataset = decode(source, Union[Dataset, List[msgspec.Raw]], name)
+    dataset = decode(source, Union[AnnotationDocument, List[msgspec.Raw]], name)
     if isinstance(dataset, list):
         raise InputError(
             f'{name} is a list, like a result file, where an annotation file was expected. '

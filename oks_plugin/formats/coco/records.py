@@ -53,7 +53,7 @@ class Annotation(Pose, gc=False):
     segmentation: msgspec.Raw = ABSENT
 
 
-class Result(Pose, gc=False):
+class ResultRecord(Pose, gc=False):
     score: Union[float, msgspec.UnsetType, None] = msgspec.UNSET
     box: msgspec.Raw = ABSENT  # AlphaPose's name for `bbox`.
     bbox_score: Optional[float] = None
@@ -66,7 +66,7 @@ class Result(Pose, gc=False):
     oks_plugin: Optional[RunSettings] = None
 
 
-class Dataset(msgspec.Struct):
+class AnnotationDocument(msgspec.Struct):
     images: Optional[List[Image]] = None
     categories: Optional[List[Category]] = None
     annotations: Optional[List[Annotation]] = None

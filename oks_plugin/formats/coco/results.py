@@ -23,7 +23,7 @@ from ..input_options import InputOptions
 from ..metainfo import keypoint_names_in
 from ..writing import write_file
 from .number_lists import NumberLists, check_lengths
-from .records import ABSENT, Result, column, keypoint_fields
+from .records import ABSENT, ResultRecord, column, keypoint_fields
 
 _SCORED_PARTS = ('wholebody', *list(WHOLEBODY_PARTS)[1:])
 
@@ -37,7 +37,7 @@ class ResultRecords:
     """
 
     name: str
-    rows: list[Result] | None
+    rows: list[ResultRecord] | None
 
     @classmethod
     def decode(cls, source: Any) -> ResultRecords:
@@ -46,7 +46,7 @@ class ResultRecords:
             return source
         name = source_name(source, PREDICTIONS_IN_MEMORY)
         source = source.dataset.get('annotations') if hasattr(source, 'dataset') else source
-        rows = decode(source, Union[List[Result], Dict[str, msgspec.Raw]], name)
+        rows = decode(source, Union[List[ResultRecord], Dict[str, msgspec.Raw]], name)
         return cls(name, rows if isinstance(rows, list) else None)
 
     @cached_property
@@ -190,7 +190,7 @@ def _in_float32(poses: Predictions) -> Predictions:
 
 
 def _to_arrays(
-    rows: list[Result], triples: np.ndarray, boxes: NumberLists, protocol: Protocol
+    rows: list[ResultRecord], triples: np.ndarray, boxes: NumberLists, protocol: Protocol
 ) -> Predictions:
     def optional(field: str) -> np.ndarray | None:
         return None if getattr(rows[0], field) is None else column(rows, field)

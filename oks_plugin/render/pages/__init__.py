@@ -18,7 +18,7 @@ from ...metrics.matching import AT_75, THRESHOLDS
 from ...results import tables as numbers
 from ...results.audit import Audit
 from ...results.comparison import Comparison, History
-from ...results.run import Run
+from ...results.report_content import ReportContent
 from .. import audit as audited
 from .. import comparison as compared
 from .. import history as trained
@@ -34,21 +34,21 @@ from .photos import Photos
 
 
 @style.context('default')
-def run_page(run: Run, images: Path | None, page: FilePath) -> str:
-    photos = Photos.choose(run.photos, images)
-    diagnosis = run.diagnosis
+def report_page(content: ReportContent, images: Path | None, page: FilePath) -> str:
+    photos = Photos.choose(content.photos, images)
+    diagnosis = content.diagnosis
     is_long = len(diagnosis.skeleton) > LONG_SKELETON
     has_pies = not is_long and diagnosis.classes.counts.any()
     return _render(
         'diagnosis.html',
         title=sentences.title(diagnosis),
         headline=sentences.headline(diagnosis),
-        findings=run.findings,
-        facts=sentences.facts(run),
+        findings=content.findings,
+        facts=sentences.facts(content),
         data=pack(cases.of_diagnosis(diagnosis), photos, page),
         measure=diagnosis.measure,
         verdict=sentences.verdict(diagnosis),
-        advice={cause: advice_for(run, cause) for cause in diagnosis.verdict},
+        advice={cause: advice_for(content, cause) for cause in diagnosis.verdict},
         offset=sentences.offset(diagnosis),
         lost_at=sentences.lost_at(diagnosis),
         budget=[
@@ -57,14 +57,14 @@ def run_page(run: Run, images: Path | None, page: FilePath) -> str:
                 meaning=diagnosis.meaning(row['cause']),
                 unit=CAUSES[row['cause']].counted_in,
             )
-            for row in tables.as_rows(numbers.budget_table(diagnosis))
+            for row in tables.as_rows(numbers.budget_columns(diagnosis))
         ],
-        official=LinkedTable(tables.official_table(run)),
+        official=LinkedTable(tables.official_table(content)),
         groups=links.groups(diagnosis),
         keypoints=links.keypoints(diagnosis),
         is_long=is_long,
         pies=has_pies and plots.as_svg(plots.skeleton_errors(diagnosis)),
-        slices=links.slices(run),
+        slices=links.slices(content),
         oks=_of_ap(diagnosis, diagnosis.gains) if diagnosis.gains else None,
     )
 
@@ -90,7 +90,7 @@ def comparison_page(comparison: Comparison, images: Path | None, page: FilePath)
         keypoint_note=compared.KEYPOINT_NOTE,
         saved=saved,
         largest=max(abs(change) for each in saved for change in each.values()),
-        keypoints=LinkedTable(compared.keypoint_table(comparison)),
+        keypoints=LinkedTable(compared.keypoint_difference_table(comparison)),
         details=details and LinkedTable(compared.overall_table(details)),
     )
 
@@ -149,7 +149,7 @@ def _svgs(figures: Mapping[str, Figure]) -> dict[str, str]:
     return {caption: plots.as_svg(figure) for caption, figure in figures.items()}
 
 
-def _render(template: str, **content: Any) -> str:
+def _render(template: str, **variables: Any) -> str:
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -171,4 +171,4 @@ def _render(template: str, **content: Any) -> str:
         signed_percent=signed_percent,
         modules=modules,
     )
-    return environment.get_template(template).render(content)
+    return environment.get_template(template).render(variables)

@@ -11,7 +11,7 @@ from ...diagnosis.base import Diagnosis
 from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import CLASSES
 from ...diagnosis.gains import STEPS, Gains, ap_by_step
-from ...results.run import Run
+from ...results.report_content import ReportContent
 from .. import tables
 from ..layout import Table, percent, signed_percent
 
@@ -54,17 +54,17 @@ def groups(diagnosis: Diagnosis) -> LinkedTable:
     )
 
 
-def slices(run: Run) -> dict[str, LinkedTable]:
+def slices(content: ReportContent) -> dict[str, LinkedTable]:
     """Those with something in them, by kind, unless it is the only one."""
     found = {}
-    for kind, of_kind in groupby(run.diagnosis.slices, lambda part: part.kind):
+    for kind, of_kind in groupby(content.diagnosis.slices, lambda part: part.kind):
         parts = [part for part in of_kind if part.count]
         if len(parts) > 1:
             # The page has no cases of the rows beside, which come last.
-            own = [part for part in parts if part not in run.diagnosis.slices_beside]
+            own = [part for part in parts if part not in content.diagnosis.slices_beside]
             selections = [dict(by=kind, slice=part.name) for part in own]
             found[kind] = _by_class(
-                tables.slice_table(run, parts),
+                tables.slice_table(content, parts),
                 selections,
                 [p.class_counts for p in parts],
                 first_share=4,

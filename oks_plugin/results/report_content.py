@@ -30,7 +30,7 @@ class Origin:
 
 
 @dataclass(frozen=True, eq=False)
-class Run(Generic[AnyDiagnosis]):
+class ReportContent(Generic[AnyDiagnosis]):
     """One evaluation, ready to be shown.
 
     Attributes:
