@@ -56,7 +56,7 @@ def slices(folder: Path) -> list[Any]:
 
 def pile(folder: Path) -> list[Any]:
     truth, results = simulate(1, 1, objects=(1, 1), poses_per_object=(1, 1))
-    count = int(np.sqrt(limits.MAX_RIVAL_PAIRS))
+    count = int(np.sqrt(limits.MAX_MATCHING_PAIRS))
     label = truth['annotations'][0]
     truth['annotations'] = [{**label, 'id': i} for i in range(count)]
     return as_coco(
@@ -180,7 +180,7 @@ CASES: dict[str, Callable[[Path], list[Any]]] = {
     'limit-instances': partial(
         dense_scene, limits.MAX_INSTANCES_PER_IMAGE, 1, 5000, swaps_nearby=False
     ),
-    'limit-rivals': pile,
+    'limit-pairs': pile,
     'limit-keypoints': keypoints,
     'limit-slices': slices,
     'limit-json': large_json,

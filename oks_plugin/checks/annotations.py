@@ -228,8 +228,8 @@ class AnnotationChecks:
                 [image_id],
             )
 
-        groups, owed = np.unique(annotations.group[~annotations.ignored], return_counts=True)
-        full = np.unique(groups[owed > self.protocol.max_dets] // len(catalogue.category_ids))
+        groups, counts = np.unique(annotations.group[~annotations.ignored], return_counts=True)
+        full = np.unique(groups[counts > self.protocol.max_dets] // len(catalogue.category_ids))
         if len(full):
             yield Finding(
                 'warning',
@@ -237,7 +237,7 @@ class AnnotationChecks:
                 f'There are more annotations than the limit of {self.protocol.max_dets} '
                 f'predictions in {format_count(len(full), "image")} (ids '
                 f'{quote_first(catalogue.image_ids[i] for i in full)}), so even perfect poses lose '
-                f'AP. Set `max_dets={owed.max()}` (--max-dets) or more.',
+                f'AP. Set `max_dets={counts.max()}` (--max-dets) or more.',
                 [catalogue.image_ids[i] for i in full],
             )
 

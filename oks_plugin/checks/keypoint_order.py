@@ -22,8 +22,10 @@ _BLUR = 0.03
 def likely_order(poses: Predictions, annotations: Annotations, skeleton: Skeleton) -> np.ndarray:
     """For each keypoint of the labels, the predicted one that lies on it. Mostly itself."""
     count, unchanged = len(skeleton), np.arange(len(skeleton))
-    rivals = np.bincount(poses.group, minlength=annotations.group.max() + 1)[annotations.group]
-    annotations = annotations.take(np.cumsum(rivals) * count**2 <= _COMPARISONS)
+    poses_in_image = np.bincount(poses.group, minlength=annotations.group.max() + 1)[
+        annotations.group
+    ]
+    annotations = annotations.take(np.cumsum(poses_in_image) * count**2 <= _COMPARISONS)
     if len(annotations) < _FEWEST_INSTANCES:
         return unchanged
     labels, points = annotations.points, poses.points

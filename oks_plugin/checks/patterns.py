@@ -65,10 +65,10 @@ def _fit(poses: Predictions, annotations: Annotations, skeleton: Skeleton) -> fl
 
 
 def _sample(predictions: Predictions, annotations: Annotations) -> tuple[Predictions, Annotations]:
-    owed = ~annotations.ignored
-    groups = np.intersect1d(annotations.group[owed], predictions.group)
+    non_ignored = ~annotations.ignored
+    groups = np.intersect1d(annotations.group[non_ignored], predictions.group)
     groups = groups[evenly(len(groups), _GROUPS_SAMPLED)]
-    rows = np.flatnonzero(owed & np.isin(annotations.group, groups))
+    rows = np.flatnonzero(non_ignored & np.isin(annotations.group, groups))
     sample = annotations.take(rows[rank_in_run(annotations.group[rows]) < _POSES_PER_GROUP])
     poses = predictions.best_in_groups(groups, _POSES_PER_GROUP)
     # `area` may be the very thing that is wrong, so the boxes give the scale.

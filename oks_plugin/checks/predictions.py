@@ -13,7 +13,7 @@ from ..model.annotations import Annotations
 from ..model.findings import Finding, Level, format_count, quote_first
 from ..model.geometry import area_of_bounds
 from ..model.instances import Id
-from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_RIVAL_PAIRS
+from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_MATCHING_PAIRS
 from ..model.predictions import Predictions
 from ..model.ragged import evenly, rank_in_run
 from ..model.skeleton import Skeleton
@@ -85,7 +85,7 @@ def check_predictions(
     ]
 
 
-def check_rivals(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
+def check_matching_pairs(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
     """An error if so many poses compete for the same labels that matching would take hours."""
     groups, counts = np.unique(predictions.group, return_counts=True)
     scored = counts.clip(max=truth.protocol.max_dets)
@@ -100,11 +100,11 @@ def check_rivals(predictions: Predictions, truth: GroundTruth) -> list[Finding]:
             * count
             / len(sample)
         )
-        if pairs > MAX_RIVAL_PAIRS:
+        if pairs > MAX_MATCHING_PAIRS:
             image_id = predictions.catalogue.image_ids[sample.image[0]]
             message = (
-                f'Image {image_id!r} has about {pairs:,.0f} pairs of a pose and a label at '
-                f'OKS 0.5, and the limit is {MAX_RIVAL_PAIRS:,}. Look for repeated labels, and for '
+                f'Image {image_id!r} has about {pairs:,.0f} pairs of a pose and a label at OKS '
+                f'0.5, and the limit is {MAX_MATCHING_PAIRS:,}. Look for repeated labels, and for '
                 'areas or sigmas that are too large, or lower `max_dets`.'
             )
             return [Finding('error', 'too-many-rivals', message, [image_id])]
@@ -129,8 +129,8 @@ def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Findi
 
 
 def _check_coverage(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:
-    catalogue, owed = annotations.catalogue, ~annotations.ignored
-    images = np.unique(annotations.image[owed])
+    catalogue, non_ignored = annotations.catalogue, ~annotations.ignored
+    images = np.unique(annotations.image[non_ignored])
     bare = images[np.bincount(predictions.image, minlength=images.max(initial=0) + 1)[images] == 0]
     ids = [catalogue.image_ids[i] for i in bare]
     if len(bare) > _USUALLY_UNCOVERED * len(images):
@@ -152,7 +152,7 @@ def _check_coverage(predictions: Predictions, annotations: Annotations) -> Itera
 
 
 def _check_categories(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:
-    catalogue, owed = annotations.catalogue, annotations.category[~annotations.ignored]
+    catalogue, labelled_in = annotations.catalogue, annotations.category[~annotations.ignored]
 
     def named(categories: np.ndarray) -> tuple[str, list[Id]]:
         ids = [catalogue.category_ids[i] for i in categories]
@@ -162,7 +162,7 @@ def _check_categories(predictions: Predictions, annotations: Annotations) -> Ite
             ids,
         )
 
-    unpredicted = np.setdiff1d(owed, predictions.category)
+    unpredicted = np.setdiff1d(labelled_in, predictions.category)
     stray = ~np.isin(predictions.category, annotations.category)
     if stray.any() and (len(unpredicted) or stray.mean() > 0.5):
         which, ids = named(np.unique(predictions.category[stray]))
@@ -171,7 +171,8 @@ def _check_categories(predictions: Predictions, annotations: Annotations) -> Ite
             'category-unlabelled',
             f'The category of {format_count(stray.sum(), "prediction")} is {which}, which has no '
             'annotation, so they find nobody. Some exports list a placeholder category first, '
-            f'which shifts the ids. The labels are in {named(np.unique(owed))[0]}: use those ids.',
+            f'which shifts the ids. The labels are in {named(np.unique(labelled_in))[0]}: use '
+            'those ids.',
             ids,
         )
     if len(unpredicted):

@@ -38,13 +38,13 @@ class Roles:
 
     @classmethod
     def of(cls, evaluation: Evaluation, associated: RowPairs) -> Roles:
-        owed, pairs = evaluation.baseline.owed, evaluation.pairs
-        related = pairs.take(owed[pairs.annotation] & (pairs.oks >= RELATED))
+        non_ignored, pairs = evaluation.baseline.non_ignored, evaluation.pairs
+        related = pairs.take(non_ignored[pairs.annotation] & (pairs.oks >= RELATED))
         best = related.take(first_best(related.oks, run_starts(related.prediction)))
         nearest = np.full(len(evaluation.predictions), -1)
         nearest[best.prediction] = best.annotation
         nearest[associated.prediction] = associated.annotation
-        duplicate, undetected = nearest >= 0, owed.copy()
+        duplicate, undetected = nearest >= 0, non_ignored.copy()
         duplicate[associated.prediction] = undetected[associated.annotation] = False
         return cls(duplicate, nearest < 0, undetected, nearest)
 
@@ -131,7 +131,7 @@ def _fixed(evaluation: Evaluation, roles: Roles) -> list[np.ndarray]:
     unassociated = roles.duplicate | roles.background
     pairs = pairs.take(unassociated[pairs.prediction] & (pairs.oks >= THRESHOLDS[0]))
     level = np.searchsorted(THRESHOLDS, pairs.oks, 'right')
-    preference = pairs.oks + evaluation.baseline.owed[pairs.annotation]
+    preference = pairs.oks + evaluation.baseline.non_ignored[pairs.annotation]
     claim = np.zeros_like(level)
     first_choice = first_best(preference, run_starts(pairs.prediction))
     claim[first_choice] = level[first_choice] * ~annotations.crowd[pairs.annotation[first_choice]]

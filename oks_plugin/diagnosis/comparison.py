@@ -12,7 +12,7 @@ from ..metrics.matching import AT_75, holds_at
 from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
 from .causes import CAUSES
 from .classes import CLASSES, UNLABELLED
-from .gains import perfect_if_nothing_owed
+from .gains import perfect_without_positives
 from .oks import OKSDiagnosis
 
 LOSS_KEYS = [f'loss_{cause}' for cause in CAUSES]
@@ -189,7 +189,7 @@ def keypoint_differences(a: OKSDiagnosis, b: OKSDiagnosis) -> list[Difference]:
 
 def _resampled_figures(run: OKSDiagnosis) -> dict[str, np.ndarray]:
     gains = {
-        f'gain_{step}': perfect_if_nothing_owed(run.resampling.ap(matches)) - run.resampled_score
+        f'gain_{step}': perfect_without_positives(run.resampling.ap(matches)) - run.resampled_score
         for step, matches in run.gains.alone.items()
     }
     return {**dict(zip(CLASSES, run.resampled_shares.T)), **gains}

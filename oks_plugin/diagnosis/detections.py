@@ -30,7 +30,7 @@ class DetectionErrors:
     def ignore(self, step: str, matches: Matches) -> Matches:
         """The outcome without one kind of error. None of them took part in a match."""
         if step == 'undetected':
-            return replace(matches, owed=matches.owed & ~self.undetected)
+            return replace(matches, non_ignored=matches.non_ignored & ~self.undetected)
         forgiven = self.duplicate if step == 'duplicate' else self.background
         return replace(matches, false_positive=matches.false_positive & ~forgiven)
 
@@ -43,9 +43,9 @@ def find_detection_errors(matches: Matches, pairs: Pairs) -> DetectionErrors:
     # Had any annotation that it reaches been free, the prediction would have taken it.
     duplicate = matches.false_positive & thresholds_reached(highest)
 
-    related = pairs.take((pairs.oks >= RELATED) & matches.owed[pairs.annotation])
+    related = pairs.take((pairs.oks >= RELATED) & matches.non_ignored[pairs.annotation])
     background = matches.false_positive & ~duplicate
     background[related.prediction] = 0
-    undetected = matches.owed.copy()
+    undetected = matches.non_ignored.copy()
     undetected[related.annotation] = False
     return DetectionErrors(duplicate, background, undetected)

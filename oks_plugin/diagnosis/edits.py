@@ -63,14 +63,14 @@ class Edits:
             self.present[deleted] = np.flatnonzero(present[is_slot])
             self.rank[deleted] = rank[is_slot[present]]
 
-        owed = baseline.owed & images[annotations.image]
-        self.owed = [
+        non_ignored = baseline.non_ignored & images[annotations.image]
+        self.non_ignored = [
             np.bincount(
                 annotations.category[left], minlength=len(annotations.catalogue.category_ids)
             )
-            for left in (owed, owed & ~roles.undetected)
+            for left in (non_ignored, non_ignored & ~roles.undetected)
         ]
-        self.counts = baseline.owed[pairs.annotation]
+        self.counts = baseline.non_ignored[pairs.annotation]
         self.seat = match_targets(pairs.annotation, annotations.crowd)
         self.duplicate, self.background = roles.duplicate[pairs.pose], roles.background[pairs.pose]
         self.undetected = roles.undetected[pairs.annotation]
@@ -111,7 +111,11 @@ class Edits:
             hit = bits[0].take(present)
             ignored = ((bits[1] | self.never_false) ^ bits[0]).take(present)
             return Peaks.of_matches(
-                hit, ignored, self.rank[deleted], self.category.take(present), len(self.owed[0])
+                hit,
+                ignored,
+                self.rank[deleted],
+                self.category.take(present),
+                len(self.non_ignored[0]),
             )
 
         tier = self.tier[rows]
@@ -126,10 +130,10 @@ class Edits:
             with_all = match(near_undetected)
             with_detected = match(near_undetected[~self.undetected[near_undetected]])
             peaks = peaks_of(settled | with_all, deleted)
-            yield peaks.ap(self.owed[False])
+            yield peaks.ap(self.non_ignored[False])
             if not np.array_equal(with_all, with_detected):
                 peaks = peaks_of(settled | with_detected, deleted)
-            yield peaks.ap(self.owed[True])
+            yield peaks.ap(self.non_ignored[True])
 
     def _slots_dealt_by(self, oks: np.ndarray) -> np.ndarray:
         """Each pair's slot once the associated poses have shared out theirs, best first."""

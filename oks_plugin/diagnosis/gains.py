@@ -99,7 +99,7 @@ class Gains:
 
     @property
     def remainder(self) -> float:
-        return 1 - float(perfect_if_nothing_owed(self.cumulative[STEPS[-1]].curves.ap))
+        return 1 - float(perfect_without_positives(self.cumulative[STEPS[-1]].curves.ap))
 
     def _corrected(self, labels: list[list[int]], oracle_after: list[int]) -> dict[str, Matches]:
         evaluation, corrections = self.evaluation, self._corrections
@@ -115,9 +115,9 @@ class Gains:
 def ap_by_step(by_step: dict[str, Matches]) -> dict[str, np.ndarray]:
     """By threshold."""
     curves = in_parallel(lambda matches: matches.curves, by_step.values())
-    return {step: perfect_if_nothing_owed(c.ap_by_threshold) for step, c in zip(by_step, curves)}
+    return {step: perfect_without_positives(c.ap_by_threshold) for step, c in zip(by_step, curves)}
 
 
-def perfect_if_nothing_owed(values: np.ndarray | float) -> np.ndarray:
+def perfect_without_positives(values: np.ndarray | float) -> np.ndarray:
     """With every annotation undetected and then ignored, there is nothing left to lose."""
     return np.nan_to_num(np.asarray(values), nan=1.0)

@@ -30,8 +30,8 @@ class Matches:
         order: The predictions by category and falling score.
         true_positive: For each prediction.
         false_positive: For each prediction. Where it is neither, it is ignored.
-        owed: Whether each annotation has to be found.
-        found: For each annotation that is owed.
+        non_ignored: Whether each annotation has to be found. Their number is the positives.
+        found: For each annotation, the thresholds at which it is matched. 0 if it is ignored.
     """
 
     annotations: Annotations
@@ -39,7 +39,7 @@ class Matches:
     order: np.ndarray
     true_positive: np.ndarray
     false_positive: np.ndarray
-    owed: np.ndarray
+    non_ignored: np.ndarray
     found: np.ndarray
 
     def ranking(self, rows: np.ndarray, weight_index: np.ndarray | None = None) -> Ranking:
@@ -51,16 +51,18 @@ class Matches:
             weight_index,
         )
 
-    def owed_by_category(self, image_weights: np.ndarray | None = None) -> np.ndarray:
+    def positives_by_category(self, image_weights: np.ndarray | None = None) -> np.ndarray:
         annotations = self.annotations
         weights = (
-            self.owed if image_weights is None else self.owed * image_weights[annotations.image]
+            self.non_ignored
+            if image_weights is None
+            else self.non_ignored * image_weights[annotations.image]
         )
         return np.bincount(annotations.category, weights, len(annotations.catalogue.category_ids))
 
     @cached_property
     def curves(self) -> Curves:
-        return self.ranking(self.order).curves(self.owed_by_category())
+        return self.ranking(self.order).curves(self.positives_by_category())
 
     @cached_property
     def ap(self) -> float:
@@ -68,23 +70,25 @@ class Matches:
         return self.ap_and_ar_on(None)[0]
 
     def ap_and_ar_on(self, images: np.ndarray | None) -> tuple[float, float]:
-        """On the images that a mask selects, or on all. NaN if nothing is owed there."""
+        """On the images that a mask selects, or on all. NaN without any positive there."""
         poses = self.predictions
         rows = self.order if images is None else self.order[images[poses.image[self.order]]]
         rank = rank_in_run(poses.category[rows]) + 1
         matching = np.flatnonzero(self.false_positive[rows] != EVERY_THRESHOLD)
-        rows, owed = rows[matching], self.owed_by_category(images)
+        rows, positives = rows[matching], self.positives_by_category(images)
         hit, category = self.true_positive[rows], poses.category[rows]
         ignored = EVERY_THRESHOLD ^ (hit | self.false_positive[rows])
-        found = np.bincount(category, share_of_thresholds(hit), len(owed))
-        recall = np.mean(found[owed > 0] / owed[owed > 0]) if owed.any() else np.nan
-        peaks = Peaks.of_matches(hit, ignored, rank[matching], category, len(owed))
-        return peaks.ap(owed), float(recall)
+        found = np.bincount(category, share_of_thresholds(hit), len(positives))
+        recall = (
+            np.mean(found[positives > 0] / positives[positives > 0]) if positives.any() else np.nan
+        )
+        peaks = Peaks.of_matches(hit, ignored, rank[matching], category, len(positives))
+        return peaks.ap(positives), float(recall)
 
     def curves_on(self, images: np.ndarray) -> Curves:
         """The curves on the images that a mask selects."""
         rows = self.order[images[self.predictions.image[self.order]]]
-        return self.ranking(rows).curves(self.owed_by_category(images))
+        return self.ranking(rows).curves(self.positives_by_category(images))
 
 
 class Evaluation:
@@ -148,19 +152,19 @@ class Evaluation:
         """Match: as given, or with other similarities, other scores or more annotations ignored."""
         annotations, predictions = self.annotations, self.predictions
         pairs = self.pairs if pairs is None else pairs
-        owed = ~annotations.ignored & ~_outside(annotations.area, areas)
+        non_ignored = ~annotations.ignored & ~_outside(annotations.area, areas)
         if ignored is not None:
-            owed &= ~ignored
-        order, turn = self._order, None
+            non_ignored &= ~ignored
+        order, rank = self._order, None
         if scores is not None:
             predictions = replace(predictions, score=scores)
             order = self._order_by(scores)
-            turn = np.argsort(order)
+            rank = np.argsort(order)
 
-        matched = match(pairs, ~owed, annotations.crowd, turn=turn)
+        matched = match(pairs, ~non_ignored, annotations.crowd, rank=rank)
         rows = np.flatnonzero(matched != 0)
         prediction, annotation = pairs.prediction[rows], pairs.annotation[rows]
-        hits = matched[rows] * owed[annotation]
+        hits = matched[rows] * non_ignored[annotation]
         unmatched = EVERY_THRESHOLD ^ _union(prediction, matched[rows], len(predictions))
         return Matches(
             annotations,
@@ -168,7 +172,7 @@ class Evaluation:
             order,
             true_positive=_union(prediction, hits, len(predictions)),
             false_positive=unmatched * ~_outside(self.predicted_area, areas),
-            owed=owed,
+            non_ignored=non_ignored,
             found=_union(annotation, hits, len(annotations)),
         )
 

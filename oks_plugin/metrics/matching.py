@@ -36,29 +36,29 @@ def match(
     ignored: np.ndarray,
     crowd: np.ndarray,
     thresholds: np.ndarray = THRESHOLDS,
-    turn: np.ndarray | None = None,
+    rank: np.ndarray | None = None,
 ) -> np.ndarray:
     """The thresholds at which each pair is a match.
 
-    Predictions choose in `turn`, by default in row order. Each takes the free annotation of
+    Predictions choose by `rank`, by default in row order. Each takes the free annotation of
     highest OKS, the later one of equals, and an ignored one only if there is no other.
     """
     rows = np.flatnonzero(pairs.oks >= thresholds[0])
     near = pairs.take(rows)
-    chooser = near.prediction if turn is None else turn[near.prediction]
+    chooser = near.prediction if rank is None else rank[near.prediction]
     # Complex numbers sort by both parts in one pass, which is quick on nearly sorted keys.
     preference = np.argsort(2 * chooser + ignored[near.annotation] - 1j * near.oks, kind='stable')
     near = near.take(preference)
 
-    seat = match_targets(near.annotation, crowd)
+    target = match_targets(near.annotation, crowd)
     matched = np.zeros(len(pairs), BITS)
     reached = thresholds_reached(near.oks, thresholds)
-    matched[rows[preference]] = accept_in_order(near.prediction, seat, reached)
+    matched[rows[preference]] = accept_in_order(near.prediction, target, reached)
     return matched
 
 
 def match_targets(annotation: np.ndarray, crowd: np.ndarray) -> np.ndarray:
-    """What each pair competes for. A crowd is never used up, so its pairs get a seat each."""
+    """What each pair competes for. A crowd is never used up, so each of its pairs gets its own."""
     return np.where(crowd[annotation], len(crowd) + np.arange(len(annotation)), annotation)
 
 

@@ -71,13 +71,13 @@ class Peaks:
         true = peaks + 1 - hits_before[curve]
         return cls.of(curve, true, true + false[peaks] + matches_before[curve] - 1)
 
-    def ap(self, owed: np.ndarray) -> float:
+    def ap(self, positives: np.ndarray) -> float:
         """Each peak stands for the recall points that it is first to reach. NaN if none is owed."""
-        if not owed.any():
+        if not positives.any():
             return np.nan
-        recall = self.true / np.tile(np.maximum(owed, 1), len(THRESHOLDS))[self.curve]
+        recall = self.true / np.tile(np.maximum(positives, 1), len(THRESHOLDS))[self.curve]
         nearest = np.rint(recall * (len(RECALLS) - 1)).astype(np.intp)
         points = nearest + (recall >= RECALLS.take(nearest))
         points[1:] -= points[:-1] * (self.curve[1:] == self.curve[:-1])
-        count = np.count_nonzero(owed) * len(THRESHOLDS) * len(RECALLS)
+        count = np.count_nonzero(positives) * len(THRESHOLDS) * len(RECALLS)
         return float((self.best * points).sum()) / count

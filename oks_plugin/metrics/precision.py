@@ -102,35 +102,35 @@ class Ranking:
         self._sometimes_before_peak = sometimes_before[peaks]
         self._peaks_before_curve = np.searchsorted(peaks, self._hits_before_curve)
 
-    def curves(self, owed: np.ndarray, weights: np.ndarray | None = None) -> Curves:
+    def curves(self, positives: np.ndarray, weights: np.ndarray | None = None) -> Curves:
         """The curves, given the annotations owed in each category and any weights."""
-        categories = np.flatnonzero(owed)
+        categories = np.flatnonzero(positives)
         if not len(categories):
             unknown = np.full((len(THRESHOLDS), 1, len(RECALLS)), np.nan)
             return Curves(categories, unknown, unknown[..., 0])
-        curves = (len(owed) * np.arange(len(THRESHOLDS))[:, None] + categories).ravel()
-        owed = owed[categories]
+        curves = (len(positives) * np.arange(len(THRESHOLDS))[:, None] + categories).ravel()
+        positives = positives[categories]
         hits_before, hits_at_peak, true, false = self._peaks(weights)
         at_peak = np.append(true / (true + false + EPSILON), 0)
 
         # The precision at a recall point is the best at any peak from there to the curve's end.
-        needed = hits_before[curves, None] + np.tile(_hits_needed(owed), (len(THRESHOLDS), 1))
+        needed = hits_before[curves, None] + np.tile(_hits_needed(positives), (len(THRESHOLDS), 1))
         first, stop = (self._peaks_before_curve[at, None] for at in (curves, curves + 1))
         reached = np.minimum(np.maximum(np.searchsorted(hits_at_peak, needed), first), stop)
         best = np.maximum.reduceat(at_peak, reached.ravel()).reshape(reached.shape)
         precision = np.maximum.accumulate((best * (reached < stop))[:, ::-1], axis=1)[:, ::-1]
 
-        shape = (len(THRESHOLDS), len(owed))
-        recall = np.diff(hits_before)[curves].reshape(shape) / owed
+        shape = (len(THRESHOLDS), len(positives))
+        recall = np.diff(hits_before)[curves].reshape(shape) / positives
         return Curves(categories, precision.reshape(*shape, len(RECALLS)), recall)
 
-    def ap(self, owed: np.ndarray, weights: np.ndarray | None = None) -> float:
+    def ap(self, positives: np.ndarray, weights: np.ndarray | None = None) -> float:
         """The mean of `curves`, without drawing them."""
         _, _, true, false = self._peaks(weights)
         curve = np.repeat(
             np.arange(len(self._peaks_before_curve) - 1), np.diff(self._peaks_before_curve)
         )
-        return Peaks.of(curve, true, true + false + EPSILON).ap(owed)
+        return Peaks.of(curve, true, true + false + EPSILON).ap(positives)
 
     def _peaks(self, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
         """All hits before each curve and up to each peak; and its own curve's, true and false."""
@@ -164,8 +164,8 @@ def _running_sum(values: np.ndarray) -> np.ndarray:
     return sums
 
 
-def _hits_needed(owed: np.ndarray) -> np.ndarray:
+def _hits_needed(positives: np.ndarray) -> np.ndarray:
     """The fewest hits for each recall point, by the reference's floating-point comparison."""
-    total = owed[:, None]
+    total = positives[:, None]
     nearest = np.rint(RECALLS * total).astype(np.intp)
     return nearest + (nearest / total < RECALLS)

@@ -76,7 +76,7 @@ class Resampling:
         return degrees_of_freedom(self._by_part(image, counts))
 
     def ap(self, matches: Matches) -> np.ndarray:
-        """The AP of each resample, NaN for one in which no annotation is owed."""
+        """The AP of each resample, NaN for one without any positive."""
         most = int(self.draws.max())
         rows, layer = _rows_with_ties_unrolled(matches, most)
         part = self.part[matches.predictions.image[rows]]
@@ -87,7 +87,7 @@ class Resampling:
             values = []
             for draw in draws:
                 weights = np.concatenate([draw, (draw > copies).ravel()], dtype=np.intp)
-                values.append(ranking.ap(matches.owed_by_category(draw[self.part]), weights))
+                values.append(ranking.ap(matches.positives_by_category(draw[self.part]), weights))
             return values
 
         # Threads pay only once the arrays are long enough to keep them out of each other's way.

@@ -76,9 +76,9 @@ def decay_scores(
         lists = _neighbour_lists(similarity, rows, floor)
         waiting = scores[rows]
         picks = np.empty_like(rows)
-        for turn in range(len(rows)):
+        for rank in range(len(rows)):
             best = int(waiting.argmax())
-            picks[turn], scores[rows[best]], waiting[best] = rows[best], waiting[best], -np.inf
+            picks[rank], scores[rows[best]], waiting[best] = rows[best], waiting[best], -np.inf
             neighbours, oks = lists[best]
             unpicked = waiting[neighbours] > -np.inf
             waiting[neighbours[unpicked]] *= factor(oks[unpicked])

@@ -32,7 +32,7 @@ class Annotations(Instances):
         visibility: COCO's `v`. A keypoint is labelled where it is above 0.
         area: The scale of OKS, after `use_area` has been applied.
         crowd: Whether any number of predictions may match it.
-        ignored: Whether it is neither owed nor rewarded.
+        ignored: Whether a match with it, or the lack of one, counts for nothing.
         names: Of the keypoints, if they came with the arrays.
         fields: The user's own fields to slice by: text for each annotation, or None.
     """

@@ -6,7 +6,7 @@ MAX_KEYPOINTS = 2_000
 MAX_INSTANCES_PER_IMAGE = 5_000
 MAX_SLICES = 1_000
 # Pairs of a pose and a label at OKS 0.5, in an image where more than 100 poses are scored.
-MAX_RIVAL_PAIRS = 50_000
+MAX_MATCHING_PAIRS = 50_000
 # What a byte costs in time and memory depends on the format.
 MAX_BYTES = dict(
     json=1_000_000_000, binary=500_000_000, csv=100_000_000, image=20_000_000, yaml=1_000_000

@@ -39,10 +39,10 @@ def pose_features(
     def per_pose(values: np.ndarray | None = None) -> np.ndarray:
         return np.bincount(pose, values, len(kept))
 
-    turn = np.full(len(poses), len(kept))
-    turn[kept] = np.arange(len(kept))
+    rank = np.full(len(poses), len(kept))
+    rank[kept] = np.arange(len(kept))
     outranked = np.zeros(len(kept))
-    np.maximum.at(outranked, pose, oks * (turn[other] < pose))
+    np.maximum.at(outranked, pose, oks * (rank[other] < pose))
     features = dict(
         bias=np.ones(len(kept)),
         score=scores,

@@ -16,7 +16,7 @@ from matplotlib.patches import Patch, Wedge
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, to_shares
-from ..diagnosis.gains import Gains, perfect_if_nothing_owed
+from ..diagnosis.gains import Gains, perfect_without_positives
 from ..metrics.peaks import RECALLS
 from ..model.annotations import Annotations
 from ..results.comparison import History
@@ -67,7 +67,7 @@ def precision_recall(gains: Gains, threshold: int) -> Figure:
     figure, axes = canvas(7, 3.7, xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
     before = 0.0
     for depth, (name, matches) in enumerate(by_step.items()):
-        precision = perfect_if_nothing_owed(matches.curves.mean_precision[threshold])
+        precision = perfect_without_positives(matches.curves.mean_precision[threshold])
         label = (
             f'{name} '
             f'{signed_percent(precision.mean() - before) if depth else percent(precision.mean())}'

@@ -59,7 +59,7 @@ class PreparedPredictions:
             return self  # That there are none is told already.
         return self.with_findings(
             prediction_checks.check_predictions(self.poses, truth.annotations, truth.skeleton)
-            + prediction_checks.check_rivals(self.poses, truth)
+            + prediction_checks.check_matching_pairs(self.poses, truth)
         )
 
     def with_findings(self, findings: list[Finding]) -> PreparedPredictions:

@@ -25,12 +25,12 @@ def oks(pose, truth):
     return np.mean([ks(offsets[k], k, truth['area']) for k in np.flatnonzero(labelled)])
 
 
-def rivals(record, records):
+def in_same_group(record, records):
     place = record['image_id'], record['category_id']
     return [each for each in records if (each['image_id'], each['category_id']) == place]
 
 
-def owed(annotations):
+def non_ignored(annotations):
     return [each for each in annotations if each['num_keypoints'] and not each['iscrowd']]
 
 
@@ -68,13 +68,13 @@ def moves(annotations, results, association, swap_scale):
     for i, pose in enumerate(results):
         near = [
             (oks(pose, a), a['id'], a)
-            for a in rivals(pose, owed(annotations))
+            for a in in_same_group(pose, non_ignored(annotations))
             if a['id'] not in taken
         ]
         if near and max(near)[0] >= 0.1:
             truth = max(near)[2]
             taken.add(truth['id'] if association == 'greedy' else None)
-            others = [each for each in rivals(pose, annotations) if each is not truth]
+            others = [each for each in in_same_group(pose, annotations) if each is not truth]
             for k in np.flatnonzero(points(truth)[:, 2]):
                 yield (i, k, *judge(points(pose)[k, :2], k, truth, others, swap_scale))
 
@@ -88,13 +88,16 @@ def moved(results, chosen):
 
 def with_oracle_scores(annotations, results):
     waiting = [
-        {**pose, 'score': max([oks(pose, a) for a in rivals(pose, owed(annotations))], default=0)}
+        {
+            **pose,
+            'score': max([oks(pose, a) for a in in_same_group(pose, non_ignored(annotations))], default=0),
+        }
         for pose in results
     ]
     done = []
     while waiting:
         done.append(waiting.pop(int(np.argmax([pose['score'] for pose in waiting]))))
-        for pose in rivals(done[-1], waiting):
+        for pose in in_same_group(done[-1], waiting):
             area = np.mean(
                 [np.ptp(points(each)[:, :2], axis=0).prod() for each in (pose, done[-1])]
             )
@@ -104,8 +107,8 @@ def with_oracle_scores(annotations, results):
 
 def without_detection_errors(truth, results, steps):
     """AP by threshold, with the false positives removed and the undetected ignored."""
-    evaluation, annotations = xtcocotools(truth, results), owed(truth['annotations'])
-    related = [(p, a['id']) for p in results for a in rivals(p, annotations) if oks(p, a) >= 0.1]
+    evaluation, annotations = xtcocotools(truth, results), non_ignored(truth['annotations'])
+    related = [(p, a['id']) for p in results for a in in_same_group(p, annotations) if oks(p, a) >= 0.1]
     if 'undetected' in steps:
         detected = {id for _, id in related}
         kept = [a for a in truth['annotations'] if a['id'] in detected or a not in annotations]

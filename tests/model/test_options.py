@@ -73,7 +73,7 @@ def make(kind, **given):
 
 
 def use(kind, name, value, ann_file):
-    """Gives the option to a public door that takes it, and returns the numbers."""
+    """Gives the option to a public function or class that takes it, and returns the numbers."""
     options = {name: value}
     if kind.__name__ == 'NMSSettings':
         return diagnose(TRUTH, RESULTS, nms=OKSNMS(**options)).metrics
@@ -124,10 +124,10 @@ def test_odd_values(kind, name, save, log):
             assert str(error).endswith('.')
 
 
-def test_every_argument_of_a_door_is_declared():
+def test_every_argument_of_a_public_callable_is_declared():
     declared = {name for _, name in EVERY}
-    for door in (OKSDiagnosisMetric, DiagnosisHook, OKSNMS, diagnose):
-        assert set(inspect.signature(door).parameters) - declared <= {
+    for entry in (OKSDiagnosisMetric, DiagnosisHook, OKSNMS, diagnose):
+        assert set(inspect.signature(entry).parameters) - declared <= {
             'annotations',
             'predictions',
             'diagnosis',

@@ -12,10 +12,10 @@ from ...model.annotations import Annotations
 from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
 from .elsewhere import RULE_ALONE, elsewhere_odds
+from .evidence import ModelEvidence
 from .sides import exchange_odds, limb_exchanges
 from .strays import stray_odds
 from .unclaimed import Unclaimed
-from .witness import Witness
 
 KINDS = ('mirrored', 'limbs exchanged', 'misplaced keypoint', 'on another object')
 _MIRRORED, _LIMBS, _MISPLACED, _ELSEWHERE = range(len(KINDS))
@@ -59,17 +59,17 @@ def rank_suspects(
     annotations = annotations.take(rows)
     labels = annotations.points / np.sqrt(annotations.area)[:, None]
     learns = len(rows) >= FEWEST_TO_LEARN
-    witnesses = [Witness.hear(poses, annotations, skeleton) for poses in models]
+    evidence = [ModelEvidence.gather(poses, annotations, skeleton) for poses in models]
     limbs, count = infer_limbs(skeleton, annotations), len(skeleton)
 
     odds = np.full((len(KINDS), len(rows)), -np.inf)
     concerned = np.zeros((len(KINDS), *labels.shape), bool)
     for fault, (exchanges, usual) in _exchanges_by_kind(skeleton, limbs).items():
         if len(exchanges):
-            each = exchange_odds(labels, exchanges, witnesses, skeleton, limbs, learns)
+            each = exchange_odds(labels, exchanges, evidence, skeleton, limbs, learns)
             odds[fault] = _pooled_odds(each, usual)
             concerned[fault] = exchanges[(each + np.log(usual)).argmax(axis=1)]
-    each = stray_odds(annotations, labels, witnesses, skeleton, learns)
+    each = stray_odds(annotations, labels, evidence, skeleton, learns)
     odds[_MISPLACED] = _pooled_odds(each, np.ones(count))
     concerned[_MISPLACED] = np.arange(count) == each.argmax(axis=1)[:, None]
     odds[_ELSEWHERE] = elsewhere_odds(annotations, labels, unclaimed.poses)
@@ -82,7 +82,7 @@ def rank_suspects(
     score = np.where(kind == _ELSEWHERE, odds[_ELSEWHERE], of_any_kind) + _PRIOR
     order = np.argsort(-score, kind='stable')
     keypoints = concerned[kind, np.arange(len(rows))] & annotations.labelled
-    pose = np.stack([witness.pose[:, 0] for witness in witnesses], axis=1)
+    pose = np.stack([model.pose[:, 0] for model in evidence], axis=1)
     return Suspects(*(each[order] for each in (rows, kind, keypoints, score, pose)))
 
 

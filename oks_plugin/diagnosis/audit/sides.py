@@ -1,7 +1,7 @@
 """Labels with left and right exchanged: throughout, or in one pair of limbs.
 
 Nearly all labels are right, so each is an example of what an exchange makes worse. A logistic model
-learns that from the models' word and from the labels' own shape, and then gives the odds that an
+learns that from the models' poses and from the labels' own shape, and then gives the odds that an
 exchange makes a label better.
 """
 
@@ -17,7 +17,7 @@ from ...metrics.logistic import fit_logistic
 from ...model.anatomy import infer_sides
 from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
-from .witness import Witness
+from .evidence import ModelEvidence
 
 _PAIRS_IN_SHAPE, _LIMBS_IN_SHAPE, _MOST_EXCHANGES = 10, 30, 30
 _EXAMPLES = 15_000
@@ -48,33 +48,33 @@ def limb_exchanges(
 def exchange_odds(
     labels: np.ndarray,
     exchanges: np.ndarray,
-    witnesses: Sequence[Witness],
+    evidence: Sequence[ModelEvidence],
     skeleton: Skeleton,
     limbs: Sequence[tuple[int, int]],
     learns: bool,
 ) -> np.ndarray:
     """(annotations, exchanges), the log of how much likelier the label is after each than as it is.
 
-    Unless it `learns`, it takes the models' word alone, at half its face value.
+    Unless it `learns`, it goes by the models alone, and trusts them by half.
     """
     mirror, same = skeleton.mirror, np.arange(len(skeleton))
     applies = ~np.isnan(labels) @ exchanges.T
     ratios = [
-        np.nan_to_num(w.log_density(labels, mirror) - w.log_density(labels, same))
-        for w in witnesses
+        np.nan_to_num(model.log_density(labels, mirror) - model.log_density(labels, same))
+        for model in evidence
     ]
     if not learns:
         return np.where(applies, sum(ratios) @ exchanges.T / 2, -np.inf)
 
-    word = np.concatenate(
-        [_word(r, w, exchanges, mirror) for r, w in zip(ratios, witnesses)], axis=2
+    by_models = np.concatenate(
+        [_model_features(r, model, exchanges, mirror) for r, model in zip(ratios, evidence)], axis=2
     )
     shape = _Shape(skeleton, limbs)
     as_it_is = shape.of(labels)
 
     def features(exchange: int, rows: np.ndarray | slice) -> np.ndarray:
         exchanged = labels[rows][:, np.where(exchanges[exchange], mirror, same)]
-        return np.c_[word[rows, exchange], shape.of(exchanged) - as_it_is[rows]]
+        return np.c_[by_models[rows, exchange], shape.of(exchanged) - as_it_is[rows]]
 
     step = evenly(applies.sum(), _EXAMPLES).step
     examples = np.concatenate(
@@ -88,17 +88,17 @@ def exchange_odds(
     return np.where(applies, odds, -np.inf)
 
 
-def _word(
-    ratio: np.ndarray, witness: Witness, exchanges: np.ndarray, mirror: np.ndarray
+def _model_features(
+    ratio: np.ndarray, model: ModelEvidence, exchanges: np.ndarray, mirror: np.ndarray
 ) -> np.ndarray:
     """(annotations, exchanges, features). Each changes its sign when the exchange is made."""
-    certainty = (witness.certainty + witness.certainty[:, mirror]) / 2
+    certainty = (model.certainty + model.certainty[:, mirror]) / 2
     total = ratio @ exchanges.T
     trusted = (np.tanh(ratio / 3) * certainty) @ exchanges.T
     tamed = np.arcsinh(total)
-    of_pose = witness.certainty.mean(axis=1, keepdims=True)
+    of_pose = model.certainty.mean(axis=1, keepdims=True)
     return np.stack(
-        [tamed, tamed * of_pose, tamed * witness.likeness[:, None], trusted, np.arcsinh(trusted)],
+        [tamed, tamed * of_pose, tamed * model.likeness[:, None], trusted, np.arcsinh(trusted)],
         axis=2,
     )
 

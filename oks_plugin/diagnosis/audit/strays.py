@@ -16,7 +16,7 @@ from ...model.annotations import Annotations
 from ...model.geometry import bounds_of_boxes
 from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
-from .witness import Witness
+from .evidence import ModelEvidence
 
 # In roots of the area. A smaller slip cannot be told from the model's own error.
 _SLIPS = 0.3, 1.3
@@ -29,7 +29,7 @@ _SEED = 0
 def stray_odds(
     annotations: Annotations,
     labels: np.ndarray,
-    witnesses: Sequence[Witness],
+    evidence: Sequence[ModelEvidence],
     skeleton: Skeleton,
     learns: bool,
 ) -> np.ndarray:
@@ -37,12 +37,14 @@ def stray_odds(
     known = ~np.isnan(labels)
     if not learns:
         anywhere = -np.log(np.pi * _SLIPS[1] ** 2)
-        surprise = [np.nan_to_num(anywhere - _either_side(w, labels, skeleton)) for w in witnesses]
+        surprise = [
+            np.nan_to_num(anywhere - _either_side(model, labels, skeleton)) for model in evidence
+        ]
         return np.where(known, np.mean(surprise, axis=0), -np.inf)
 
     rng = np.random.default_rng(_SEED)
     slips = rng.uniform(*_SLIPS, labels.shape) * np.exp(2j * np.pi * rng.random(labels.shape))
-    describe = _Description(annotations, labels, witnesses, skeleton)
+    describe = _Description(annotations, labels, evidence, skeleton)
     meant = describe(labels)[known]
     slipped = describe(labels + slips)[known]
     sample = evenly(len(meant), _EXAMPLES)
@@ -65,11 +67,9 @@ def outside_box(annotations: Annotations, labels: np.ndarray) -> np.ndarray:
     return np.nan_to_num(np.max(beyond, axis=0)).clip(0)
 
 
-def _either_side(witness: Witness, labels: np.ndarray, skeleton: Skeleton) -> np.ndarray:
+def _either_side(model: ModelEvidence, labels: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     """Models confuse left and right, so a label on the other side's prediction is no surprise."""
-    own, other = (
-        witness.log_density(labels, k) for k in (np.arange(len(skeleton)), skeleton.mirror)
-    )
+    own, other = (model.log_density(labels, k) for k in (np.arange(len(skeleton)), skeleton.mirror))
     return np.where(np.isnan(own), np.nan, np.fmax(own, other - 2))
 
 
@@ -80,13 +80,13 @@ class _Description:
         self,
         annotations: Annotations,
         labels: np.ndarray,
-        witnesses: Sequence[Witness],
+        evidence: Sequence[ModelEvidence],
         skeleton: Skeleton,
     ) -> None:
-        self.annotations, self.labels, self.witnesses, self.skeleton = (
+        self.annotations, self.labels, self.evidence, self.skeleton = (
             annotations,
             labels,
-            witnesses,
+            evidence,
             skeleton,
         )
         typical = typical_distances(annotations)
@@ -109,11 +109,11 @@ class _Description:
             np.tanh(outside / 0.03),
             np.tanh(outside / 0.2),
         ]
-        for witness in self.witnesses:
-            density = _either_side(witness, positions, self.skeleton)
+        for model in self.evidence:
+            density = _either_side(model, positions, self.skeleton)
             surprise = np.nan_to_num(-density).clip(-5, 12)
-            certainty = witness.certainty
-            trust = [1, certainty, certainty.mean(axis=1, keepdims=True), witness.likeness[:, None]]
+            certainty = model.certainty
+            trust = [1, certainty, certainty.mean(axis=1, keepdims=True), model.likeness[:, None]]
             columns += [each * ~np.isnan(density) for each in trust]
             columns += [each * surprise for each in trust] + [(surprise - 2).clip(0)]
         return np.stack(columns, axis=2)

@@ -59,7 +59,7 @@ def false_positive_figures(gains: Gains) -> dict[str, Figure]:
 
 def false_negative_figures(gains: Gains) -> dict[str, Figure]:
     annotations, baseline = gains.evaluation.annotations, gains.evaluation.baseline
-    missed = baseline.owed & ~holds_at(baseline.found, AT_50)
+    missed = baseline.non_ignored & ~holds_at(baseline.found, AT_50)
     if not missed.any():
         return {}
     undetected = gains.errors.undetected

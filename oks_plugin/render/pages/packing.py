@@ -146,5 +146,5 @@ def _worst_first(cases: Cases) -> np.ndarray:
                 else np.where(np.isin(cases.kind, each['kinds']), cases.weight, -np.inf)
             )
         leaders.append(np.argsort(-weight, kind='stable')[:_WORST_OF_EACH])
-    turn = np.concatenate([np.arange(len(each)) for each in leaders])
-    return np.concatenate(leaders)[np.argsort(turn, kind='stable')]
+    rank = np.concatenate([np.arange(len(each)) for each in leaders])
+    return np.concatenate(leaders)[np.argsort(rank, kind='stable')]

@@ -1,4 +1,4 @@
-"""What one model says about each label, and how far its word can be trusted."""
+"""What one model says about each label, and how far it can be trusted."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from ...model.predictions import Predictions
 from ...model.ragged import CHUNK, evenly, rank_in_run
 from ...model.skeleton import Skeleton
 
-_POSES_HEARD = 4
+_POSES_USED = 4
 _LIKENESS = 0.25
 # Pairing must not hang on the user's sigmas, which may be a guess.
 _PAIRING_VARIANCE = np.array((2 * 0.08) ** 2)
@@ -23,13 +23,13 @@ _SCORES_SAMPLED = 10_000
 
 
 @dataclass(frozen=True, eq=False)
-class Witness:
+class ModelEvidence:
     """A model's poses on each annotation, found without regard to left and right.
 
     Attributes:
-        pose: (annotations, poses heard), the most telling first, and -1 for none.
+        pose: (annotations, poses used), the most telling first, and -1 for none.
         weight: Likewise. They sum to 1, or to 0 where the model is silent.
-        points: (annotations, poses heard, K), in roots of the annotation's area.
+        points: (annotations, poses used, K), in roots of the annotation's area.
         spread: Likewise, the error to expect of each.
         certainty: (annotations, K), from 0 to 1: the rank of the keypoint's score.
         likeness: How well the first pose fits.
@@ -43,37 +43,39 @@ class Witness:
     likeness: np.ndarray
 
     @classmethod
-    def hear(cls, poses: Predictions, annotations: Annotations, skeleton: Skeleton) -> Witness:
+    def gather(
+        cls, poses: Predictions, annotations: Annotations, skeleton: Skeleton
+    ) -> ModelEvidence:
         row, pose, likeness = _side_blind_pairs(poses, annotations, skeleton.mirror)
-        merit = likeness**4 * (0.1 + _ranks(poses.score)[pose])
-        order = np.lexsort((-merit, row))
-        turn = rank_in_run(row[order])
-        is_heard = turn < _POSES_HEARD
-        heard = order[is_heard]
-        place = row[heard], turn[is_heard]
-        shape = len(annotations), _POSES_HEARD
+        relevance = likeness**4 * (0.1 + _ranks(poses.score)[pose])
+        order = np.lexsort((-relevance, row))
+        rank = rank_in_run(row[order])
+        is_used = rank < _POSES_USED
+        used = order[is_used]
+        place = row[used], rank[is_used]
+        shape = len(annotations), _POSES_USED
         chosen = np.full(shape, -1)
         weight = np.zeros(shape)
         fit = np.zeros(shape)
-        chosen[place], weight[place], fit[place] = pose[heard], merit[heard], likeness[heard]
+        chosen[place], weight[place], fit[place] = pose[used], relevance[used], likeness[used]
         weight /= weight.sum(axis=1, keepdims=True).clip(1e-12)
 
-        own = poses.take(pose[heard])
-        scale = np.sqrt(annotations.area)[row[heard], None]
+        own = poses.take(pose[used])
+        scale = np.sqrt(annotations.area)[row[used], None]
         is_placed = ~np.isnan(own.x) & ~own.placeholders & (abs(own.points) < 1e9)
         points = np.full((*shape, len(skeleton)), np.nan, complex)
         points[place] = np.where(is_placed, own.points, np.nan) / scale
         certainty, spread = np.zeros(points.shape), np.ones(points.shape)
         certainty[place] = _ranks(np.nan_to_num(own.confidence)) * is_placed
-        error = abs(points[place] - annotations.points[row[heard]] / scale)
+        error = abs(points[place] - annotations.points[row[used]] / scale)
         # How far the poses on one object disagree, and how well this one fits the label elsewhere.
         mean = np.nansum(points * weight[..., None], axis=1, keepdims=True)
-        scatter = np.nansum(abs(points - mean) * weight[..., None], axis=1)[row[heard]]
+        scatter = np.nansum(abs(points - mean) * weight[..., None], axis=1)[row[used]]
         hints = [
             np.log(scale),
             np.log(scatter + 0.01),
-            likeness[heard, None],
-            annotations.visibility[row[heard]] == 1,
+            likeness[used, None],
+            annotations.visibility[row[used]] == 1,
         ]
         spread[place] = _expected_error(error, certainty[place], hints)
         return cls(
