@@ -29,7 +29,9 @@ def ap_after_edits(
     moves = np.array([*product((False, True), repeat=len(POINT_CAUSES))])
     # Threads pay only once the arrays are long enough to keep them out of each other's way.
     each = in_parallel if len(edits.pairs) > 5_000 else map
-    ap = np.reshape(list(each(lambda moved: list(edits.after(moved)), moves)), (2,) * len(CAUSES))
+    ap = np.reshape(
+        list(each(lambda moved: list(edits.ap_after(moved)), moves)), (2,) * len(CAUSES)
+    )
     # With every annotation deleted, there is nothing left to lose.
     return np.nan_to_num(ap, nan=1.0)
 

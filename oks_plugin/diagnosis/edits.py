@@ -1,14 +1,26 @@
-"""Matches and ranks the poses again after a set of the budget's edits.
+"""Matches and ranks the poses again after each of the 512 sets of the budget's nine edits.
 
-The 512 sets share nearly all their work. OKS is a sum over keypoints, so it is measured before and
-after all moves, and any set of moves is a sum of the parts. Only a few poses can match at all, and
-only among a few of those does deleting background poses or undetected objects change a match.
+The sets share nearly all their work, so they are nested, the costliest step outermost:
+
+    For each of                       the step is to
+    32 sets of moved keypoints        give each candidate pair its OKS, and sort a pose's pairs
+      scores mended or not            give each pose its place in the ranking
+        duplicates deleted or not     match the pairs that the last two edits cannot affect
+          background deleted or not   match those that are linked to a background pose
+            undetected deleted or not match those linked to an undetected object, and take AP
+
+Most poses match nothing in any set. They are false positives whose only effect is on the ranks of
+the rest, and so only the rest is *tracked*. A *place* is a position among the tracked poses, in the
+order of the ranking: by category, and then by falling score. A set of OKS thresholds is one integer
+with a bit for each, as in `metrics/matching.py`.
+
+`edited` in `tests/diagnosis/test_budget.py` makes the same edits with plain loops.
 """
 
 from __future__ import annotations
 
 from itertools import product
-from typing import Iterator
+from typing import Iterator, NamedTuple
 
 import numpy as np
 
@@ -18,156 +30,220 @@ from ..metrics.matching import (
     EVERY_THRESHOLD,
     accept_in_order,
     match_targets,
+    preference_order,
     thresholds_reached,
 )
 from ..metrics.peaks import Peaks
 from ..model.ragged import rank_in_run, run_starts
 from .candidates import Candidates, Roles
 
-_EITHER = (False, True)
-_SETTLED, _NEAR_BACKGROUND, _NEAR_UNDETECTED = range(3)
+_NO_AND_YES = (False, True)
+# Tiers of pairs: which of the last two edits is the last that can change their match.
+_NEITHER, _BACKGROUND, _UNDETECTED = range(3)
+# The rows of what `Edits._match` returns.
+_HIT, _MATCHED = range(2)
+
+
+class _Survivors(NamedTuple):
+    """The tracked poses that a choice of deleting duplicates and background leaves.
+
+    Attributes:
+        place: (survivors,), rising.
+        rank: (survivors,), from 1, among all poses of its category that are left, tracked or not.
+    """
+
+    place: np.ndarray
+    rank: np.ndarray
 
 
 class Edits:
-    """The poses that can match, as `slots` in the order of the ranking, and all that is fixed."""
+    """All that the sets of edits share. `ap_after` gives the AP of sixteen of them.
+
+    Args:
+        evaluation: The baseline.
+        pairs: What its poses can match.
+        roles: Of its poses and annotations.
+        images: (images,), a mask of those to evaluate. None is all.
+
+    Attributes:
+        pairs: Those that need matching again.
+        place: (pairs,), that of the pair's pose in the baseline.
+        target: (pairs,), what it competes for: its annotation, unless that is a crowd.
+        is_positive: (pairs,), whether its annotation counts, so that a match is a hit.
+        is_duplicate: (pairs,), whether its pose is. `is_background` likewise.
+        is_undetected: (pairs,), whether its annotation is.
+        tier: (pairs,), `_NEITHER`, `_BACKGROUND` or `_UNDETECTED`.
+        category: (places,), rising.
+        never_false: (places,), the thresholds at which the pose is not false even if unmatched.
+        survivors: By whether duplicates, and whether background poses, are deleted.
+        positives: (categories,), the annotations that count, by whether the undetected are deleted.
+    """
 
     def __init__(
         self, evaluation: Evaluation, pairs: Candidates, roles: Roles, images: np.ndarray | None
     ) -> None:
-        annotations, poses, baseline = (
-            evaluation.annotations,
-            evaluation.predictions,
-            evaluation.baseline,
-        )
+        annotations, poses = evaluation.annotations, evaluation.predictions
+        baseline = evaluation.baseline
         if images is None:
             images = np.ones(len(annotations.catalogue.image_ids), bool)
         pairs = pairs.take(images[annotations.image[pairs.annotation]])
-        pairs, never_false = _without_settled(evaluation, pairs, roles)
-        self.pairs = pairs
+        pairs, never_false = _without_lone_background(evaluation, pairs, roles)
 
-        # A pose that is ignored at every threshold in every set might as well not be there.
+        # (poses,). One that is ignored at every threshold in every set might as well not be there.
         can_match = np.bincount(pairs.pose, minlength=len(poses)) > 0
-        counted = images[poses.image] & (can_match | (never_false != EVERY_THRESHOLD))
-        ranked = baseline.order[counted[baseline.order]]
-        is_slot = (can_match | (never_false != 0))[ranked]
-        slots = ranked[is_slot]
-        slot_of_pose = np.zeros(len(poses), np.intp)
-        slot_of_pose[slots] = np.arange(len(slots))
-        self.slot, self.category = slot_of_pose[pairs.pose], poses.category[slots]
-        self.never_false = never_false[slots]
+        is_ranked = images[poses.image] & (can_match | (never_false != EVERY_THRESHOLD))
+        # (ranked poses,), their rows in the order of the ranking, and which of them are tracked.
+        ranked = baseline.order[is_ranked[baseline.order]]
+        is_tracked = (can_match | (never_false != 0))[ranked]
+        tracked = ranked[is_tracked]
+        self.category, self.never_false = poses.category[tracked], never_false[tracked]
 
-        self.present, self.rank = {}, {}
-        for deleted in product(_EITHER, _EITHER):
-            present = ~(deleted[0] & roles.duplicate | deleted[1] & roles.background)[ranked]
-            rank = rank_in_run(poses.category[ranked][present]).astype(np.int32) + 1
-            self.present[deleted] = np.flatnonzero(present[is_slot])
-            self.rank[deleted] = rank[is_slot[present]]
-
-        non_ignored = baseline.non_ignored & images[annotations.image]
-        self.non_ignored = [
-            np.bincount(
-                annotations.category[left], minlength=len(annotations.catalogue.category_ids)
+        self.survivors = {}
+        for no_duplicates, no_background in product(_NO_AND_YES, _NO_AND_YES):
+            is_deleted = no_duplicates & roles.duplicate | no_background & roles.background
+            survives = ~is_deleted[ranked]
+            rank = rank_in_run(poses.category[ranked][survives]).astype(np.int32) + 1
+            self.survivors[no_duplicates, no_background] = _Survivors(
+                np.flatnonzero(survives[is_tracked]), rank[is_tracked[survives]]
             )
-            for left in (non_ignored, non_ignored & ~roles.undetected)
-        ]
-        self.counts = baseline.non_ignored[pairs.annotation]
-        self.seat = match_targets(pairs.annotation, annotations.crowd)
-        self.duplicate, self.background = roles.duplicate[pairs.pose], roles.background[pairs.pose]
-        self.undetected = roles.undetected[pairs.annotation]
-        self.own = np.flatnonzero(pairs.is_own)
-        # Which of the last two edits can change each pair's match, so that the rest is shared.
-        self.tier = np.full(len(pairs), _SETTLED, np.int8)
-        self.tier[_linked_to(self.background, self.slot, self.seat)] = _NEAR_BACKGROUND
-        self.tier[_linked_to(self.undetected, self.slot, self.seat)] = _NEAR_UNDETECTED
 
-    def after(self, moved: np.ndarray) -> Iterator[float]:
-        """AP after these moves and each choice of the other edits, in the order of `CAUSES`."""
+        counts = baseline.non_ignored & images[annotations.image]
+        self.positives = {
+            no_undetected: np.bincount(
+                annotations.category[counts & ~(no_undetected & roles.undetected)],
+                minlength=len(annotations.catalogue.category_ids),
+            )
+            for no_undetected in _NO_AND_YES
+        }
+
+        place_of_pose = np.zeros(len(poses), np.intp)
+        place_of_pose[tracked] = np.arange(len(tracked))
+        self.pairs, self.place = pairs, place_of_pose[pairs.pose]
+        self.target = match_targets(pairs.annotation, annotations.crowd)
+        self.is_positive = baseline.non_ignored[pairs.annotation]
+        self.is_duplicate = roles.duplicate[pairs.pose]
+        self.is_background = roles.background[pairs.pose]
+        self.is_undetected = roles.undetected[pairs.annotation]
+        # A deletion frees a pose or an annotation, which may take another, and so on down a chain.
+        self.tier = np.full(len(pairs), _NEITHER, np.int8)
+        self.tier[_linked_to(self.is_background, self.place, self.target)] = _BACKGROUND
+        self.tier[_linked_to(self.is_undetected, self.place, self.target)] = _UNDETECTED
+
+    def ap_after(self, moved: np.ndarray) -> Iterator[float]:
+        """AP after these moves and each choice of the other four edits, in the order of `CAUSES`.
+
+        Args:
+            moved: For each of `POINT_CAUSES`, whether its keypoints lie on their labels.
+        """
         oks = self.pairs.oks_after(moved)
         reached = thresholds_reached(oks)
+        # `rows` are always positions among the pairs: here, of those that reach any threshold.
         rows = np.flatnonzero(reached)
-        rows = rows[np.argsort((2 * self.slot + ~self.counts - 1j * oks)[rows], kind='stable')]
-        for slot in (self.slot, self._slots_dealt_by(oks)):
-            in_turn = rows[np.argsort(slot[rows], kind='stable')]
-            for no_duplicates in _EITHER:
-                left = in_turn[~self.duplicate[in_turn]] if no_duplicates else in_turn
-                yield from self._after_deletions(left, slot, reached, no_duplicates)
+        rows = rows[preference_order(self.place[rows], ~self.is_positive[rows], oks[rows])]
+        for place in (self.place, self._places_by_oks(oks)):
+            # A stable sort, so each pose's pairs stay in the order of its preference.
+            rows_in_order = rows[np.argsort(place[rows], kind='stable')]
+            yield from self._ap_after_deletions(rows_in_order, place, reached, False)
+            without_duplicates = rows_in_order[~self.is_duplicate[rows_in_order]]
+            yield from self._ap_after_deletions(without_duplicates, place, reached, True)
 
-    def _after_deletions(
-        self, rows: np.ndarray, slot: np.ndarray, reached: np.ndarray, no_duplicates: bool
+    def _places_by_oks(self, oks: np.ndarray) -> np.ndarray:
+        """(pairs,), each one's place after the edit `score`.
+
+        The associated poses of a category take the places that they held between them, the best
+        OKS first. All other poses stay where they are.
+        """
+        associated = np.flatnonzero(self.pairs.is_associated)
+        held = self.place[associated]  # It rises, since the pairs are in the order of the ranking.
+        best_first = np.lexsort((-oks[associated], self.category[held]))
+        new_place = np.arange(len(self.category))
+        new_place[held[best_first]] = held
+        return new_place[self.place]
+
+    def _ap_after_deletions(
+        self, rows: np.ndarray, place: np.ndarray, reached: np.ndarray, no_duplicates: bool
     ) -> Iterator[float]:
-        def match(chosen: np.ndarray) -> np.ndarray:
-            """For each slot, the thresholds of its hits and of all its matches."""
-            bits = np.zeros((2, len(self.category)), BITS)
-            chooser = slot[chosen]
-            if len(chosen):
-                accepted = accept_in_order(chooser, self.seat[chosen], reached[chosen])
-                starts = run_starts(chooser)
-                for row, each in zip(bits, (accepted * self.counts[chosen], accepted)):
-                    row[chooser[starts]] = np.bitwise_or.reduceat(each, starts)
-            return bits
+        """AP with and without background poses, and within each with and without the undetected.
 
-        def peaks_of(bits: np.ndarray, deleted: tuple[bool, bool]) -> Peaks:
-            present = self.present[deleted]
-            hit = bits[0].take(present)
-            ignored = ((bits[1] | self.never_false) ^ bits[0]).take(present)
-            return Peaks.of_matches(
-                hit,
-                ignored,
-                self.rank[deleted],
-                self.category.take(present),
-                len(self.non_ignored[0]),
-            )
-
+        Args:
+            rows: The pairs to match, in the order in which they are tried.
+            place: (pairs,), of each one's pose.
+            reached: (pairs,), the thresholds that each reaches.
+            no_duplicates: Whether those are deleted. Their pairs are then not among `rows`.
+        """
+        # Pairs of different tiers share no pose and no target, so each tier is matched alone.
         tier = self.tier[rows]
-        in_every_set = match(rows[tier == _SETTLED])
-        open_tiers = rows[tier == _NEAR_BACKGROUND], rows[tier == _NEAR_UNDETECTED]
-        for no_background in _EITHER:
+        in_every_set = self._match(rows[tier == _NEITHER], place, reached)
+        of_tiers = rows[tier == _BACKGROUND], rows[tier == _UNDETECTED]
+        for no_background in _NO_AND_YES:
             near_background, near_undetected = (
-                each[~self.background[each]] if no_background else each for each in open_tiers
+                each[~self.is_background[each]] if no_background else each for each in of_tiers
             )
-            deleted = no_duplicates, no_background
-            settled = in_every_set | match(near_background)
-            with_all = match(near_undetected)
-            with_detected = match(near_undetected[~self.undetected[near_undetected]])
-            peaks = peaks_of(settled | with_all, deleted)
-            yield peaks.ap(self.non_ignored[False])
-            if not np.array_equal(with_all, with_detected):
-                peaks = peaks_of(settled | with_detected, deleted)
-            yield peaks.ap(self.non_ignored[True])
+            survivors = self.survivors[no_duplicates, no_background]
+            shared = in_every_set | self._match(near_background, place, reached)
 
-    def _slots_dealt_by(self, oks: np.ndarray) -> np.ndarray:
-        """Each pair's slot once the associated poses have shared out theirs, best first."""
-        places = self.slot[self.own]
-        dealt = np.arange(len(self.category))
-        dealt[places[np.lexsort((-oks[self.own], self.category[places]))]] = places
-        return dealt[self.slot]
+            with_undetected = self._match(near_undetected, place, reached)
+            peaks = self._peaks(shared | with_undetected, survivors)
+            yield peaks.ap(self.positives[False])
+
+            detected = near_undetected[~self.is_undetected[near_undetected]]
+            without_undetected = self._match(detected, place, reached)
+            # Mostly no match changes, and only the number of positives does.
+            if not np.array_equal(with_undetected, without_undetected):
+                peaks = self._peaks(shared | without_undetected, survivors)
+            yield peaks.ap(self.positives[True])
+
+    def _match(self, rows: np.ndarray, place: np.ndarray, reached: np.ndarray) -> np.ndarray:
+        """(2, places): the thresholds at which each pose is a `_HIT`, and is `_MATCHED` at all."""
+        bits = np.zeros((2, len(self.category)), BITS)
+        if len(rows):
+            pose = place[rows]
+            accepted = accept_in_order(pose, self.target[rows], reached[rows])
+            starts = run_starts(pose)
+            hits = accepted * self.is_positive[rows]
+            bits[_HIT, pose[starts]] = np.bitwise_or.reduceat(hits, starts)
+            bits[_MATCHED, pose[starts]] = np.bitwise_or.reduceat(accepted, starts)
+        return bits
+
+    def _peaks(self, bits: np.ndarray, survivors: _Survivors) -> Peaks:
+        """Of the precision-recall curves, given what `_match` returns for all pairs."""
+        ignored = (bits[_MATCHED] | self.never_false) ^ bits[_HIT]
+        return Peaks.from_matches(
+            bits[_HIT].take(survivors.place),
+            ignored.take(survivors.place),
+            survivors.rank,
+            self.category.take(survivors.place),
+            len(self.positives[False]),
+        )
 
 
-def _without_settled(
+def _without_lone_background(
     evaluation: Evaluation, pairs: Candidates, roles: Roles
 ) -> tuple[Candidates, np.ndarray]:
-    """Drop the background poses that compete with no other kind, and so fare as in the baseline.
+    """Drop the pairs of background poses that compete with no other kind of pose.
 
-    Returns the other pairs, and for each pose the thresholds at which it is never false.
+    They can only match ignored annotations, and do so in every set just as in the baseline.
+
+    Returns:
+        The other pairs; and (poses,), the thresholds at which a pose is no false positive although
+        none of those pairs matches it: as a dropped pair does, or as it is too large for COCO.
     """
-    is_open = _linked_to(
-        ~roles.background[pairs.pose],
-        pairs.pose,
-        match_targets(pairs.annotation, evaluation.annotations.crowd),
-    )
+    target = match_targets(pairs.annotation, evaluation.annotations.crowd)
+    can_change = _linked_to(~roles.background[pairs.pose], pairs.pose, target)
     never_false = EVERY_THRESHOLD * evaluation.oversized
-    settled = pairs.pose[~is_open]
-    never_false[settled] = EVERY_THRESHOLD ^ evaluation.baseline.false_positive[settled]
-    return pairs.take(is_open), never_false
+    lone = pairs.pose[~can_change]
+    never_false[lone] = EVERY_THRESHOLD ^ evaluation.baseline.false_positive[lone]
+    return pairs.take(can_change), never_false
 
 
-def _linked_to(chosen: np.ndarray, left: np.ndarray, right: np.ndarray) -> np.ndarray:
-    """The pairs that a chain of shared ends joins to a chosen one."""
+def _linked_to(chosen: np.ndarray, pose: np.ndarray, target: np.ndarray) -> np.ndarray:
+    """(pairs,), whether a chain of shared poses and targets joins each pair to a `chosen` one."""
     from scipy.sparse import coo_matrix  # SciPy is slow to import.
     from scipy.sparse.csgraph import connected_components
 
-    right = right + left.max(initial=0) + 1
-    nodes = right.max(initial=0) + 1
-    graph = coo_matrix((np.ones(len(left), bool), (left, right)), (nodes, nodes))
-    component = connected_components(graph, directed=False)[1][left]
+    # Each pair is an edge of a graph whose nodes are the poses and then the targets.
+    target_node = target + pose.max(initial=0) + 1
+    nodes = target_node.max(initial=0) + 1
+    graph = coo_matrix((np.ones(len(pose), bool), (pose, target_node)), (nodes, nodes))
+    component = connected_components(graph, directed=False)[1][pose]
     return np.isin(component, component[chosen])

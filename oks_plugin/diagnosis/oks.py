@@ -77,7 +77,7 @@ class OKSDiagnosis(Diagnosis):
 
     @cached_property
     def roles(self) -> Roles:
-        return Roles.of(self.evaluation, self.budget_classes.pairs)
+        return Roles.from_association(self.evaluation, self.budget_classes.pairs)
 
     @cached_property
     def candidates(self) -> Candidates:

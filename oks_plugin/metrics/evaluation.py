@@ -11,7 +11,7 @@ from ..model import geometry
 from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.protocol import WHOLEBODY_PARTS, Protocol
-from ..model.ragged import rank_in_run
+from ..model.ragged import order_by, rank_in_run
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth
 from .matching import BITS, EVERY_THRESHOLD, THRESHOLDS, match, share_of_thresholds
@@ -82,7 +82,7 @@ class Matches:
         recall = (
             np.mean(found[positives > 0] / positives[positives > 0]) if positives.any() else np.nan
         )
-        peaks = Peaks.of_matches(hit, ignored, rank[matching], category, len(positives))
+        peaks = Peaks.from_matches(hit, ignored, rank[matching], category, len(positives))
         return peaks.ap(positives), float(recall)
 
     def curves_on(self, images: np.ndarray) -> Curves:
@@ -119,7 +119,7 @@ class Evaluation:
         self.submitted = predictions
         confident = np.flatnonzero(~predictions.unconfident)
         group = predictions.group[confident]
-        ranked = np.argsort(group - 1j * predictions.score[confident], kind='stable')
+        ranked = order_by(group, predictions.score[confident])
         within_limit = rank_in_run(group[ranked]) < protocol.max_dets
         self.predictions = predictions.take(confident[ranked[within_limit]])
         self.unconfident = len(predictions) - len(confident)

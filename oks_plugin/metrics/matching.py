@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
+from ..model.ragged import order_by
 from .similarity import Pairs
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)
@@ -46,8 +47,7 @@ def match(
     rows = np.flatnonzero(pairs.oks >= thresholds[0])
     near = pairs.take(rows)
     chooser = near.prediction if rank is None else rank[near.prediction]
-    # Complex numbers sort by both parts in one pass, which is quick on nearly sorted keys.
-    preference = np.argsort(2 * chooser + ignored[near.annotation] - 1j * near.oks, kind='stable')
+    preference = preference_order(chooser, ignored[near.annotation], near.oks)
     near = near.take(preference)
 
     target = match_targets(near.annotation, crowd)
@@ -55,6 +55,11 @@ def match(
     reached = thresholds_reached(near.oks, thresholds)
     matched[rows[preference]] = accept_in_order(near.prediction, target, reached)
     return matched
+
+
+def preference_order(rank: np.ndarray, is_ignored: np.ndarray, oks: np.ndarray) -> np.ndarray:
+    """Pairs as COCO tries them: by the pose's rank, ignored annotations last, best OKS first."""
+    return order_by(2 * rank + is_ignored, oks)
 
 
 def match_targets(annotation: np.ndarray, crowd: np.ndarray) -> np.ndarray:

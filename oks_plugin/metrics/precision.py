@@ -1,13 +1,20 @@
-"""COCO's interpolated precision and recall, for all thresholds and categories at once."""
+"""COCO's interpolated precision and recall, for all thresholds and categories at once.
+
+`peaks.py` explains curves, cells and peaks. Here one ranking is made ready to be counted many times
+with other weights, as a bootstrap needs: a pose that is drawn twice has the weight 2.
+
+`plain_ap` in `tests/metrics/test_precision.py` is the same as a loop.
+"""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
 import numpy as np
 
 from .matching import EVERY_THRESHOLD, THRESHOLDS, holds_at
-from .peaks import RECALLS, Peaks
+from .peaks import RECALLS, Peaks, find_peaks, first_cells
 from .similarity import EPSILON
 
 
@@ -16,7 +23,7 @@ class Curves:
     """Precision-recall curves of the categories that have annotations. With none, one of NaN.
 
     Attributes:
-        categories: Their indices, ascending.
+        categories: (categories,), their indices, ascending.
         precision: (thresholds, categories, recall points).
         recall: (thresholds, categories), the highest that is reached.
     """
@@ -43,6 +50,7 @@ class Curves:
 
     @property
     def mean_precision(self) -> np.ndarray:
+        """(thresholds, recall points), over the categories."""
         return self.precision.mean(axis=1)
 
     def category_ap_and_ar(self, category: int) -> tuple[float, float]:
@@ -52,18 +60,54 @@ class Curves:
         return self.precision[:, place].mean(), self.recall[:, place].mean()
 
 
+class _Cells(NamedTuple):
+    """The cells of one kind, such as the hits, as far as counting them needs.
+
+    Attributes:
+        weight_index: (cells,), where each finds its weight.
+        before_curve: (curves,), how many of them come before each curve.
+        up_to_peak: (peaks,), how many come up to each peak, those of earlier curves included.
+    """
+
+    weight_index: np.ndarray
+    before_curve: np.ndarray
+    up_to_peak: np.ndarray
+
+    def running_total(self, weights: np.ndarray | None) -> np.ndarray:
+        """(cells + 1,), the weight of the first so many. Without `weights`, each weighs 1."""
+        if weights is None:
+            return np.arange(len(self.weight_index) + 1)
+        return _running_sum(weights.take(self.weight_index))
+
+
+class _Counts(NamedTuple):
+    """A ranking, counted with one set of weights.
+
+    Attributes:
+        all_hits_before_curve: (curves + 1,), the hits of the curves before each, and then of all.
+        all_hits_at_peak: (peaks,), the hits up to each peak, those of earlier curves included.
+        hits: (peaks,), those of its own curve alone.
+        false_positives: (peaks,), likewise.
+    """
+
+    all_hits_before_curve: np.ndarray
+    all_hits_at_peak: np.ndarray
+    hits: np.ndarray
+    false_positives: np.ndarray
+
+
 class Ranking:
     """True and false positives, sorted by category and score, ready to be counted with any weights.
 
-    All curves lie end to end on one axis, by threshold and then category, so that one running sum
-    serves them all. Precision is needed only at peaks: the last hit before a false positive.
+    Where the peaks are does not depend on the weights, so they are found once. Counting is then a
+    running sum over the cells of all curves, which is read at the peaks and at each curve's start.
 
     Args:
-        true_positive: The thresholds at which each ranked prediction is one, as bits.
-        false_positive: Likewise.
-        category: Of each ranked prediction.
+        true_positive: (poses,), the thresholds at which each is one, as bits.
+        false_positive: (poses,), likewise.
+        category: (poses,), rising.
         category_count: How many categories there are.
-        weight_index: Where each prediction finds its weight, if there are to be weights.
+        weight_index: (poses,), where each finds its weight. By default at its own position.
     """
 
     def __init__(
@@ -74,87 +118,102 @@ class Ranking:
         category_count: int,
         weight_index: np.ndarray | None = None,
     ) -> None:
-        length = len(category)
-        # Most false positives are false at every threshold, and are counted once for all.
-        always = false_positive == EVERY_THRESHOLD
-        hits, hit_places = _lay_out(true_positive)
-        sometimes, sometimes_places = _lay_out(false_positive * ~always)
-        rows = hits, np.flatnonzero(always), sometimes
-        self._weighed = rows if weight_index is None else [weight_index[each] for each in rows]
+        if weight_index is None:
+            weight_index = np.arange(len(category))
+        # Most false positives are false at every threshold. They are summed once and not ten times,
+        # so their "cells" are just poses. The others are false at some thresholds.
+        is_always_false = false_positive == EVERY_THRESHOLD
+        hit_pose, hit_cell = _set_cells(true_positive)
+        sometimes_pose, sometimes_cell = _set_cells(false_positive * ~is_always_false)
+        curve_start = first_cells(category, category_count)
+        first_pose = np.tile(curve_start[:category_count], len(THRESHOLDS))
 
-        first_rows = np.searchsorted(category, np.arange(category_count))
-        first_places = (length * np.arange(len(THRESHOLDS))[:, None] + first_rows).ravel()
-        self._hits_before_curve = np.append(
-            np.searchsorted(hit_places, first_places), len(hit_places)
+        # (poses + 1,), and then each (hits,): how many false positives of that kind come before.
+        always_before_pose = _running_sum(is_always_false)
+        always_before_hit = always_before_pose[hit_pose]
+        sometimes_before_hit = np.searchsorted(sometimes_cell, hit_cell)
+        hits_before_curve = np.searchsorted(hit_cell, curve_start)
+        peak_hit = find_peaks(always_before_hit + sometimes_before_hit, hits_before_curve)
+
+        self._hits = _Cells(weight_index[hit_pose], hits_before_curve, peak_hit + 1)
+        self._always_false = _Cells(
+            weight_index[is_always_false],
+            always_before_pose[first_pose],
+            always_before_hit[peak_hit],
         )
-        always_before_row = _running_sum(always)
-        self._always_before_curve = np.tile(always_before_row[first_rows], len(THRESHOLDS))
-        self._sometimes_before_curve = np.searchsorted(sometimes_places, first_places)
+        self._sometimes_false = _Cells(
+            weight_index[sometimes_pose],
+            np.searchsorted(sometimes_cell, curve_start),
+            sometimes_before_hit[peak_hit],
+        )
+        # (curves + 1,), the position of each curve's first peak, and then their number.
+        self._first_peak = np.append(np.searchsorted(peak_hit, hits_before_curve), len(peak_hit))
+        # (peaks,)
+        self._curve = np.repeat(np.arange(len(curve_start)), np.diff(self._first_peak))
 
-        always_before = always_before_row[hits]
-        sometimes_before = np.searchsorted(sometimes_places, hit_places)
-        ends_run = np.ones(len(hit_places) + 1, bool)
-        ends_run[1:-1] = np.diff(always_before + sometimes_before) != 0
-        ends_run[self._hits_before_curve] = True
-        peaks = np.flatnonzero(ends_run[1:])
-        self._hits_up_to_peak = peaks + 1
-        self._always_before_peak = always_before[peaks]
-        self._sometimes_before_peak = sometimes_before[peaks]
-        self._peaks_before_curve = np.searchsorted(peaks, self._hits_before_curve)
+    def ap(self, positives: np.ndarray, weights: np.ndarray | None = None) -> float:
+        """The mean of `curves`, without drawing them."""
+        counts = self._count(weights)
+        judged = counts.hits + counts.false_positives + EPSILON
+        return Peaks.from_counts(self._curve, counts.hits, judged).ap(positives)
 
     def curves(self, positives: np.ndarray, weights: np.ndarray | None = None) -> Curves:
-        """The curves, given the annotations owed in each category and any weights."""
+        """Given the (categories,) annotations that are not ignored, under the same `weights`."""
         categories = np.flatnonzero(positives)
         if not len(categories):
             unknown = np.full((len(THRESHOLDS), 1, len(RECALLS)), np.nan)
             return Curves(categories, unknown, unknown[..., 0])
-        curves = (len(positives) * np.arange(len(THRESHOLDS))[:, None] + categories).ravel()
+        # (drawn,), the curves of these categories.
+        drawn = (len(positives) * np.arange(len(THRESHOLDS))[:, None] + categories).ravel()
         positives = positives[categories]
-        hits_before, hits_at_peak, true, false = self._peaks(weights)
-        at_peak = np.append(true / (true + false + EPSILON), 0)
+        counts = self._count(weights)
+        # (peaks + 1,), with a 0 at the end for the recall points that the last curve never reaches.
+        peak_precision = np.append(
+            counts.hits / (counts.hits + counts.false_positives + EPSILON), 0
+        )
 
-        # The precision at a recall point is the best at any peak from there to the curve's end.
-        needed = hits_before[curves, None] + np.tile(_hits_needed(positives), (len(THRESHOLDS), 1))
-        first, stop = (self._peaks_before_curve[at, None] for at in (curves, curves + 1))
-        reached = np.minimum(np.maximum(np.searchsorted(hits_at_peak, needed), first), stop)
-        best = np.maximum.reduceat(at_peak, reached.ravel()).reshape(reached.shape)
-        precision = np.maximum.accumulate((best * (reached < stop))[:, ::-1], axis=1)[:, ::-1]
+        # (drawn, recall points), the first peak to reach each, or `end` if none of the curve does.
+        needed = np.tile(_hits_needed(positives), (len(THRESHOLDS), 1))
+        needed = needed + counts.all_hits_before_curve[drawn, None]
+        first, end = self._first_peak[drawn, None], self._first_peak[drawn + 1, None]
+        reached = np.searchsorted(counts.all_hits_at_peak, needed).clip(first, end)
 
-        shape = (len(THRESHOLDS), len(positives))
-        recall = np.diff(hits_before)[curves].reshape(shape) / positives
+        # The best of the peaks from each recall point to the next, and then from there to the end.
+        best = np.maximum.reduceat(peak_precision, reached.ravel()).reshape(reached.shape)
+        precision = np.maximum.accumulate((best * (reached < end))[:, ::-1], axis=1)[:, ::-1]
+
+        shape = (len(THRESHOLDS), len(categories))
+        recall = np.diff(counts.all_hits_before_curve)[drawn].reshape(shape) / positives
         return Curves(categories, precision.reshape(*shape, len(RECALLS)), recall)
 
-    def ap(self, positives: np.ndarray, weights: np.ndarray | None = None) -> float:
-        """The mean of `curves`, without drawing them."""
-        _, _, true, false = self._peaks(weights)
-        curve = np.repeat(
-            np.arange(len(self._peaks_before_curve) - 1), np.diff(self._peaks_before_curve)
+    def _count(self, weights: np.ndarray | None) -> _Counts:
+        hits, always, sometimes = self._hits, self._always_false, self._sometimes_false
+        hit_total, always_total, sometimes_total = (
+            cells.running_total(weights) for cells in (hits, always, sometimes)
         )
-        return Peaks.of(curve, true, true + false + EPSILON).ap(positives)
-
-    def _peaks(self, weights: np.ndarray | None) -> tuple[np.ndarray, ...]:
-        """All hits before each curve and up to each peak; and its own curve's, true and false."""
-        hits, always, sometimes = (
-            np.arange(len(index) + 1) if weights is None else _running_sum(weights.take(index))
-            for index in self._weighed
+        # (curves,)
+        hits_before = hit_total[hits.before_curve]
+        false_before = always_total[always.before_curve] + sometimes_total[sometimes.before_curve]
+        # (peaks,)
+        hits_so_far = hit_total.take(hits.up_to_peak)
+        false_so_far = always_total.take(always.up_to_peak) + sometimes_total.take(
+            sometimes.up_to_peak
         )
-        hits_before = hits[self._hits_before_curve]
-        false_before = always[self._always_before_curve] + sometimes[self._sometimes_before_curve]
-
-        peak_counts = np.diff(self._peaks_before_curve)
-        hits_at_peak = hits.take(self._hits_up_to_peak)
-        true = hits_at_peak - np.repeat(hits_before[:-1], peak_counts)
-        false = always.take(self._always_before_peak) + sometimes.take(self._sometimes_before_peak)
-        false -= np.repeat(false_before, peak_counts)
-        return hits_before, hits_at_peak, true, false
+        return _Counts(
+            np.append(hits_before, hit_total[-1]),
+            hits_so_far,
+            hits_so_far - hits_before.take(self._curve),
+            false_so_far - false_before.take(self._curve),
+        )
 
 
-def _lay_out(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """The row of every set bit, threshold by threshold, and its place on the common axis."""
-    rows = np.flatnonzero(bits != 0)
-    present = bits[rows]
-    each = [rows.compress(holds_at(present, threshold)) for threshold in range(len(THRESHOLDS))]
-    return np.concatenate(each), np.concatenate([at + i * len(bits) for i, at in enumerate(each)])
+def _set_cells(bits: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The pose and the cell of every bit that is set in these (poses,), threshold by threshold."""
+    poses = np.flatnonzero(bits != 0)
+    own_bits = bits[poses]
+    by_threshold = [poses.compress(holds_at(own_bits, t)) for t in range(len(THRESHOLDS))]
+    cells = [t * len(bits) + pose for t, pose in enumerate(by_threshold)]
+    return np.concatenate(by_threshold), np.concatenate(cells)
 
 
 def _running_sum(values: np.ndarray) -> np.ndarray:
@@ -165,7 +224,7 @@ def _running_sum(values: np.ndarray) -> np.ndarray:
 
 
 def _hits_needed(positives: np.ndarray) -> np.ndarray:
-    """The fewest hits for each recall point, by the reference's floating-point comparison."""
+    """(categories, recall points), the fewest hits for each, compared in floats as COCO does."""
     total = positives[:, None]
     nearest = np.rint(RECALLS * total).astype(np.intp)
     return nearest + (nearest / total < RECALLS)

@@ -1,4 +1,15 @@
-"""Works through the pairs of two sets of items that share a key, such as their image."""
+"""Works through the pairs of two sets of items that share a key, such as their image.
+
+For poses on the left and annotations on the right, `map_pairs` does this, many pairs at a time:
+
+    for left in range(len(poses)):
+        for right in reversed(range(len(annotations))):
+            if poses[left].key == annotations[right].key:
+                work(left, right)
+
+The right side is reversed for the sake of COCO's ties: see `Pairs` in `metrics/similarity.py`.
+`tests/model/test_pairing.py` holds the shortcuts for large groups against this plain way.
+"""
 
 from __future__ import annotations
 
@@ -8,21 +19,24 @@ import numpy as np
 
 from .ragged import CHUNK, chunks, expand, in_parallel, run_sizes, run_starts
 
+# Takes the left and the right index of some pairs, each (pairs,), and returns arrays to be joined.
 PairWork = Callable[[np.ndarray, np.ndarray], Sequence[np.ndarray]]
 
+PAIRS_PER_CHUNK = CHUNK // 2
 # With no more items than this under a key, trying all pairs is quicker than a grid.
 LARGE_GROUP = 64
+# On a grid so fine that a box covers more cells, listing them costs more than it saves.
 _CELLS_PER_ITEM = 6
-PAIRS_PER_CHUNK = CHUNK // 2
 
 
 class Places(NamedTuple):
     """Where items are.
 
     Attributes:
-        key: Only items with equal keys are paired.
-        bounds: (4, N), NaN for an item that is nowhere.
-        points: The (N, K) x and y within those bounds, if nothing between them matters.
+        key: (items,), integers. Only items with equal keys are paired.
+        bounds: (4, items), left, top, right and bottom. NaN for an item that is nowhere.
+        points: The x and the y of each item's points, each (items, K), if only those matter and not
+            the space between them, as for a pose with a stray keypoint.
     """
 
     key: np.ndarray
@@ -41,19 +55,25 @@ def has_large_group(keys: np.ndarray) -> bool:
 def map_pairs(
     work: PairWork, left_keys: np.ndarray, right_keys: np.ndarray, budget: int = PAIRS_PER_CHUNK
 ) -> list[np.ndarray]:
-    """Call `work(left, right)` on all index pairs with equal keys, and join the arrays it returns.
+    """Call `work` on all pairs with equal keys, and join the arrays that it returns.
 
-    `right_keys` is sorted. Pairs come by left index and then from the last right index to the
-    first, and all pairs of one left index are in the same call.
+    Args:
+        work: Gets pairs by left index, and then from the last right index to the first. All pairs
+            of one left item are in the same call.
+        left_keys: (left items,), in any order.
+        right_keys: (right items,), sorted.
+        budget: About how many pairs a call gets.
     """
-    starts, sizes = _find_runs(left_keys, right_keys)
+    # (left items,), the run of right items that each is paired with.
+    first, count = _find_runs(left_keys, right_keys)
 
-    def on_chunk(rows: slice) -> Sequence[np.ndarray]:
-        left = np.repeat(np.arange(rows.start, rows.stop), sizes[rows])
-        last = starts[rows] + sizes[rows] - 1
-        return work(left, -expand(-last, sizes[rows]))
+    def on_chunk(items: slice) -> Sequence[np.ndarray]:
+        left = np.repeat(np.arange(items.start, items.stop), count[items])
+        last = first[items] + count[items] - 1
+        # Counting up from -last is counting down from last.
+        return work(left, -expand(-last, count[items]))
 
-    return _joined(in_parallel(on_chunk, chunks(sizes, budget)))
+    return _joined(in_parallel(on_chunk, chunks(count, budget)))
 
 
 def map_overlapping(
@@ -61,76 +81,97 @@ def map_overlapping(
 ) -> list[np.ndarray]:
     """`map_pairs`, which may skip the pairs that do not overlap.
 
-    In a crowd it pairs only the items that share a cell of a grid, so that the cost follows the
-    overlaps and not the square of the crowd.
+    In large groups it lays a grid over the images and pairs only the items that share a cell, so
+    that the cost follows the overlaps and not the square of the group.
     """
     if not has_large_group(right.key):
         return map_pairs(work, left.key, right.key, budget)
 
+    # An *entry* is an item in one of the cells that it touches. These are (left entries,) by item,
+    # and (right entries,) by cell.
     grid = _Grid.fitted(left, right, side=int(np.sqrt(_longest_run(right.key))))
-    seeker, sought = grid.occupied_cells(left)
-    owner, owned = grid.occupied_cells(right)
-    by_cell = np.argsort(owned)
-    starts, sizes = _find_runs(sought, owned[by_cell])
-    if 2 * sizes.sum() > _find_runs(left.key, right.key)[1].sum():
-        return map_pairs(work, left.key, right.key, budget)
-    owner, last = owner[by_cell], len(right.key) - 1
+    left_item, left_cell = grid.occupied_cells(left)
+    right_item, right_cell = grid.occupied_cells(right)
+    by_cell = np.argsort(right_cell)
+    right_item, right_cell = right_item[by_cell], right_cell[by_cell]
 
-    def on_chunk(rows: slice) -> Sequence[np.ndarray]:
-        cells = slice(*np.searchsorted(seeker, [rows.start, rows.stop]))
-        i = np.repeat(seeker[cells], sizes[cells])
-        j = owner[expand(starts[cells], sizes[cells])]
-        # A pair may share several cells.
-        i, from_last = np.divmod(np.unique(i * (last + 1) + last - j), last + 1)
-        a = left.bounds.take(i, axis=1)
-        b = right.bounds.take(last - from_last, axis=1)
-        touch = ((a[:2] <= b[2:]) & (b[:2] <= a[2:])).all(axis=0)
-        return work(i[touch], last - from_last[touch])
+    # (left entries,), the run of right entries in the same cell.
+    first, count = _find_runs(left_cell, right_cell)
+    if 2 * count.sum() > _find_runs(left.key, right.key)[1].sum():
+        return map_pairs(work, left.key, right.key, budget)  # The grid would not even halve them.
 
-    costs = np.bincount(seeker, sizes, len(left.key))
-    return _joined(in_parallel(on_chunk, chunks(costs, budget)))
+    def on_chunk(items: slice) -> Sequence[np.ndarray]:
+        entries = slice(*np.searchsorted(left_item, [items.start, items.stop]))
+        i = np.repeat(left_item[entries], count[entries])
+        j = right_item[expand(first[entries], count[entries])]
+        i, j = _once_and_in_order(i, j, len(right.key))
+        a, b = left.bounds.take(i, axis=1), right.bounds.take(j, axis=1)
+        overlap = ((a[:2] <= b[2:]) & (b[:2] <= a[2:])).all(axis=0)
+        return work(i[overlap], j[overlap])
+
+    pairs_per_item = np.bincount(left_item, count, len(left.key))
+    return _joined(in_parallel(on_chunk, chunks(pairs_per_item, budget)))
+
+
+def _once_and_in_order(
+    left: np.ndarray, right: np.ndarray, right_count: int
+) -> tuple[np.ndarray, np.ndarray]:
+    """A pair comes once for each cell that it shares. Returns each once, in `map_pairs`' order."""
+    last = right_count - 1
+    left, from_last = np.divmod(np.unique(left * right_count + last - right), right_count)
+    return left, last - from_last
 
 
 class _Grid(NamedTuple):
-    """The lines between its cells lie at quantiles, so that far-off items do not stretch it."""
+    """As many columns as rows of cells, in pixels, the same over every image.
+
+    Attributes:
+        x_lines: (columns - 1,), where one column ends and the next begins. They lie at quantiles of
+            the items' edges, so that far-off items do not stretch the grid.
+        y_lines: Likewise for the rows.
+    """
 
     x_lines: np.ndarray
     y_lines: np.ndarray
 
     @classmethod
     def fitted(cls, left: Places, right: Places, side: int) -> _Grid:
-        """The finest, of at most `side` cells each way, on which an item covers only a few."""
+        """The finest, of at most `side` cells each way, on which a box covers only a few."""
         edges = [right.bounds[axis::2].ravel() for axis in (0, 1)]
+        # The 0 is for items that are all nowhere.
         edges = [np.append(each[np.isfinite(each)], 0).astype(float) for each in edges]
         boxes = [each.bounds for each in (left, right) if each.points is None and len(each.key)]
         while True:
             grid = cls(*(np.quantile(each, np.arange(1, side) / side) for each in edges))
-            covered = [grid._spans(bounds)[1].prod(axis=0).mean() for bounds in boxes]
-            if max(covered, default=0) <= _CELLS_PER_ITEM:
+            cells_per_box = [grid._cover(bounds)[1].prod(axis=0).mean() for bounds in boxes]
+            if max(cells_per_box, default=0) <= _CELLS_PER_ITEM:
                 return grid
             side = side * 2 // 3
 
     def occupied_cells(self, places: Places) -> tuple[np.ndarray, np.ndarray]:
-        """The item and the cell of every cell that an item is in, by item. No keys share a cell."""
+        """The item and the cell of each entry, by item. Each key has its own range of cells."""
         side = len(self.x_lines) + 1
         if places.points is None:
-            corner, size = self._spans(places.bounds)
-            counts = size[0] * size[1]
-            item = np.repeat(np.arange(len(counts)), counts)
-            down, across = np.divmod(expand(np.zeros_like(counts), counts), size[0, item])
-            cell = (corner[1, item] + down) * side + corner[0, item] + across
+            (first_column, first_row), (columns, rows) = self._cover(places.bounds)
+            count = columns * rows
+            item = np.repeat(np.arange(len(count)), count)
+            # Each item's cells are numbered from 0, row by row.
+            down, across = np.divmod(expand(np.zeros_like(count), count), columns[item])
+            cell = (first_row[item] + down) * side + first_column[item] + across
         else:
             column, row = self._locate(*places.points)
+            # (items, K), sorted so that the first point in each cell differs from the one before.
             cells = np.sort(row * side + column, axis=1)
             item, point = np.nonzero(np.diff(cells, axis=1, prepend=-1))
             cell = cells[item, point]
         return item, places.key[item] * side**2 + cell
 
     def _locate(self, x: np.ndarray, y: np.ndarray) -> np.ndarray:
+        """(2, ...), the column and the row of each point."""
         return np.stack([np.searchsorted(self.x_lines, x), np.searchsorted(self.y_lines, y)])
 
-    def _spans(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The first column and row that each covers, and how many of them."""
+    def _cover(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """Each (2, items): the first column and row that a box covers, and how many. 0 for NaN."""
         first, last = self._locate(*bounds[:2]), self._locate(*bounds[2:])
         return first, (last - first + 1) * (bounds[:2] <= bounds[2:])
 
@@ -140,9 +181,9 @@ def _longest_run(keys: np.ndarray) -> int:
 
 
 def _find_runs(keys: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """Where each key first stands `among` sorted ones, and how often."""
-    starts = np.searchsorted(among, keys)
-    return starts, np.searchsorted(among, keys, 'right') - starts
+    """For each key, where it first stands `among` sorted ones, and how often."""
+    first = np.searchsorted(among, keys)
+    return first, np.searchsorted(among, keys, 'right') - first
 
 
 def _joined(parts: list[Sequence[np.ndarray]]) -> list[np.ndarray]:

@@ -1,4 +1,7 @@
-"""Groups of unequal size in flat arrays, worked on in bounded chunks and on a few threads."""
+"""Groups of unequal size in flat arrays, worked on in bounded chunks and on a few threads.
+
+A *run* is a stretch of equal keys, such as the poses of one image once they are sorted by image.
+"""
 
 from __future__ import annotations
 
@@ -47,6 +50,25 @@ def ranks(values: np.ndarray, ties: str = 'ordinal') -> np.ndarray:
     from scipy.stats import rankdata  # SciPy is slow to import.
 
     return rankdata(values, ties).astype(float)
+
+
+def order_by(key: np.ndarray, falling: np.ndarray) -> np.ndarray:
+    """The stable order by a rising integer `key`, and within it by `falling` values.
+
+    NumPy sorts complex numbers by their real part and then by the other. That takes one pass where
+    `lexsort` takes two, and is quick on keys that are nearly in order.
+    """
+    return np.argsort(key - 1j * falling, kind='stable')
+
+
+def running_max(values: np.ndarray, key: np.ndarray, above_all: int) -> np.ndarray:
+    """The maximum so far, starting anew with each run of a rising integer `key`.
+
+    The values are from 0 and below `above_all`. So lifting each run by that much more than the last
+    puts it above all before it, and one running maximum serves every run.
+    """
+    lift = above_all * key
+    return np.maximum.accumulate(values + lift) - lift
 
 
 def first_best(values: np.ndarray, starts: np.ndarray) -> np.ndarray:

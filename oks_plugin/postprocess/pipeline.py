@@ -9,7 +9,7 @@ import numpy as np
 from ..metrics.pose_similarity import PoseSimilarity
 from ..metrics.suppression import decay_scores, gaussian, suppress
 from ..model.predictions import Predictions
-from ..model.ragged import chunks, run_sizes, run_starts
+from ..model.ragged import chunks, order_by, run_sizes, run_starts
 from .nudging import nudge
 from .overlap import pose_similarity
 from .rescoring import pose_features, rescore
@@ -53,7 +53,7 @@ def _select(
     similarity: PoseSimilarity, group: np.ndarray, scores: np.ndarray, settings: NMSSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     # Reversed, so that the later of two equal scores comes first, as in MMPose.
-    order = np.argsort(-group + 1j * scores, kind='stable')[::-1]
+    order = order_by(-group, -scores)[::-1]
     threshold = settings.threshold
     if settings.mode == 'hard':
         return suppress(similarity, order, group, threshold), scores

@@ -280,3 +280,17 @@ def test_the_extremes_give_every_key_and_a_sentence(poses, verdict, sentence):
     )
     assert sum(report.metrics[f'loss_{cause}'] for cause in CAUSES) == pytest.approx(len(verdict))
     assert report.to_dict()['interval']['AP'] is None
+
+
+def test_the_manuals_worked_example():
+    truth = dataset([annotation(figure(), 1), annotation(figure(400), 2)])
+    report = diagnose(truth, [result(figure(), 0.8), result(figure(800, 700), 0.9)])
+    none, background, undetected = 51 / 101 / 2, 51 / 101, 1 / 2
+    assert report.metrics['AP'] == pytest.approx(none)
+    expected = dict(
+        dict.fromkeys(CAUSES, 0),
+        background=(background - none + 1 - undetected) / 2,
+        undetected=(undetected - none + 1 - background) / 2,
+    )
+    assert report.budget == pytest.approx(expected, abs=1e-9)
+    assert f'{100 * expected["background"]:.1f} {100 * expected["undetected"]:.1f}' == '37.6 37.1'

@@ -90,7 +90,9 @@ def with_oracle_scores(annotations, results):
     waiting = [
         {
             **pose,
-            'score': max([oks(pose, a) for a in in_same_group(pose, non_ignored(annotations))], default=0),
+            'score': max(
+                [oks(pose, a) for a in in_same_group(pose, non_ignored(annotations))], default=0
+            ),
         }
         for pose in results
     ]
@@ -108,7 +110,9 @@ def with_oracle_scores(annotations, results):
 def without_detection_errors(truth, results, steps):
     """AP by threshold, with the false positives removed and the undetected ignored."""
     evaluation, annotations = xtcocotools(truth, results), non_ignored(truth['annotations'])
-    related = [(p, a['id']) for p in results for a in in_same_group(p, annotations) if oks(p, a) >= 0.1]
+    related = [
+        (p, a['id']) for p in results for a in in_same_group(p, annotations) if oks(p, a) >= 0.1
+    ]
     if 'undetected' in steps:
         detected = {id for _, id in related}
         kept = [a for a in truth['annotations'] if a['id'] in detected or a not in annotations]
