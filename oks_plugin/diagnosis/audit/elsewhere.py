@@ -15,10 +15,13 @@ from .strays import outside_box
 _FEWEST_POINTS = 3
 _VARIANCE = np.array((2 * 0.05) ** 2)
 # These two are rules and not fitted: such faults are too rare to learn, and plain when they occur.
-_SAME_POINTS, _MOSTLY_OUTSIDE, _STEEPNESS = 0.5, 0.4, 30
+# The odds are even at this OKS with a neighbour, or at this share of keypoints outside the box.
+_SAME_POINTS, _MOSTLY_OUTSIDE = 0.5, 0.4
+_STEEPNESS = 30
 # A rule's odds are not measured, so they are capped: higher if a model finds the box's own object.
 RULE_ALONE, _WITH_MODEL = 2.5, 4.5
-_FILLS = 0.5
+# The IoU from which a pose fills a box, and the distance from which a label is outside its own.
+_FILLS, _OUTSIDE = 0.5, 0.1
 
 
 def elsewhere_odds(
@@ -41,7 +44,7 @@ def elsewhere_odds(
     repeated = np.zeros(len(annotations))
     rows, likeness = map_overlapping(measure, places, places, CHUNK // labels.shape[1] + 1)
     np.maximum.at(repeated, rows, likeness)
-    points_outside = (outside_box(annotations, labels) > 0.1).sum(axis=1)
+    points_outside = (outside_box(annotations, labels) > _OUTSIDE).sum(axis=1)
     outside = points_outside / annotations.labelled_count.clip(_FEWEST_POINTS)
     excess = np.maximum(repeated - _SAME_POINTS, outside - _MOSTLY_OUTSIDE)
     is_filled = np.isin(

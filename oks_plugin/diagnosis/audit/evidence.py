@@ -13,12 +13,18 @@ from ...model.ragged import CHUNK, evenly, rank_in_run
 from ...model.skeleton import Skeleton
 
 _POSES_USED = 4
+# A pose is on an annotation from this OKS, taken without regard to left and right.
 _LIKENESS = 0.25
+# A pose's weight is its likeness to this power, times the rank of its score plus this floor.
+_LIKENESS_POWER, _SCORE_FLOOR = 4, 0.1
 # Pairing must not hang on the user's sigmas, which may be a guess.
 _PAIRING_VARIANCE = np.array((2 * 0.08) ** 2)
 # Of Student's t. Pose errors have heavy tails, and a far-off keypoint must not prove much.
 _FREEDOM = 2.0
-_CLOSEST = 1e-3
+# Added to an error, and to the scatter between poses, before their logarithms are taken.
+_CLOSEST, _LEAST_SCATTER = 1e-3, 0.01
+# A keypoint's usual error is drawn towards that of all, as if by so many more labels.
+_PRIOR_LABELS = 3
 _SCORES_SAMPLED = 10_000
 
 
@@ -47,7 +53,7 @@ class ModelEvidence:
         cls, poses: Predictions, annotations: Annotations, skeleton: Skeleton
     ) -> ModelEvidence:
         row, pose, likeness = _side_blind_pairs(poses, annotations, skeleton.mirror)
-        relevance = likeness**4 * (0.1 + _ranks(poses.score)[pose])
+        relevance = likeness**_LIKENESS_POWER * (_SCORE_FLOOR + _ranks(poses.score)[pose])
         order = np.lexsort((-relevance, row))
         rank = rank_in_run(row[order])
         is_used = rank < _POSES_USED
@@ -73,7 +79,7 @@ class ModelEvidence:
         scatter = np.nansum(abs(points - mean) * weight[..., None], axis=1)[row[used]]
         hints = [
             np.log(scale),
-            np.log(scatter + 0.01),
+            np.log(scatter + _LEAST_SCATTER),
             likeness[used, None],
             annotations.visibility[row[used]] == 1,
         ]
@@ -127,7 +133,7 @@ def _expected_error(
     # Each keypoint has a level of its own, drawn towards the common one where it is rare.
     overall = columns[known].mean(axis=0)
     totals = (columns * known[..., None]).sum(axis=0)
-    level = (totals + 3 * overall) / (known.sum(axis=0) + 3)[:, None]
+    level = (totals + _PRIOR_LABELS * overall) / (known.sum(axis=0) + _PRIOR_LABELS)[:, None]
     centred = columns - level
     y, x = centred[known][:, 0], centred[known][:, 1:]
     slopes = np.linalg.solve(x.T @ x + np.eye(len(terms)), x.T @ y)

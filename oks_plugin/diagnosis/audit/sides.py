@@ -14,15 +14,24 @@ from typing import Sequence
 import numpy as np
 
 from ...metrics.logistic import fit_logistic
-from ...model.anatomy import infer_sides
+from ...model.anatomy import LEFT, MIDDLE, infer_sides
 from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
 from .evidence import ModelEvidence
 
 _PAIRS_IN_SHAPE, _LIMBS_IN_SHAPE, _MOST_EXCHANGES = 10, 30, 30
 _EXAMPLES = 15_000
+# The share of the labels that the fit allows to be exchanged themselves.
 _MISLABELLED = 0.03
 _RIDGE = 3.0
+# How much more often the end of a limb is exchanged than one pair alone.
+_LIMB_OVER_PAIR = 4.0
+# The log odds from which one keypoint's evidence counts little more.
+_SATURATION = 3
+# Limbs are about a quarter as long as the other features are large, and share one ridge with them.
+_LENGTH_SCALE = 4
+# The direction of a vector that is shorter than this is mostly chance.
+_SHORT = 0.05
 
 
 def limb_exchanges(
@@ -32,7 +41,7 @@ def limb_exchanges(
 
     They are every pair alone, and more commonly the last two or three pairs of a limb.
     """
-    is_left = infer_sides(skeleton) < 0
+    is_left = infer_sides(skeleton) == LEFT
     links = [{a, b} for a, b in limbs if is_left[a] and is_left[b] and a != b]
     ends = {k for k, uses in Counter(k for link in links for k in link).items() if uses == 1}
     outer = [link for link in links if link & ends]
@@ -42,7 +51,7 @@ def limb_exchanges(
     masks = np.zeros((len(chains[:_MOST_EXCHANGES]), len(skeleton)), bool)
     for mask, chain in zip(masks, chains):
         mask[list(chain)] = True
-    return masks | masks[:, skeleton.mirror], np.where(masks.sum(axis=1) > 1, 4.0, 1.0)
+    return masks | masks[:, skeleton.mirror], np.where(masks.sum(axis=1) > 1, _LIMB_OVER_PAIR, 1.0)
 
 
 def exchange_odds(
@@ -94,7 +103,7 @@ def _model_features(
     """(annotations, exchanges, features). Each changes its sign when the exchange is made."""
     certainty = (model.certainty + model.certainty[:, mirror]) / 2
     total = ratio @ exchanges.T
-    trusted = (np.tanh(ratio / 3) * certainty) @ exchanges.T
+    trusted = (np.tanh(ratio / _SATURATION) * certainty) @ exchanges.T
     tamed = np.arcsinh(total)
     of_pose = model.certainty.mean(axis=1, keepdims=True)
     return np.stack(
@@ -107,11 +116,11 @@ class _Shape:
     """What a label says of itself: which way its pairs point, and how long its limbs are."""
 
     def __init__(self, skeleton: Skeleton, limbs: Sequence[tuple[int, int]]) -> None:
-        left = np.flatnonzero(infer_sides(skeleton) < 0)
+        left = np.flatnonzero(infer_sides(skeleton) == LEFT)
         self.left = left[:: -(-len(left) // _PAIRS_IN_SHAPE)]
         self.right = skeleton.mirror[self.left]
         self.ends = np.array(limbs[evenly(len(limbs), _LIMBS_IN_SHAPE)], np.intp).reshape(-1, 2).T
-        self.middle = np.flatnonzero(infer_sides(skeleton) == 0)[:2]
+        self.middle = np.flatnonzero(infer_sides(skeleton) == MIDDLE)[:2]
 
     def of(self, labels: np.ndarray) -> np.ndarray:
         known = ~np.isnan(labels)
@@ -131,7 +140,7 @@ class _Shape:
             (across[:, first] * across[:, second].conj()).real,
             *facing,
             *lean,
-            4 * np.nan_to_num(length),
+            _LENGTH_SCALE * np.nan_to_num(length),
         ]
         return np.concatenate(columns, axis=1)
 
@@ -139,4 +148,4 @@ class _Shape:
 def _softened(vectors: np.ndarray) -> np.ndarray:
     """Nearly of length 1, but for those so short that their direction is chance."""
     vectors = np.nan_to_num(vectors)
-    return vectors / (abs(vectors) + 0.05)
+    return vectors / (abs(vectors) + _SHORT)

@@ -20,10 +20,26 @@ from .evidence import ModelEvidence
 
 # In roots of the area. A smaller slip cannot be told from the model's own error.
 _SLIPS = 0.3, 1.3
+# A keypoint's limbs are those to so many of its nearest others.
 _NEIGHBOURS = 2
 _EXAMPLES = 20_000
+# The share of the labels that the fit allows to be slips themselves.
 _MISLABELLED = 0.01
 _SEED = 0
+# The log odds against a label that lies on the prediction of the other side, and not of its own.
+_OTHER_SIDE = 2
+# Boxes whose edges are the labels' own bounds, to so many pixels, in this share, tell nothing.
+_SAME_EDGE, _MOSTLY = 1e-3, 0.9
+
+# The features. A limb's stretch is its length over the usual one, which is never taken below this.
+_SHORTEST_LIMB = 0.02
+_STRETCH_LIMITS = 0.2, 20
+# A label is slightly, and clearly, outside its box from these distances.
+_OUTSIDE_SCALES = 0.03, 0.2
+# Surprise is the negative log density of a label under a model.
+_SURPRISE_LIMITS = -5, 12
+# Above these, log stretch and surprise each get a second slope.
+_LONG_STRETCH, _GREAT_SURPRISE = 0.5, 2
 
 
 def stray_odds(
@@ -70,7 +86,7 @@ def outside_box(annotations: Annotations, labels: np.ndarray) -> np.ndarray:
 def _either_side(model: ModelEvidence, labels: np.ndarray, skeleton: Skeleton) -> np.ndarray:
     """Models confuse left and right, so a label on the other side's prediction is no surprise."""
     own, other = (model.log_density(labels, k) for k in (np.arange(len(skeleton)), skeleton.mirror))
-    return np.where(np.isnan(own), np.nan, np.fmax(own, other - 2))
+    return np.where(np.isnan(own), np.nan, np.fmax(own, other - _OTHER_SIDE))
 
 
 class _Description:
@@ -92,28 +108,28 @@ class _Description:
         typical = typical_distances(annotations)
         np.fill_diagonal(typical, np.inf)
         self.neighbours = np.argsort(typical, axis=1)[:, :_NEIGHBOURS]
-        self.usual = np.take_along_axis(typical, self.neighbours, axis=1) + 0.02
+        self.usual = np.take_along_axis(typical, self.neighbours, axis=1) + _SHORTEST_LIMB
         # A box that was drawn around the points, wrong ones included, is no evidence.
         self.has_boxes = (
-            np.mean(abs(bounds_of_boxes(annotations.box) - annotations.bounds) < 1e-3) < 0.9
+            np.mean(abs(bounds_of_boxes(annotations.box) - annotations.bounds) < _SAME_EDGE)
+            < _MOSTLY
         )
 
     def __call__(self, positions: np.ndarray) -> np.ndarray:
         stretch = abs(positions[..., None] - self.labels[:, self.neighbours]) / self.usual
-        stretch = np.log(stretch.clip(0.2, 20))
+        stretch = np.log(stretch.clip(*_STRETCH_LIMITS))
         least, most = (np.nan_to_num(each.reduce(stretch, axis=2)) for each in (np.fmin, np.fmax))
         outside = outside_box(self.annotations, positions) * self.has_boxes
         columns = [
             np.ones(positions.shape),
-            *(each for value in (least, most) for each in (value, (value - 0.5).clip(0))),
-            np.tanh(outside / 0.03),
-            np.tanh(outside / 0.2),
+            *(each for value in (least, most) for each in (value, (value - _LONG_STRETCH).clip(0))),
+            *(np.tanh(outside / scale) for scale in _OUTSIDE_SCALES),
         ]
         for model in self.evidence:
             density = _either_side(model, positions, self.skeleton)
-            surprise = np.nan_to_num(-density).clip(-5, 12)
+            surprise = np.nan_to_num(-density).clip(*_SURPRISE_LIMITS)
             certainty = model.certainty
             trust = [1, certainty, certainty.mean(axis=1, keepdims=True), model.likeness[:, None]]
             columns += [each * ~np.isnan(density) for each in trust]
-            columns += [each * surprise for each in trust] + [(surprise - 2).clip(0)]
+            columns += [each * surprise for each in trust] + [(surprise - _GREAT_SURPRISE).clip(0)]
         return np.stack(columns, axis=2)

@@ -16,6 +16,7 @@ from ...model.predictions import Predictions
 from ...model.skeleton import Skeleton
 from ..options import RELATED
 
+# The OKS from which a pose has found a label, and from which two poses are on one object.
 _FOUND, _SAME_OBJECT = 0.5, 0.3
 # A pose is confident if it outranks this share of the poses that found a label.
 _CONFIDENT = 0.2
