@@ -12,6 +12,12 @@ from ..metrics.similarity import Pairs
 from ..model.ragged import run_starts
 from .options import RELATED
 
+# What reports call these errors at OKS 0.5. The budget's causes of the same names are decided once,
+# at OKS 0.1, and are counted differently, so they keep those names to themselves.
+SECOND_MATCH = 'second_match_at_50'
+FAR_FROM_LABELS = 'far_from_labels_at_50'
+FAR_FROM_POSES = 'far_from_poses_at_50'
+
 
 @dataclass(frozen=True, eq=False)
 class DetectionErrors:

@@ -12,7 +12,7 @@ from ..metrics.similarity import Pairs
 from ..model.ragged import in_parallel
 from .classes import CLASSES, OKSClassification
 from .corrections import Corrections
-from .detections import find_detection_errors
+from .detections import FAR_FROM_LABELS, FAR_FROM_POSES, SECOND_MATCH, find_detection_errors
 from .options import ErrorDefinitions
 from .scores import oracle_scores, scoring_errors
 
@@ -77,12 +77,12 @@ class Gains:
     @property
     def instance_counts(self) -> dict[str, int]:
         """How many instances each of the last four steps is about, at OKS 0.5."""
-        return dict(
-            score=len(self.misranked[0]),
-            duplicate=int(holds_at(self.errors.duplicate, AT_50).sum()),
-            background=int(holds_at(self.errors.background, AT_50).sum()),
-            undetected=int(self.errors.undetected.sum()),
-        )
+        return {
+            'misranked_at_50': len(self.misranked[0]),
+            SECOND_MATCH: int(holds_at(self.errors.duplicate, AT_50).sum()),
+            FAR_FROM_LABELS: int(holds_at(self.errors.background, AT_50).sum()),
+            FAR_FROM_POSES: int(self.errors.undetected.sum()),
+        }
 
     @property
     def prediction_outcomes(self) -> np.ndarray:
@@ -90,8 +90,8 @@ class Gains:
         baseline = self.evaluation.baseline
         outcomes = [
             ('matched', baseline.true_positive),
-            ('duplicate', self.errors.duplicate),
-            ('background', self.errors.background),
+            (SECOND_MATCH, self.errors.duplicate),
+            (FAR_FROM_LABELS, self.errors.background),
             ('imprecise', baseline.false_positive),
         ]
         holds = [holds_at(bits, AT_50) for _, bits in outcomes]

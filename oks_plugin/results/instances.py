@@ -8,6 +8,7 @@ import numpy as np
 
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
+from ..diagnosis.detections import FAR_FROM_POSES
 from ..diagnosis.lost_at import STAGES
 
 _LETTERS = np.array([name[0] for name in CLASSES] + ['.'])
@@ -46,7 +47,7 @@ def instance_columns(diagnosis: Diagnosis) -> dict[str, Any]:
     if (gains := diagnosis.gains) is None:
         return dict(**columns, **counts)
 
-    left_out = np.where(gains.errors.undetected[lone], 'undetected', 'unassociated')
+    left_out = np.where(gains.errors.undetected[lone], FAR_FROM_POSES, 'unassociated')
     roles = diagnosis.roles
     role = np.select([roles.duplicate, roles.background], ['duplicate', 'background'], 'associated')
     return dict(

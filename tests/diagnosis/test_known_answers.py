@@ -95,7 +95,7 @@ def test_a_scene_with_a_duplicate_a_background_pose_and_an_undetected_person():
         'remainder'
     ] == pytest.approx(1)
     assert report.to_dict()['instance_counts'] == dict(
-        score=0, duplicate=1, background=1, undetected=1
+        misranked_at_50=0, second_match_at_50=1, far_from_labels_at_50=1, far_from_poses_at_50=1
     )
     # Oracle NMS moves the duplicate behind b.
     assert diagnose(truth, results).alone['score'] == pytest.approx(67 / 101)
@@ -105,7 +105,7 @@ def test_a_scoring_error_is_a_better_pose_with_a_lower_score():
     truth = dataset([annotation(figure(), 1)])
     for scores, errors in (((0.9, 0.5), 0), ((0.5, 0.9), 1)):
         results = [result(figure(), scores[0]), result(figure(55), scores[1])]
-        assert run_of(truth, results).diagnosis.gains.instance_counts['score'] == errors
+        assert run_of(truth, results).diagnosis.gains.instance_counts['misranked_at_50'] == errors
 
 
 def test_placeholders_are_counted_apart():

@@ -21,11 +21,11 @@ def test_every_instance_has_its_outcome(tmp_path):
     )
     assert [(row['prediction_index'], row['annotation_id'], row['outcome']) for row in rows] == [
         ('0', '0', 'matched'),
-        ('1', '', 'duplicate'),
+        ('1', '', 'second_match_at_50'),
         ('2', '1', 'imprecise'),
-        ('3', '', 'background'),
+        ('3', '', 'far_from_labels_at_50'),
         ('4', '', 'ignored'),
-        ('', '2', 'undetected'),
+        ('', '2', 'far_from_poses_at_50'),
     ]
     assert (rows[0]['classes'], rows[0]['inversion'], rows[0]['score']) == (
         'g' * 15 + 'ii',

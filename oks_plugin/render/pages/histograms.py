@@ -10,6 +10,7 @@ from typing import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
+from ...diagnosis.detections import FAR_FROM_LABELS, FAR_FROM_POSES, SECOND_MATCH
 from ...diagnosis.gains import Gains
 from ...diagnosis.scores import highest_oks
 from ...diagnosis.slices import (
@@ -27,6 +28,12 @@ from ..plots import canvas
 
 _SMALL = 3.6, 2.8
 _SIZES = ('<32', '32-64', '64-96', '96-128', '>128')
+_KEYS = {
+    FAR_FROM_LABELS: ('far from labels', COLOURS['background']),
+    SECOND_MATCH: ('second match', COLOURS['duplicate']),
+    FAR_FROM_POSES: ('far from poses', COLOURS['undetected']),
+    'imprecise': ('imprecise', COLOURS['imprecise']),
+}
 _SCORE_BINS, _DOTS = 5, 3000
 
 
@@ -43,7 +50,7 @@ def score_figures(gains: Gains) -> dict[str, Figure]:
 def false_positive_figures(gains: Gains) -> dict[str, Figure]:
     poses, annotations = gains.evaluation.predictions, gains.evaluation.annotations
     outcomes = gains.prediction_outcomes
-    kinds = {kind: outcomes == kind for kind in ('background', 'duplicate', 'imprecise')}
+    kinds = {kind: outcomes == kind for kind in (FAR_FROM_LABELS, SECOND_MATCH, 'imprecise')}
     if not np.any(list(kinds.values())):
         return {}
     edges = np.histogram_bin_edges(poses.score, _SCORE_BINS)
@@ -63,7 +70,7 @@ def false_negative_figures(gains: Gains) -> dict[str, Figure]:
     if not missed.any():
         return {}
     undetected = gains.errors.undetected
-    kinds = dict(undetected=undetected, imprecise=missed & ~undetected)
+    kinds = {FAR_FROM_POSES: undetected, 'imprecise': missed & ~undetected}
     bands = keypoint_bands(annotations)
     band = np.argmax(list(bands.values()), axis=0)
 
@@ -110,7 +117,7 @@ def _scoring(gains: Gains) -> Figure:
     figure, axes = canvas(
         xlabel='OKS of the best pose less that of the best-scored', ylabel='Instances'
     )
-    axes.hist(best_located.oks - best_scored.oks, 25, (0, 0.5), color=COLOURS['score'])
+    axes.hist(best_located.oks - best_scored.oks, bins=25, range=(0, 0.5), color=COLOURS['score'])
     return figure
 
 
@@ -121,7 +128,8 @@ def _stacked(
     bottom = np.zeros(len(names))
     for kind, members in kinds.items():
         counts = np.bincount(bins[members], minlength=len(names))
-        axes.bar(range(len(names)), counts, bottom=bottom, color=COLOURS[kind], label=kind)
+        label, colour = _KEYS[kind]
+        axes.bar(range(len(names)), counts, bottom=bottom, color=colour, label=label)
         bottom += counts
     axes.set_xticks(range(len(names)), names, fontsize=8)
     axes.set_ylim(0, 1.2 * max(1, bottom.max()))
