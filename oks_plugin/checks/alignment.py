@@ -73,8 +73,8 @@ def align(
             f'The category of {format_count(no_category.sum(), "prediction")} '
             f"({quote_first(strays)}) is not among the annotations' categories "
             f'({quote_first(catalogue.category_ids)}), so they count for nothing and AP may be 0. '
-            'Use the same `category_id` in both, or choose one with --category. MMPose gives 1 to '
-            'detector boxes and bottom-up poses.'
+            'Use the same `category_id` in both, or choose one with `category=...`. MMPose gives 1 '
+            'to detector boxes and bottom-up poses.'
         )
         findings.append(Finding('warning', 'category-unknown', message, strays))
     return aligned.without(no_image | no_category), findings
@@ -89,7 +89,7 @@ def map_keypoints(
         return poses, []
     if len(names) != poses.keypoint_count:
         message = (
-            f'--prediction-metainfo names {len(names)} keypoints, but the predictions have '
+            f'`prediction_metainfo=...` names {len(names)} keypoints, but the predictions have '
             f"{poses.keypoint_count}. Give the metainfo of the model's own skeleton."
         )
         return Predictions.empty(len(skeleton)), [Finding('error', 'keypoint-counts', message)]
@@ -109,7 +109,7 @@ def map_keypoints(
     message = (
         f'The predictions have no keypoint called {quote_first(absent)}, so each counts as a miss. '
         f'Theirs are {quote_first(names, 8)}. Use the same names, or name the labels with '
-        '--metainfo.'
+        '`metainfo=...`.'
     )
     is_most = 2 * len(absent) > len(skeleton)
     return mapped, [

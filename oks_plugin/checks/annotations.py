@@ -16,7 +16,7 @@ from ..model.protocol import WHOLEBODY_PARTS, Protocol
 from ..model.sources import Conventions, RawFields
 from .box_layout import likely_layout
 
-_USE_BOXES = 'set `use_area=False` (--no-use-area) to take 0.53 x w x h of each box'
+_USE_BOXES = 'set `use_area=False` to take 0.53 x w x h of each box'
 # Of an image's side. A label may lie a little outside it.
 _LARGEST_FRACTION = 1.5
 # In a category. Below this, AP is too high by more than a point or so: see docs/definitions.md.
@@ -237,7 +237,7 @@ class AnnotationChecks:
                 f'There are more annotations than the limit of {self.protocol.max_dets} '
                 f'predictions in {format_count(len(full), "image")} (ids '
                 f'{quote_first(catalogue.image_ids[i] for i in full)}), so even perfect poses lose '
-                f'AP. Set `max_dets={counts.max()}` (--max-dets) or more.',
+                f'AP. Set `max_dets={counts.max()}` or more.',
                 [catalogue.image_ids[i] for i in full],
             )
 

@@ -56,6 +56,6 @@ def describe_order(order: np.ndarray, skeleton: Skeleton, before: float, after: 
         f'misses: reordering lifts the mean OKS of a sample from {before:.2f} to {after:.2f}. The '
         f'order that fits is keypoints[{order.tolist()}], so the predictions seem to be '
         f'{quote_first(predicted, 30)}. Reorder them, or name their skeleton with '
-        '--prediction-metainfo.'
+        '`prediction_metainfo=...`.'
     )
     return Finding('warning', 'keypoint-order', message, order.tolist())

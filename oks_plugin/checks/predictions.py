@@ -122,8 +122,8 @@ def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Findi
         return []
     message = (
         f'The predictions seem to be from before NMS: about {copies / len(poses):.0%} are near '
-        "copies of another, which lowers AP. For the AP of MMPose's log, give `diagnose` or "
-        '`compare` --nms mmpose. To take them as they are, --nms none.'
+        "copies of another, which lowers AP. For the AP of MMPose's log, diagnose or compare them "
+        "with `nms='mmpose'`. To take them as they are, `nms='none'`."
     )
     return [Finding('warning', 'before-nms', message)]
 

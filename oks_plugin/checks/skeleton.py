@@ -29,10 +29,10 @@ def check_counts(
         return []
     listed = ', '.join(f'{count} {what}' for what, count in known.items())
     message = (
-        f'The keypoint counts disagree: {listed}. OKS needs one sigma for each keypoint. Set the '
-        "dataset's `metainfo` (--metainfo) or `sigmas` (--sigmas) for this skeleton. For a model "
-        'of another skeleton, --prediction-metainfo (such as halpe26, body_25 or a file) maps its '
-        'keypoints by name; in a config, set `pred_converter` or `gt_converter`.'
+        f'The keypoint counts disagree: {listed}. OKS needs one sigma for each keypoint. Set '
+        '`metainfo=...` or `sigmas=...` for this skeleton. For a model of another skeleton, '
+        '`prediction_metainfo=...` (such as halpe26, body_25 or a file) maps its keypoints by '
+        'name; in a config, set `pred_converter` or `gt_converter`.'
     )
     return [Finding('error', 'keypoint-counts', message)]
 

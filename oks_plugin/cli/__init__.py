@@ -7,6 +7,7 @@ from typing import Sequence
 
 from ..model.findings import InputError
 from .arguments import parse
+from .flags import with_flags
 
 __all__ = ['main']
 _INTERRUPTED, _PIPE_CLOSED = 130, 141
@@ -25,5 +26,5 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return _PIPE_CLOSED
     except (InputError, OSError, MemoryError) as error:
-        print(f'oks-plugin: error: {str(error) or "Out of memory."}', file=sys.stderr)
+        print(f'oks-plugin: error: {with_flags(str(error)) or "Out of memory."}', file=sys.stderr)
         return 2

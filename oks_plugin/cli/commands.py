@@ -15,6 +15,7 @@ from ..formats.writing import refuse_unsafe_outputs
 from ..model.findings import InputError
 from ..render.exports import require_table_suffix
 from ..workflows.result import require_photo_folder
+from .flags import with_flags
 
 _WORKFLOWS: dict[str, Callable[..., Any]] = dict(
     diagnose=api.diagnose,
@@ -40,7 +41,7 @@ def run(arguments: dict[str, Any]) -> int:
     _refuse_bad_outputs(command, outputs, images, arguments)
 
     result = _WORKFLOWS[command](**arguments)
-    text, unshown = str(result), None
+    text, unshown = with_flags(str(result)), None
     try:
         _show(text)
     except OSError as error:

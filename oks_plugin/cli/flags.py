@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from argparse import Action, ArgumentParser
 from typing import Any, Collection
 
@@ -14,6 +15,20 @@ def add_flags(parser: ArgumentParser, names: Collection[str]) -> None:
         for flag, description in flags.items():
             if flag[len('--') :] in names:
                 group.add_argument(flag, **description)
+
+
+def with_flags(text: str) -> str:
+    """Messages give options as Python does. This turns `nms='none'` into --nms none, and so on."""
+    known = {flag for flags in _FLAGS.values() for flag in flags}
+
+    def as_flag(option: re.Match[str]) -> str:
+        name, value = option[1].replace('_', '-'), option[2].strip("'")
+        flag = f'--no-{name}' if value == 'False' else f'--{name}'
+        if flag not in known:
+            return option[0]
+        return flag if value in ('...', 'False') else f'{flag} {value}'
+
+    return re.sub(r'`(\w+)=([^`\s]+)`', as_flag, text)
 
 
 class _Collecting(Action):

@@ -59,7 +59,7 @@ def _require_alike(samples: list[dict[str, Any]], path: FilePath) -> None:
         if layout is None or (usual and layout not in (usual, (*usual[:-1], 0))):
             raise InputError(
                 f"Sample {place} of {path} lacks a data sample's ids or arrays, or is unlike the "
-                'others. Write the file again with --dump.'
+                'others. Write the file again with `tools/test.py --dump`.'
             )
 
 

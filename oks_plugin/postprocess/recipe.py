@@ -70,7 +70,7 @@ class Recipe:
         if len(poses) and (lacking := [name for name in self.needs if present[name] is None]):
             raise InputError(
                 f'The settings were fitted on poses with `{"` and `".join(lacking)}`, which these '
-                'lack. Use the `predictions.json` of `report_dir` or the pickle of --dump, or tune '
+                'lack. Use the `predictions.json` of `report_dir` or an MMPose dump, or tune '
                 'again on poses like these.'
             )
         if self.score_mode is None:
@@ -90,7 +90,7 @@ class Recipe:
         if len(sigmas) != poses.keypoint_count:
             raise InputError(
                 f'The poses have {poses.keypoint_count} keypoints, but there are {len(sigmas)} '
-                "sigmas. Pass the skeleton's own (`sigmas=[...]` or --sigmas), or use settings "
+                "sigmas. Pass the skeleton's own `sigmas=...`, or use settings "
                 'that were tuned on this skeleton.'
             )
         if settings.area_ratio == 'dataset':

@@ -46,7 +46,7 @@ def summarise_audit(audit: Audit) -> Summary:
         [f'Audit: {headline(audit)}.', *warnings_in(audit.findings)],
         [
             Table(['Image', 'Annotation', 'Score', 'Kind', 'Keypoints'], rows, (0, 1, 3, 4)),
-            Paragraph(f'{SCORE_MEANING} --csv and --html list all.'),
+            Paragraph(f'{SCORE_MEANING} The CSV and the page list all.'),
         ],
         [Paragraph(f'{unlabelled}.')],
         [

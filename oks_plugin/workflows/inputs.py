@@ -120,8 +120,8 @@ def _settle_skeleton(
 
     message = (
         f'No sigmas are known for the {len(skeleton)} keypoints of {base_name(file.name)} '
-        f"({quote_first(skeleton.names)}), as they are not COCO's 17. AP needs them: pass --sigmas "
-        '(0.05 is a start) or --metainfo with a file or an MMPose dataset name.'
+        f"({quote_first(skeleton.names)}), as they are not COCO's 17. AP needs them: pass "
+        '`sigmas=...` (0.05 is a start) or `metainfo=...` with a file or an MMPose dataset name.'
     )
     if if_no_sigmas == 'refuse' and file.conventions.lists_all_images:
         suspects = [each.message for each in file.findings + findings if each.level != 'note']

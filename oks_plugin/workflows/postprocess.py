@@ -105,8 +105,8 @@ def postprocess_results(
     skeleton = (described or _skeleton_for(file, recipe)).with_sigmas(options.sigmas)
     if len(poses) and not len(skeleton.sigmas):
         raise InputError(
-            'These settings hold no sigmas. Pass the --sigmas or --metainfo that `tune` had, such '
-            'as --metainfo coco.'
+            'These settings hold no sigmas. Pass the `sigmas=...` or `metainfo=...` that `tune` '
+            "had, such as `metainfo='coco'`."
         )
 
     recipe = replace(recipe, sigmas=None)  # The skeleton has them now, unless an option came first.

@@ -83,6 +83,6 @@ def _on_unknown_nms(
         return []
     message = (
         "The predictions are from before NMS, and do not tell their run's, so MMPose's was "
-        'applied. If the run had another, give it with --nms.'
+        'applied. If the run had another, give it with `nms=...`.'
     )
     return [Finding('warning', 'before-nms', message)]

@@ -58,7 +58,7 @@ def choose_scope(
     if 'split' not in annotations.catalogue.fields:
         if asked in (TRAIN, TEST):
             raise InputError(
-                f'Which frames are for {asked}ing is not known. Give --split the '
+                f'Which frames are for {asked}ing is not known. Give `split=...` the '
                 "shuffle's Documentation_data pickle, or put that beside the labels."
             )
         return Scope(covered, findings=findings)
@@ -71,7 +71,7 @@ def choose_scope(
         if asked != TRAIN:
             message = (
                 f'Evaluated on {format_count((test & is_labelled).sum(), "test frame")} of the '
-                f'{(covered & is_labelled).sum():,} labelled. --split all takes all.'
+                f"{(covered & is_labelled).sum():,} labelled. `split='all'` takes all."
             )
             findings.append(Finding('note', 'test-frames', message))
         is_beside = asked != TRAIN and (training & is_labelled).any()
@@ -79,7 +79,7 @@ def choose_scope(
     if asked in (TRAIN, TEST) or np.any(covered & is_labelled & ~training):
         raise InputError(
             f'No labelled frame is a {"training" if asked == TRAIN else "test"} frame of all these '
-            'predictions. Use models with the same split, or take all frames with --split all.'
+            "predictions. Use models with the same split, or take all frames with `split='all'`."
         )
     message = 'The model was trained on all of these frames, which flatters it.'
     return Scope(covered, findings=[*findings, Finding('warning', 'training-frames', message)])

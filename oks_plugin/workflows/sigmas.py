@@ -151,7 +151,8 @@ def estimate_sigmas(
         )
     if predictions is not None:
         raise InputError(
-            'Estimate first with --out FILE, then give --predictions and --metainfo FILE.'
+            'Estimate first and write a metainfo file. Then give the predictions, and that file as '
+            '`metainfo=...`.'
         )
 
     unused = ('sigmas', 'max_dets', 'prediction_format', 'prediction_metainfo')

@@ -170,7 +170,7 @@ def test_a_larger_skeleton_is_mapped_by_name(name):
     results = reordered(
         [NAMES.index(each) if each in NAMES else 0 for each in keypoint_names_in(name)]
     )
-    with pytest.raises(InputError, match='--prediction-metainfo'):
+    with pytest.raises(InputError, match='`prediction_metainfo='):
         diagnose(TRUTH, results)
     assert diagnose(TRUTH, results, prediction_metainfo=name).metrics == CLEAN.metrics
 

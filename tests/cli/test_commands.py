@@ -1,14 +1,16 @@
 import copy
+import re
 import sys
 
 import numpy as np
 import pytest
 import writers
-from helpers import annotation, coco_of, dataset, figure, load, result, run_program, words
+from helpers import ROOT, annotation, coco_of, dataset, figure, load, result, run_program, words
 from simulate import simulate
 
 from oks_plugin import InputError, compare, diagnose, postprocess_results
 from oks_plugin.cli.arguments import parse
+from oks_plugin.cli.flags import with_flags
 
 TRUTH, RESULTS = simulate(0, 14)
 
@@ -156,3 +158,23 @@ def test_the_help_says_which_files_are_executed(capsys):
     with pytest.raises(SystemExit):
         parse(['diagnose', '--help'])
     assert words(capsys.readouterr().out).count('(it is executed)') == 2
+
+
+def test_a_message_names_arguments_in_python_and_flags_on_the_command_line(cli, save):
+    with pytest.raises(InputError, match=r'pass `sigmas=\.\.\.` .* or `metainfo=\.\.\.` with'):
+        diagnose(TRUTH, RESULTS)
+    text = cli('diagnose', save(TRUTH), save(RESULTS))[1]
+    assert 'pass --sigmas (0.05 is a start) or --metainfo with' in text
+
+
+def test_options_become_flags_and_other_code_stays():
+    text = "`use_area=False`, `max_dets=30`, `nms='none'`, `bbox_file=None`, `area`"
+    assert with_flags(text) == '--no-use-area, --max-dets 30, --nms none, `bbox_file=None`, `area`'
+
+
+def test_no_message_outside_the_command_line_names_a_flag():
+    sources = set(ROOT.glob('oks_plugin/**/*.py')) - set(ROOT.glob('oks_plugin/cli/*.py'))
+    flags = {
+        flag for path in sources for flag in re.findall(r'--[a-z][\w-]+', path.read_text('utf-8'))
+    }
+    assert flags == {'--dump', '--write_json', '--help'}  # MMPose's, OpenPose's, and a comment.

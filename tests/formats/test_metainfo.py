@@ -31,7 +31,7 @@ def test_bad_metainfo_is_explained(tmp_path):
 
 def test_cocos_sigmas_go_only_with_cocos_names():
     truth, results = simulate(0, 4)
-    with pytest.raises(InputError, match='--sigmas'):
+    with pytest.raises(InputError, match='`sigmas='):
         diagnose(truth, results)
     truth['categories'][0]['keypoints'] = [
         n.replace('_', ' ').title() for n in COCO_PERSON.names[::-1]

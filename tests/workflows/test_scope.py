@@ -80,7 +80,7 @@ def test_models_are_compared_on_the_frames_that_neither_was_trained_on(files, tm
     write_split(tmp_path / 'Documentation_data-a_70shuffle2.pickle', np.roll(IS_TEST, -2))
     assert 'Evaluated on 8 test frames' in words(compare(files[0], [files[1], other]))
     write_split(tmp_path / 'Documentation_data-a_70shuffle2.pickle', ~IS_TEST)
-    with pytest.raises(InputError, match='--split all'):
+    with pytest.raises(InputError, match="`split='all'`"):
         compare(files[0], [files[1], other])
 
 

@@ -123,11 +123,13 @@ def _with_split(
         if found := find_split(Path(annotation_file.name), path):
             split = read_split(found, rows, np.isin(np.arange(len(rows)), annotations.image))
             return replace(file, split=split)
-        fix = "Give --split the shuffle's Documentation_data pickle."
+        fix = "Give `split=...` the shuffle's Documentation_data pickle."
         finding = Finding('note', 'split-unknown', f'{unknown} {fix}')
     except InputError as error:
         reason = (
-            str(error).replace(str(found), found.name) if found else f'{error} Give --split one.'
+            str(error).replace(str(found), found.name)
+            if found
+            else f'{error} Give one as `split=...`.'
         )
         finding = Finding('warning', 'split-unusable', f'{unknown} {reason}')
     return replace(file, findings=[*file.findings, finding])

@@ -91,7 +91,7 @@ def _trained_on(path: Path, rows: Sequence[str]) -> np.ndarray:
     if names or sorted(train + test) != list(range(len(rows))):
         raise InputError(
             f"{path.name} does not split the labels' {len(rows):,} rows. Use the CollectedData "
-            'file that lies beside it in training-datasets, or another --split.'
+            'file that lies beside it in training-datasets, or another `split=...`.'
         )
     return np.isin(np.arange(len(rows)), train)
 

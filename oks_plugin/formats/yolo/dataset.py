@@ -49,7 +49,9 @@ def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Pa
     keys = _VALIDATION if split in (None, *_VALIDATION) else (str(split),)
     entries = next((content[key] for key in keys if content.get(key)), None)
     if entries is None:
-        raise InputError(f'{path} has no `{keys[0]}` entry. Add it, or name another with --split.')
+        raise InputError(
+            f'{path} has no `{keys[0]}` entry. Add it, or name another with `split=...`.'
+        )
     with reading_as('YOLO data.yaml', path, (OSError, ValueError)):  # A path may be impossible.
         root = str(content.get('path') or '.')
         listed = entries if isinstance(entries, list) else [entries]

@@ -90,7 +90,8 @@ def _read_text(
     ]:
         raise InputError(
             f'{annotation_file.name} has no image with a known size for {quote_first(unknown)} in '
-            f'{folder}. Use the labels of the same photos; for another YOLO split, pass --split.'
+            f'{folder}. Use the labels of the same photos; for another YOLO split, pass '
+            '`split=...`.'
         )
 
     lines = Lines.read(files, BOX_COLUMNS + 3 * count + 1)
