@@ -45,7 +45,7 @@ class Peaks:
     def from_counts(cls, curve: np.ndarray, hits: np.ndarray, judged: np.ndarray) -> Peaks:
         """`judged` is the true and the false positives of its curve up to each peak."""
         # From the end of each curve backwards. No precision reaches 2.
-        best = running_max((hits / judged)[::-1], -curve[::-1], above_all=2)[::-1]
+        best = running_max((hits / judged)[::-1], curve[::-1], above_all=2)[::-1]
         return cls(curve, hits, best)
 
     @classmethod

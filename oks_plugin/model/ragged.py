@@ -62,12 +62,13 @@ def order_by(key: np.ndarray, falling: np.ndarray) -> np.ndarray:
 
 
 def running_max(values: np.ndarray, key: np.ndarray, above_all: int) -> np.ndarray:
-    """The maximum so far, starting anew with each run of a rising integer `key`.
+    """The maximum so far, starting anew with each run of equal keys.
 
     The values are from 0 and below `above_all`. So lifting each run by that much more than the last
     puts it above all before it, and one running maximum serves every run.
     """
-    lift = above_all * key
+    starts = run_starts(key)
+    lift = np.repeat(above_all * np.arange(len(starts)), run_sizes(starts, len(key)))
     return np.maximum.accumulate(values + lift) - lift
 
 
