@@ -12,9 +12,18 @@ if TYPE_CHECKING:
     from .api import (
         OKSNMS,
         Annotations,
+        AuditResult,
+        CheckResult,
+        ComparisonResult,
+        Finding,
+        HistoryResult,
         InputError,
+        KeptPoses,
+        PostprocessResult,
         Predictions,
         Report,
+        SigmaResult,
+        TuningResult,
         audit,
         check,
         compare,
@@ -26,12 +35,22 @@ if TYPE_CHECKING:
     )
     from .engine import DiagnosisHook, OKSDiagnosisMetric
 
+__version__ = '0.2.0'
 __all__ = [
     'OKSNMS',
     'Annotations',
+    'AuditResult',
+    'CheckResult',
+    'ComparisonResult',
+    'Finding',
+    'HistoryResult',
     'InputError',
+    'KeptPoses',
+    'PostprocessResult',
     'Predictions',
     'Report',
+    'SigmaResult',
+    'TuningResult',
     'audit',
     'check',
     'compare',

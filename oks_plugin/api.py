@@ -1,25 +1,35 @@
 """The public names that need no MMPose. Each command is one of these functions."""
 
 from .model.annotations import Annotations
-from .model.findings import InputError
+from .model.findings import Finding, InputError
 from .model.predictions import Predictions
-from .postprocess.nms import OKSNMS
-from .workflows.audit import audit
-from .workflows.check import check
-from .workflows.compare import compare
+from .postprocess.nms import OKSNMS, KeptPoses
+from .workflows.audit import AuditResult, audit
+from .workflows.check import CheckResult, check
+from .workflows.compare import ComparisonResult, compare
 from .workflows.diagnose import diagnose
 from .workflows.diagnose_pck import diagnose_pck
-from .workflows.postprocess import postprocess_results
+from .workflows.history import HistoryResult
+from .workflows.postprocess import PostprocessResult, postprocess_results
 from .workflows.report import Report
-from .workflows.sigmas import estimate_sigmas
-from .workflows.tune import tune
+from .workflows.sigmas import SigmaResult, estimate_sigmas
+from .workflows.tune import TuningResult, tune
 
 __all__ = [
     'OKSNMS',
     'Annotations',
+    'AuditResult',
+    'CheckResult',
+    'ComparisonResult',
+    'Finding',
+    'HistoryResult',
     'InputError',
+    'KeptPoses',
+    'PostprocessResult',
     'Predictions',
     'Report',
+    'SigmaResult',
+    'TuningResult',
     'audit',
     'check',
     'compare',

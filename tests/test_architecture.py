@@ -31,7 +31,7 @@ def imports_of(path):
 def test_imports_flow_one_way(layer):
     files = list((PACKAGE / layer).rglob('*.py')) or [PACKAGE / f'{layer}.py']
     inside, outside = (set().union(*each) for each in zip(*map(imports_of, files)))
-    assert inside - {layer} <= set(LAYERS[: LAYERS.index(layer)]) - {'engine'}
+    assert inside - {layer, '__version__'} <= set(LAYERS[: LAYERS.index(layer)]) - {'engine'}
     assert bool(outside & FRAMEWORKS) == (layer == 'engine')
 
 

@@ -5,6 +5,7 @@ from __future__ import annotations
 from argparse import SUPPRESS, ArgumentParser
 from typing import Any, Sequence
 
+from .. import __version__
 from .flags import LIST, add_flags
 
 _LABELS = "labels: COCO JSON, YOLO's data.yaml, DeepLabCut's CollectedData or a SLEAP .slp"
@@ -18,6 +19,7 @@ _DEFINITIONS = ('rule', 'association', 'swap-scale', 'ks-limits', 'no-oracle-nms
 def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     """The command and the arguments that were given, under the names that the workflows use."""
     parser = ArgumentParser('oks-plugin', description='Find why a pose model loses AP.')
+    parser.add_argument('--version', action='version', version=f'oks-plugin {__version__}')
     subparsers = parser.add_subparsers(title='commands', required=True, dest='command')
 
     def command(name: str, purpose: str, *flags: str) -> ArgumentParser:

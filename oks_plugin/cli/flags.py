@@ -26,7 +26,9 @@ def with_flags(text: str) -> str:
         flag = f'--no-{name}' if value == 'False' else f'--{name}'
         if flag not in known:
             return option[0]
-        return flag if value in ('...', 'False') else f'{flag} {value}'
+        if value == 'False':  # The flag is then spelled unlike the key in a config.
+            return f'{flag} ({option[1]}=False)'
+        return flag if value == '...' else f'{flag} {value}'
 
     return re.sub(r'`(\w+)=([^`\s]+)`', as_flag, text)
 

@@ -19,7 +19,10 @@ from ..formats.writing import write_json
 from ..model.findings import InputError, refuse_errors
 from ..model.options import Options, PathName, Text, refuses_unknown_options
 from ..model.predictions import Predictions
+from ..model.protocol import IouType
+from ..postprocess.scoring import ScoreMode
 from ..render.layout import as_text, warnings_in
+from ..workflows.argument_types import SigmaValues
 from . import outputs
 from .oks_job import OKSJob, StockOptions
 from .report_dir import ReportDir
@@ -42,6 +45,20 @@ class OKSDiagnosisMetric(BaseMetric):
     `gain_<step>` and each class's share.
 
     Args:
+        ann_file: The annotations. By default the dataset's, or those that come with the samples.
+        use_area: If False, 0.53·w·h of the box stands for `area`.
+        iou_type: The benchmark's rules: COCO's, CrowdPose's or COCO-WholeBody's.
+        score_mode: How a pose's score is made from its box's and its keypoints'.
+        keypoint_score_thr: In 'bbox_keypoint', only keypoints that score above this count.
+        nms_mode: MMPose's 'oks_nms' or 'soft_oks_nms', or 'none'.
+        nms_thr: Its threshold.
+        format_only: Save the results to `outfile_prefix`, and measure nothing.
+        pred_converter: `num_keypoints` and a `mapping` of indices, to carry the poses over to
+            another skeleton.
+        gt_converter: Likewise for the annotations.
+        outfile_prefix: Where to save the results, after NMS.
+        collect_device: 'cpu' or 'gpu', to gather the results of several processes.
+        prefix: Of the keys. By default 'coco'.
         nms: The config of an `OKSNMS`, which overrides `nms_mode` and `nms_thr`.
         sigmas: Overrides the metainfo's: a list, one number, or a mapping by keypoint name.
         max_dets: How many predictions count in one image and category.
@@ -63,8 +80,8 @@ class OKSDiagnosisMetric(BaseMetric):
         self,
         ann_file: str | None = None,
         use_area: bool = True,
-        iou_type: str = 'keypoints',
-        score_mode: str = 'bbox_keypoint',
+        iou_type: IouType = 'keypoints',
+        score_mode: ScoreMode = 'bbox_keypoint',
         keypoint_score_thr: float = 0.2,
         nms_mode: str = 'oks_nms',
         nms_thr: float = 0.9,
@@ -76,7 +93,7 @@ class OKSDiagnosisMetric(BaseMetric):
         prefix: str | None = None,
         *,
         nms: Mapping[str, Any] | None = None,
-        sigmas: Any = None,
+        sigmas: SigmaValues | None = None,
         max_dets: int = 20,
         groups: Mapping[str, Sequence[str | int]] | None = None,
         report_dir: str | None = None,

@@ -1,13 +1,19 @@
 """The JSON of `tune`, read back as settings."""
 
 # msgspec evaluates these annotations, so they are written as Python 3.8 understands them.
-from typing import Any, Dict, List, Literal, Optional
+from typing import Any, Dict, List, Literal, Optional, Protocol
 
 import msgspec
 
 from ..model.findings import InputError
 from ..model.protocol import IouType
 from .files import FORMAT_VERSION, decode, source_name
+
+
+class TuningDocument(Protocol):
+    """The result of `tune`."""
+
+    def to_dict(self) -> Dict[str, Any]: ...
 
 
 class Config(msgspec.Struct):

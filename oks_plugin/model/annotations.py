@@ -64,6 +64,12 @@ class Annotations(Instances):
             names: Of the K keypoints.
             areas: (N,), the scale of OKS. By default 0.53·w·h of the box.
             boxes: (N, 4) as x, y, w, h. By default the extent of the labelled keypoints.
+
+        Returns:
+            What any function takes as its annotations.
+
+        Example:
+            >>> Annotations.from_arrays(labels, np.arange(len(labels)), names=['head', 'tail'])
         """
         names = tuple(distinct('names', checked('names', names, KeypointNames)))
         points = as_numbers('keypoints', keypoints, ('N', len(names), 2))

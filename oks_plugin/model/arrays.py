@@ -34,6 +34,14 @@ def as_numbers(name: str, given: Any, shape: Sequence[int | str]) -> np.ndarray:
     return values
 
 
+def as_points(name: str, given: Any) -> np.ndarray:
+    """(N, K, 2), or (N, K, 3) with the score of each keypoint."""
+    points = as_numbers(name, given, ('N', 'K', '2 or 3'))
+    if points.shape[2] not in (2, 3):
+        raise InputError(f'`{name}` must have the shape (N, K, 2 or 3), not {points.shape}.')
+    return points
+
+
 def as_ids(name: str, given: Any, count: int) -> list[Any]:
     values = np.array(given.tolist() if hasattr(given, 'tolist') else given, object)
     if values.shape != (count,):

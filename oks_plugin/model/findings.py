@@ -19,7 +19,9 @@ class Finding:
     """An error makes AP meaningless, a warning makes it suspect, and a note describes the data.
 
     Attributes:
-        code: Names the kind of finding. Users match on it, so it never changes.
+        level: 'error', 'warning' or 'note'.
+        code: Names the kind of finding. It never changes, so a program can match on it.
+        message: What was seen, its effect and its fix.
         ids: All the annotations, images or categories concerned. The message names a few.
     """
 

@@ -10,7 +10,8 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import geometry
-from .arrays import as_ids, as_numbers
+from .arrays import as_ids, as_numbers, as_points
+from .findings import InputError
 from .instances import (
     ANY_CATEGORY,
     Catalogue,
@@ -58,13 +59,24 @@ class Predictions(Instances):
         """Poses from NumPy arrays, tensors or lists.
 
         Args:
-            keypoints: (N, K, 2) in pixels. NaN is a keypoint that was not predicted.
+            keypoints: (N, K, 2) in pixels, or (N, K, 3) with each one's score. NaN is a keypoint
+                that was not predicted.
             image_ids: (N,), as in the annotations.
             scores: (N,). By default the mean of the keypoint scores.
-            keypoint_scores: (N, K). By default 1.
+            keypoint_scores: (N, K), if `keypoints` has none. By default 1.
+
+        Returns:
+            What any function takes as its predictions.
+
+        Example:
+            >>> Predictions.from_arrays(poses, np.arange(len(poses)))
         """
-        points = as_numbers('keypoints', keypoints, ('N', 'K', 2))
-        confidence = (~np.isnan(points).any(axis=2)).astype(float)
+        points = as_points('keypoints', keypoints)
+        confidence = (~np.isnan(points[..., :2]).any(axis=2)).astype(float)
+        if points.shape[2] == 3:
+            if keypoint_scores is not None:
+                raise InputError('`keypoints` has scores already. Leave out `keypoint_scores`.')
+            keypoint_scores = points[..., 2]
         if keypoint_scores is not None:
             confidence = as_numbers('keypoint_scores', keypoint_scores, confidence.shape)
         return cls.of_points(

@@ -5,14 +5,16 @@ from __future__ import annotations
 import copy
 import warnings
 from dataclasses import replace
-from typing import Any, NamedTuple, Sequence
+from typing import Any, Mapping, NamedTuple, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
+from ..formats.files import FilePath
 from ..formats.metainfo import shipped_skeleton
 from ..formats.samples import poses_of_inference
-from ..model.arrays import as_ids, as_numbers
+from ..formats.settings import TuningDocument
+from ..model.arrays import as_ids, as_numbers, as_points
 from ..model.findings import InputError
 from ..model.geometry import boxes_of_bounds
 from ..model.options import checked, refuses_unknown_options
@@ -64,8 +66,18 @@ class OKSNMS(NMSSettings):
     _tuned = AS_GIVEN
 
     @classmethod
-    def from_settings(cls, settings: Any) -> OKSNMS:
-        """With all that `tune` fitted, score mode and sigmas too. Takes its JSON file or result."""
+    def from_settings(cls, settings: FilePath | Mapping[str, Any] | TuningDocument) -> OKSNMS:
+        """With all that `tune` fitted, the score mode and the sigmas too.
+
+        Args:
+            settings: The JSON of `tune`, as a path or parsed, or its result.
+
+        Returns:
+            An `OKSNMS` that gives the poses of `postprocess_results`.
+
+        Example:
+            >>> OKSNMS.from_settings('tune.json')
+        """
         recipe = Recipe.tuned(settings)
         nms = cls(**vars(recipe.nms))
         nms._tuned = recipe
@@ -81,7 +93,7 @@ class OKSNMS(NMSSettings):
         box_scores: ArrayLike | None = None,
         categories: ArrayLike | None = None,
         sigmas: ArrayLike | str | None = None,
-        score_mode: str | None = None,
+        score_mode: ScoreMode | None = None,
     ) -> Any:
         """Suppress among one image's arrays, or among data samples. Inputs are left as they are.
 
@@ -100,14 +112,15 @@ class OKSNMS(NMSSettings):
         Returns:
             For arrays, `KeptPoses`. For data samples, copies of those with a pose left, each with
             its new scores in `pred_instances.scores`.
+
+        Example:
+            >>> OKSNMS(threshold=0.7)(poses, np.ones(len(poses)), sigmas=0.05).indices
         """
         if scores is None:
             return self._on_samples(keypoints, box_scores, sigmas, score_mode)
         if not np.size(scores) and not len(keypoints):
             return KeptPoses(np.empty(0, np.intp), np.asarray(keypoints) * 1.0, np.empty(0))
-        points = as_numbers('keypoints', keypoints, ('N', 'K', '2 or 3'))
-        if points.shape[2] not in (2, 3):
-            raise InputError(f'`keypoints` must be (poses, keypoints, 2 or 3), not {points.shape}.')
+        points = as_points('keypoints', keypoints)
         count = len(points)
         score = as_numbers('scores', scores, (count,))
         confidence = points[..., 2] if points.shape[2] == 3 else np.ones(points.shape[:2])

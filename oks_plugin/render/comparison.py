@@ -198,11 +198,13 @@ def comparison_export(comparison: Comparison) -> Export:
     return Export(columns, Table(headers, rows), bold, f'From miss on, AP lost. {note(comparison)}')
 
 
-def comparison_document(comparison: Comparison) -> dict[str, Any]:
+def comparison_document(comparison: Comparison, inputs: dict[str, Any]) -> dict[str, Any]:
     models = [_model_document(comparison, i) for i in range(len(comparison.models))]
     resampling = resampling_document(comparison.units)
     if (details := comparison.details) is None:
-        return document(models=models, resampling=resampling, findings=comparison.findings)
+        return document(
+            models=models, resampling=resampling, inputs=inputs, findings=comparison.findings
+        )
     first = comparison.models[0].runs[0]
     keypoints = {f'ks_{name}': each for name, each in zip(first.skeleton.names, details.keypoints)}
     figures = {**comparison.differences[0], **details.overall, **keypoints}
@@ -215,6 +217,7 @@ def comparison_document(comparison: Comparison) -> dict[str, Any]:
         broken=first.annotations.ids[details.broken],
         models=models,
         resampling=resampling,
+        inputs=inputs,
         findings=comparison.findings,
     )
 

@@ -1,11 +1,12 @@
-"""The JSON form of a diagnosis. Users store it, so keys may be added but never changed."""
+"""The JSON form of a diagnosis. Users store it and read it by key, so keys stay as they are."""
 
 from __future__ import annotations
 
-from typing import Any
+from typing import Any, Sequence
 
 import msgspec
 
+from .. import __version__
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
 from ..diagnosis.gains import Gains, ap_by_step
@@ -13,14 +14,30 @@ from ..diagnosis.slices import Slice
 from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
 from ..model.units import Units
+from ..postprocess.recipe import Recipe
 from ..results import tables
-from ..results.report_content import ReportContent
+from ..results.report_content import Origin, ReportContent
 from .tables import as_rows
 
 
 def document(**fields: Any) -> dict[str, Any]:
     """Versioned content as plain JSON types, with None for what is undefined."""
-    return msgspec.json.decode(to_json({'format_version': FORMAT_VERSION, **fields}))
+    versions = dict(format_version=FORMAT_VERSION, version=__version__)
+    return msgspec.json.decode(to_json({**versions, **fields}))
+
+
+def inputs_document(annotation_file: str | None, origins: Sequence[Origin]) -> dict[str, Any]:
+    """What was read and done. With several predictions, all but `annotations` are lists."""
+    recipes = [origin.recipe or Recipe() for origin in origins]
+    columns: dict[str, list[Any]] = dict(
+        predictions=[origin.file_name for origin in origins],
+        score_mode=[recipe.score_mode or each.scored_by for recipe, each in zip(recipes, origins)],
+        nms=[recipe.nms and recipe.nms.as_config for recipe in recipes],
+    )
+    values = {
+        name: cells[0] if len(cells) == 1 else cells or None for name, cells in columns.items()
+    }
+    return dict(annotations=annotation_file, **values)
 
 
 def resampling_document(units: Units) -> dict[str, Any]:
@@ -40,7 +57,7 @@ def report_document(content: ReportContent) -> dict[str, Any]:
         metrics=content.metrics,
         verdict=diagnosis.verdict,
         budget=diagnosis.budget,
-        offset=_offset(diagnosis),
+        offset=offset_document(diagnosis),
         pixel_error=diagnosis.pixel_error(),
         counts=diagnosis.counts,
         interval={key: diagnosis.interval, **diagnosis.share_intervals},
@@ -50,11 +67,12 @@ def report_document(content: ReportContent) -> dict[str, Any]:
         slices=[_slice(part, key) for part in diagnosis.slices],
         **of_ap,
         settings=settings,
+        inputs=inputs_document(content.annotation_file, [content.origin]),
         findings=content.findings,
     )
 
 
-def _offset(diagnosis: Diagnosis) -> dict[str, Any] | None:
+def offset_document(diagnosis: Diagnosis) -> dict[str, Any] | None:
     """`measure` and `grows_with_scale` are there only where they tell something."""
     if diagnosis.offset is None:
         return None

@@ -22,11 +22,13 @@ class Origin:
         description: The format or the kind of model, in words.
         file_name: Without its folder. None if they came from no file.
         recipe: None where neither scores nor NMS play a part, as in PCK.
+        scored_by: The score mode of the run that saved them, if that is known.
     """
 
     description: str
     file_name: str | None = None
     recipe: Recipe | None = None
+    scored_by: str | None = None
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class ReportContent(Generic[AnyDiagnosis]):
         official: The benchmark's own numbers, under MMPose's keys.
         score_key: The key among them of the score that is diagnosed.
         dropped: How many poses were lost before they could be scored, by cause.
+        annotation_file: The name of the annotations' file, if they came from one.
         photos: The folder that the annotations' file names start from, if that is known.
     """
 
@@ -47,6 +50,7 @@ class ReportContent(Generic[AnyDiagnosis]):
     conventions: Conventions
     origin: Origin
     dropped: Mapping[str, int] = field(default_factory=dict)
+    annotation_file: str | None = None
     photos: Path | None = None
 
     @property

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Callable, Dict
+from typing import Any, Callable, Dict, Literal
 
 import numpy as np
 
@@ -12,6 +12,7 @@ from ..diagnosis.classes import CLASSES, UNLABELLED
 from .instances import instance_columns, names_at
 
 Columns = Dict[str, Any]
+TableName = Literal['instances', 'points', 'keypoints', 'groups', 'slices', 'budget']
 
 
 def budget_columns(diagnosis: Diagnosis) -> Columns:

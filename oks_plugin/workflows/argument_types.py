@@ -2,17 +2,15 @@
 
 from __future__ import annotations
 
-from typing import TYPE_CHECKING, Any, Mapping, Protocol, Sequence, Union
+from typing import Any, Mapping, Protocol, Sequence, Union
 
 import numpy as np
 
 from ..formats.files import FilePath
+from ..formats.settings import TuningDocument
 from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..postprocess.nms import OKSNMS
-
-if TYPE_CHECKING:
-    from .tune import TuningResult
 
 
 class CocoObject(Protocol):
@@ -31,5 +29,5 @@ ModelSources = Union[
 ]
 SigmaValues = Union[float, Sequence[float], np.ndarray, Mapping[str, float]]
 KeypointGroups = Mapping[str, Sequence[Union[str, int]]]
-TunedSettings = Union[FilePath, Mapping[str, Any], 'TuningResult']
+TunedSettings = Union[FilePath, Mapping[str, Any], TuningDocument]
 NMSChoice = Union[str, OKSNMS, TunedSettings]

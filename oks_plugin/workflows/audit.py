@@ -33,9 +33,16 @@ from .result import Result, photo_folder
 
 
 class AuditResult(Result):
-    """`suspects` and `unlabelled` are lists of dicts, the most suspect first, as in the JSON."""
+    """The labels that a person should check.
 
-    def __init__(self, found: Audit) -> None:
+    Attributes:
+        suspects: A dict for each label, as in the JSON, the most suspect first.
+        unlabelled: Likewise for each object that may lack a label.
+        findings: Warnings and notes about the inputs.
+    """
+
+    def __init__(self, found: Audit, inputs: dict[str, Any]) -> None:
+        self._inputs = inputs
         self._audit, self.findings = found, found.findings
         lists = document(
             suspects=as_rows(found.suspect_columns()),
@@ -44,7 +51,12 @@ class AuditResult(Result):
         self.suspects, self.unlabelled = lists['suspects'], lists['unlabelled']
 
     def to_dict(self) -> dict[str, Any]:
-        return document(suspects=self.suspects, unlabelled=self.unlabelled, findings=self.findings)
+        return document(
+            suspects=self.suspects,
+            unlabelled=self.unlabelled,
+            inputs=self._inputs,
+            findings=self.findings,
+        )
 
     def write_csv(self, path: FilePath) -> None:
         """Write a row for each suspect, to work through in a labelling tool."""
@@ -52,6 +64,7 @@ class AuditResult(Result):
         write_file(path, as_csv({**table, 'keypoints': list(map(', '.join, table['keypoints']))}))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
+        """Write a page that opens offline, and embeds photos if their folder `images` is given."""
         from ..render.pages import audit_page  # Jinja and Pillow are slow to import.
 
         write_file(path, audit_page(self._audit, photo_folder(images), path))
@@ -130,7 +143,8 @@ def audit(
         Finding('note', 'audit-limited', text) for text in _left_out(truth, models, len(suspects))
     ]
     return AuditResult(
-        Audit(truth, models, suspects, unclaimed.poses.take(rows), found_by, findings)
+        Audit(truth, models, suspects, unclaimed.poses.take(rows), found_by, findings),
+        inputs.document,
     )
 
 

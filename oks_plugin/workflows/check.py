@@ -22,7 +22,12 @@ from .result import Result
 
 
 class CheckResult(Result):
-    """`findings` each have a `level`, a `code`, a `message` and `ids`. `ok` means no error."""
+    """What is wrong or suspect in the inputs.
+
+    Attributes:
+        findings: Errors, warnings and notes.
+        ok: Whether none of them is an error.
+    """
 
     def __init__(self, inputs: Inputs) -> None:
         self._inputs, self.findings = inputs, inputs.findings
@@ -39,7 +44,7 @@ class CheckResult(Result):
             points=truth.annotations.labelled_count[counted].sum(),
             predictions=next((len(each.before_nms) for each in self._inputs.predictions), None),
         )
-        return document(findings=self.findings, contents=contents)
+        return document(findings=self.findings, contents=contents, inputs=self._inputs.document)
 
     def _summary(self) -> Summary:
         truth = self._inputs.truth

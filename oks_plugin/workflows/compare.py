@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from pathlib import Path
 from statistics import fmean
-from typing import Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Mapping, Sequence
 
 from ..diagnosis.comparison import ModelRuns, compare_in_detail, differences_from_first
 from ..diagnosis.options import Association, ErrorDefinitions, Rule, SwapScale
@@ -32,24 +32,38 @@ from .argument_types import (
 from .diagnose import evaluate_and_diagnose
 from .history import HistoryResult, history
 from .inputs import Inputs, read_inputs
-from .result import Result, photo_folder
+from .result import Result, data_frame, photo_folder
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class ComparisonResult(Result):
-    """`metrics` has each model's by its name. Those of several runs are their mean."""
+    """Models on the same annotations, each against the first.
 
-    def __init__(self, comparison: Comparison) -> None:
+    Attributes:
+        metrics: Each model's, by its name. Those of several runs are their mean.
+        findings: Warnings and notes about the inputs.
+    """
+
+    def __init__(self, comparison: Comparison, inputs: dict[str, Any]) -> None:
+        self._inputs = inputs
         self._comparison, self.findings = comparison, comparison.findings
         self.metrics = {model.name: model.metrics for model in comparison.models}
 
     def to_dict(self) -> dict[str, Any]:
-        return comparison_document(self._comparison)
+        return comparison_document(self._comparison, self._inputs)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each model, with the columns of the CSV table: in points, from 0 to 100."""
+        return data_frame(comparison_export(self._comparison).columns)
 
     def write_table(self, path: FilePath) -> None:
         """Write a row for each model, as LaTeX (.tex), Markdown (.md) or CSV (.csv)."""
         write_file(path, exporter_for(path)(comparison_export(self._comparison)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
+        """Write a page that opens offline, and embeds photos if their folder `images` is given."""
         from ..render.pages import comparison_page  # Jinja and Pillow are slow to import.
 
         write_file(path, comparison_page(self._comparison, photo_folder(images), path))
@@ -150,7 +164,8 @@ def compare(
     details = compare_in_detail(models[0].runs[0], models[1].runs[0]) if len(runs) == 2 else None
     photos = inputs.truth.file.photos
     return ComparisonResult(
-        Comparison(models, differences_from_first(models), details, findings, photos)
+        Comparison(models, differences_from_first(models), details, findings, photos),
+        inputs.document,
     )
 
 

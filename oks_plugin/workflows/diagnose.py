@@ -138,5 +138,6 @@ def evaluate_and_diagnose(
         conventions,
         prepared.origin,
         dropped,
+        truth.file.file_name,
         truth.file.photos,
     )

@@ -61,6 +61,12 @@ def diagnose_pck(
         image_ids: (N,). Swaps are found between the instances of one image.
         groups: Name to keypoint names or indices.
         resample_by: With 'auto', image ids such as 'clip_03/17' are resampled by video. Or 'none'.
+
+    Returns:
+        The report. Print it, or read `metrics`, `budget` and `verdict`.
+
+    Example:
+        >>> diagnose_pck(labels, poses, scale=np.full(len(labels), 100), threshold=0.05).budget
     """
     options = PCKOptions.from_arguments(locals())
     true = as_numbers('labels', labels, ('N', len(options.names or ()) or 'K', 2))

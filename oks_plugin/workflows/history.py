@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from ..formats.files import FilePath
 from ..formats.reports import read_validations
@@ -15,14 +15,21 @@ from ..render.exports import exporter_for
 from ..render.history import history_export, summarise_history
 from ..render.layout import Summary
 from ..results.comparison import History
-from .result import Result
+from .result import Result, data_frame
+
+if TYPE_CHECKING:
+    import pandas
 
 # A report has one of these, as the score that it diagnoses.
 _SCORE_KEYS = ('AP', 'PCK', 'PCKh', 'tPCK')
 
 
 class HistoryResult(Result):
-    """`metrics` has those of each validation, by its epoch or iteration."""
+    """The validations of one training run.
+
+    Attributes:
+        metrics: Those of each, by its epoch or iteration.
+    """
 
     def __init__(self, history: History) -> None:
         self._history = history
@@ -35,7 +42,12 @@ class HistoryResult(Result):
         ]
         return document(unit=unit, models=models)
 
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each validation, with the columns of the CSV table, in points."""
+        return data_frame(history_export(self._history).columns)
+
     def write_table(self, path: FilePath) -> None:
+        """Write a row for each validation, as LaTeX (.tex), Markdown (.md) or CSV (.csv)."""
         write_file(path, exporter_for(path)(history_export(self._history)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:

@@ -19,6 +19,7 @@ from ..model.skeleton import Skeleton
 from ..model.sources import TEST, TRAIN, AnnotationFile, GroundTruth, PredictionFile
 from ..model.wholebody import COCO_WHOLEBODY
 from ..postprocess.choice import Postprocessing
+from ..render.documents import inputs_document
 from . import implied
 from .ground_truth import check_annotations, ground_truth
 from .predictions import PreparedPredictions
@@ -45,6 +46,11 @@ class Inputs:
         """Those on the labels, then those on each model's predictions under its name."""
         own = zip(names, self.predictions)
         return self.truth.findings + [f.about(n) if n else f for n, s in own for f in s.findings]
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """For the key `inputs` of a result's JSON."""
+        return inputs_document(self.truth.file.file_name, [p.origin for p in self.predictions])
 
     def usable(self) -> Inputs:
         refuse_errors(self.findings)

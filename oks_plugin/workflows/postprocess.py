@@ -30,7 +30,12 @@ from .result import Result
 
 
 class PostprocessResult(Result):
-    """`predictions` can go to `diagnose`, and `write_results` writes them to submit."""
+    """Poses after scoring and NMS.
+
+    Attributes:
+        predictions: They can go to `diagnose`.
+        findings: Warnings about the poses.
+    """
 
     def __init__(
         self,

@@ -102,7 +102,7 @@ def prepare(
     return PreparedPredictions(
         kept,
         scored,
-        Origin(file.description, file.file_name, recipe),
+        Origin(file.description, file.file_name, recipe, file.run.score_mode if file.run else None),
         {'that cannot be used': len(given) - len(scored), 'by NMS': len(scored) - len(kept)},
         file.findings + findings,
         file.run,

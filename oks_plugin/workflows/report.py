@@ -3,32 +3,36 @@
 from __future__ import annotations
 
 from functools import cached_property
-from typing import Any, Sequence
+from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
 from ..diagnosis.gains import Gains, ap_by_step
-from ..formats.files import FilePath, optional_library
+from ..formats.files import FilePath
 from ..formats.writing import write_file
 from ..metrics.matching import THRESHOLDS
 from ..model.findings import Finding, require_choice
-from ..render.documents import report_document
+from ..render.documents import offset_document, report_document
 from ..render.exports import as_csv
 from ..render.layout import Summary
 from ..render.log import summarise_report
 from ..results.report_content import ReportContent
-from ..results.tables import TABLES
-from .result import Result, photo_folder
+from ..results.tables import TABLES, TableName
+from .result import Result, data_frame, photo_folder
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Report(Result):
-    """Why a model loses AP or PCK. `print()` shows its tables.
+    """Why a model loses AP or PCK. Scores and losses run from 0 to 1.
 
     Attributes:
-        budget: Each cause's loss.
+        budget: Each cause's loss. They sum to 1 less the score.
         verdict: The largest causes.
         counts: Keypoints by class.
-        findings: Warnings and notes about the inputs, each with `level`, `code` and `message`.
+        findings: Warnings and notes about the inputs.
+        thresholds: The ten OKS thresholds.
     """
 
     def __init__(self, content: ReportContent) -> None:
@@ -37,6 +41,27 @@ class Report(Result):
         self.counts = content.diagnosis.counts
         self.findings: Sequence[Finding] = content.findings
         self.thresholds = THRESHOLDS.round(2)
+
+    @property
+    def interval(self) -> tuple[float, float] | None:
+        """The low and high end of the score's 95% interval. None on too few images."""
+        ends = self._content.diagnosis.interval
+        return None if ends is None else (float(ends[0]), float(ends[1]))
+
+    @property
+    def offset(self) -> dict[str, Any] | None:
+        """The `x` and `y` by which all predictions are off, and the `gain` without it, or None."""
+        return offset_document(self._content.diagnosis)
+
+    @property
+    def lost_at(self) -> dict[str, int]:
+        """How many undetected objects were lost at each stage."""
+        return self._content.diagnosis.lost_at
+
+    @property
+    def pixel_error(self) -> float:
+        """The mean distance of the judged keypoints from their labels."""
+        return float(self._content.diagnosis.pixel_error())
 
     @cached_property
     def metrics(self) -> dict[str, float]:
@@ -61,24 +86,10 @@ class Report(Result):
     def to_dict(self) -> dict[str, Any]:
         return report_document(self._content)
 
-    def to_pandas(self, table: str = 'instances') -> Any:
-        """A `DataFrame`: 'instances', 'points', 'keypoints', 'groups', 'slices' or 'budget'."""
+    def to_pandas(self, table: TableName = 'instances') -> pandas.DataFrame:
+        """One of its tables. It needs pandas."""
         require_choice('table', table, TABLES)
-        pandas = optional_library('pandas', 'pandas', '`to_pandas`')
-        columns = TABLES[table](self._content.diagnosis)
-        frame = pandas.DataFrame(
-            {
-                name: list(cells) if np.asarray(cells).dtype == object else cells
-                for name, cells in columns.items()
-            }
-        )
-        # Ids beside empty cells would turn into floats, which cannot hold every id.
-        ids = {
-            name: pandas.array(list(columns[name]))
-            for name in ('annotation_id', 'prediction_index')
-            if name in columns
-        }
-        return frame.assign(**ids)
+        return data_frame(TABLES[table](self._content.diagnosis))
 
     def write_csv(self, path: FilePath) -> None:
         """Write one row for each instance."""

@@ -4,13 +4,18 @@ from __future__ import annotations
 
 from abc import ABC, abstractmethod
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any, Mapping
 
-from ..formats.files import FilePath
+import numpy as np
+
+from ..formats.files import FilePath, optional_library
 from ..formats.writing import write_json
 from ..model.findings import InputError
 from ..model.options import PathName, checked
 from ..render.layout import Summary, as_html, as_text
+
+if TYPE_CHECKING:
+    import pandas
 
 
 class Result(ABC):
@@ -24,6 +29,7 @@ class Result(ABC):
         """The command's JSON."""
 
     def write_json(self, path: FilePath) -> None:
+        """Write `to_dict()`."""
         write_json(path, self.to_dict())
 
     def __repr__(self) -> str:
@@ -31,6 +37,18 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return as_html(self._summary())
+
+
+def data_frame(columns: Mapping[str, Any]) -> pandas.DataFrame:
+    library = optional_library('pandas', 'pandas', '`to_pandas`')
+
+    def column(name: str, cells: Any) -> Any:
+        if name in ('annotation_id', 'prediction_index'):
+            # Ids beside empty cells would turn into floats, which cannot hold every id.
+            return library.array(list(cells))
+        return list(cells) if np.asarray(cells).dtype == object else cells
+
+    return library.DataFrame({name: column(name, cells) for name, cells in columns.items()})
 
 
 def require_photo_folder(images: FilePath) -> None:

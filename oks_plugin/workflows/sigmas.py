@@ -36,7 +36,13 @@ from .result import Result
 
 
 class SigmaResult(Result):
-    """`sigmas` has one for each of `names`, and NaN where there is no estimate."""
+    """Sigmas that were estimated, or those in use.
+
+    Attributes:
+        names: Of the keypoints.
+        sigmas: One for each, and NaN where there is no estimate.
+        findings: Warnings and notes about the inputs.
+    """
 
     def __init__(self, sigmas: np.ndarray, skeleton: Skeleton, findings: Sequence[Finding]) -> None:
         self.names, self.sigmas, self.findings = skeleton.names, sigmas, findings

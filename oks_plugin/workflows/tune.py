@@ -22,7 +22,7 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
-from .inputs import WITHOUT_NMS, read_inputs
+from .inputs import WITHOUT_NMS, Inputs, read_inputs
 from .result import Result
 
 
@@ -33,12 +33,17 @@ class TuneOptions(Options):
 
 
 class TuningResult(Result):
-    """`config` has the metric's arguments, and `held_out_ap` what they are worth."""
+    """The best settings for scoring and NMS. It can stand wherever the JSON of `tune` can.
 
-    def __init__(
-        self, found: tuning.Tuning, findings: Sequence[Finding], is_against_run: bool
-    ) -> None:
-        self._is_against_run = is_against_run
+    Attributes:
+        config: The metric's arguments. Unless the gain is beyond noise, they are the baseline's.
+        baseline_ap: That of the run that saved the poses, or else under MMPose's NMS.
+        held_out_ap: That of the search, on images that it did not see.
+        findings: Warnings and notes about the inputs.
+    """
+
+    def __init__(self, found: tuning.Tuning, findings: Sequence[Finding], inputs: Inputs) -> None:
+        self._inputs, self._is_against_run = inputs.document, inputs.predictions[0].run is not None
         self._found, self.findings, self.config = found, findings, found.config
         self.baseline_ap, self.held_out_ap = found.baseline_ap, found.held_out_ap
 
@@ -49,6 +54,7 @@ class TuningResult(Result):
             **content,
             beats_baseline=self._found.beats_baseline,
             resampling=resampling,
+            inputs=self._inputs,
             findings=self.findings,
         )
 
@@ -128,7 +134,7 @@ def tune(
     found = tuning.tune(inputs.truth, poses, baseline, bar)
     if options.sigmas is not None:
         found = replace(found, config={**found.config, 'sigmas': found.sigmas.tolist()})
-    return TuningResult(found, findings, is_against_run=inputs.predictions[0].run is not None)
+    return TuningResult(found, findings, inputs)
 
 
 def _baseline_config(

@@ -319,10 +319,10 @@ HARMLESS = {
 
 @pytest.mark.parametrize('variant', HARMLESS)
 def test_a_harmless_variant_gives_the_clean_result(cli, save, variant):
-    assert (
-        cli('diagnose', *map(save, HARMLESS[variant]))[2]
-        == cli('diagnose', save(TRUTH), save(RESULTS))[2]
-    )
+    def document(annotations, results):
+        return cli('diagnose', save(annotations, 'ann.json'), save(results, 'pred.json'))[2]
+
+    assert document(*HARMLESS[variant]) == document(TRUTH, RESULTS)
 
 
 @pytest.mark.parametrize('encoding', ['utf-8', 'utf-8-sig', 'utf-16'])

@@ -36,7 +36,8 @@ def test_options_reach_the_diagnosis(cli, save):
         groups=dict(top=['head', 1]),
         sigmas=0.06,
     )
-    assert status == 0 and document == expected.to_dict()
+    assert status == 0
+    assert document == {**expected.to_dict(), 'inputs': document['inputs']}
     assert document['format_version'] == 1 and {'AP(H)', 'AP_top'} < set(document['metrics'])
 
 
@@ -67,7 +68,9 @@ def test_paths_parsed_json_and_coco_objects_give_one_result(save):
         (TRUTH, with_arrays),
         (coco, coco.loadRes(copy.deepcopy(RESULTS))),
     )
-    first, *others = (diagnose(*each, metainfo='coco').to_dict() for each in sources)
+    first, *others = (
+        {**diagnose(*each, metainfo='coco').to_dict(), 'inputs': None} for each in sources
+    )
     assert others == [first] * 3 and before == (TRUTH, RESULTS)
 
 
@@ -169,7 +172,9 @@ def test_a_message_names_arguments_in_python_and_flags_on_the_command_line(cli, 
 
 def test_options_become_flags_and_other_code_stays():
     text = "`use_area=False`, `max_dets=30`, `nms='none'`, `bbox_file=None`, `area`"
-    assert with_flags(text) == '--no-use-area, --max-dets 30, --nms none, `bbox_file=None`, `area`'
+    assert with_flags(text) == (
+        '--no-use-area (use_area=False), --max-dets 30, --nms none, `bbox_file=None`, `area`'
+    )
 
 
 def test_no_message_outside_the_command_line_names_a_flag():

@@ -131,12 +131,12 @@ def test_the_least_that_arrays_need():
             r'\(1, 4\)',
         ),
         (
-            lambda: Predictions.from_arrays(np.ones((2, 3, 3)), [1, 2]),
-            r'\(N, K, 2\), not \(2, 3, 3\)',
+            lambda: Predictions.from_arrays(np.ones((2, 3, 4)), [1, 2]),
+            r'\(N, K, 2 or 3\), not \(2, 3, 4\)',
         ),
         (
             lambda: Predictions.from_arrays([[[1, 2]], []], [1, 2]),
-            r'numbers in the shape \(N, K, 2\)',
+            r'numbers in the shape \(N, K, 2 or 3\)',
         ),
         (
             lambda: Predictions.from_arrays(np.ones((2, 3, 2)), [1, 2], keypoint_scores=[1, 1]),
@@ -171,3 +171,45 @@ def test_it_always_says_how_many_labelled_images_have_no_prediction():
     for result in (diagnose(truth, results[1:]), compare(truth, [results, results[1:]])):
         assert 'no prediction in 1 of 20 labelled images' in words(result)
     assert 'images-uncovered' not in codes(diagnose(truth, results))
+
+
+def test_a_report_has_the_figures_of_its_json():
+    truth, results = people(40)
+    for each in results:
+        each['keypoints'] = (points_of(each) + np.array([3, 0, 0])).ravel().tolist()
+    report = diagnose(truth, results[1:])
+    document = report.to_dict()
+    assert list(report.interval) == document['interval']['AP']
+    assert report.offset == document['offset']
+    assert report.offset['x'] == pytest.approx(3, abs=0.3)
+    assert report.lost_at == dict(limit=0, nms=0, pose=0, box=1)
+    assert report.pixel_error == document['pixel_error']
+
+
+def test_the_json_tells_what_made_it(save):
+    files = save(TRUTH, 'val.json'), save(RESULTS, 'poses.json')
+    document = diagnose(*files, nms='mmpose', score_mode='keypoint').to_dict()
+    assert document['version'] == oks_plugin.__version__
+    assert document['inputs'] == dict(
+        annotations='val.json',
+        predictions='poses.json',
+        score_mode='keypoint',
+        nms=dict(preset='mmpose', mode='hard', threshold=0.9),
+    )
+    several = compare(TRUTH, [files[1], RESULTS]).to_dict()['inputs']
+    assert (several['annotations'], several['predictions']) == (None, ['poses.json', None])
+
+
+def test_a_comparison_is_a_data_frame():
+    result = compare(TRUTH, dict(all=RESULTS, half=RESULTS[::2]))
+    aps = result.to_pandas().set_index('model')['AP']
+    assert aps.to_dict() == {name: 100 * each['AP'] for name, each in result.metrics.items()}
+
+
+def test_keypoints_may_come_with_their_scores():
+    triples, images = np.array(list(map(points_of, RESULTS))), [r['image_id'] for r in RESULTS]
+    joined = Predictions.from_arrays(triples, images)
+    apart = Predictions.from_arrays(triples[..., :2], images, keypoint_scores=triples[..., 2])
+    assert diagnose(TRUTH, joined).to_dict() == diagnose(TRUTH, apart).to_dict()
+    with pytest.raises(InputError, match='has scores already'):
+        Predictions.from_arrays(triples, images, keypoint_scores=triples[..., 2])

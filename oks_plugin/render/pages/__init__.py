@@ -10,6 +10,7 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from ... import __version__
 from ...diagnosis.base import Diagnosis
 from ...diagnosis.causes import CAUSES
 from ...diagnosis.gains import Gains
@@ -165,6 +166,7 @@ def _render(template: str, **variables: Any) -> str:
     }
     environment.tests.update(on_top=is_on_top)
     environment.globals.update(
+        version=__version__,
         colours=COLOURS,
         link=links.link,
         percent=percent,
