@@ -8,15 +8,18 @@ import sys
 import cv2
 import numpy as np
 import pytest
+import write_api_page
 from draw_scenes import write_scenes
-from helpers import DEMO, ROOT, load, meta_of, run_program
+from helpers import DEMO, ROOT, load, meta_of, people, run_program
 from mmengine.config import Config
 from mmengine.evaluator import Evaluator
 from mmengine.registry import HOOKS, DefaultScope
 from PIL import Image
 from simulate import HEIGHT, WIDTH, as_samples, simulate
 
+import oks_plugin
 from oks_plugin import DiagnosisHook
+from oks_plugin.cli import main
 
 PAGES = [*sorted(ROOT.glob('*.md')), *sorted(ROOT.glob('docs/*.md'))]
 ANNOTATIONS = 'data/synthetic/val/annotations.json'
@@ -168,6 +171,61 @@ def test_links_lead_somewhere(page):
         if anchor:
             headings = re.findall(r'^#+ (.*)', target.read_text('utf-8'), re.MULTILINE)
             assert anchor in [re.sub(r'[^\w ]', '', h).lower().replace(' ', '-') for h in headings]
+
+
+def test_the_api_page_is_the_codes():
+    assert write_api_page.PAGE.read_text('utf-8') == write_api_page.page()
+    assert sorted(' '.join(write_api_page.SECTIONS.values()).split()) == sorted(oks_plugin.__all__)
+
+
+@pytest.mark.parametrize('name', write_api_page.SECTIONS['Functions'].split())
+def test_a_public_function_declares_and_explains_every_argument(name):
+    function = getattr(oks_plugin, name)
+    arguments = write_api_page.parameters(function)
+    sections = write_api_page.split_docstring(function)[1]
+    assert set(write_api_page.entries(sections['Args'])) == {each.name for each in arguments}
+    assert not [each for each in arguments if each.annotation in ('Any', each.empty)]
+    assert {'Returns', 'Example'} <= set(sections)
+
+
+@pytest.mark.slow
+def test_the_examples_in_the_docstrings_run(tmp_path, monkeypatch):
+    truth, results = people(12)
+    again = {
+        **truth,
+        'annotations': [{**a, **r, 'id': a['id']} for a, r in zip(truth['annotations'], results)],
+    }
+    files = dict(val=truth, val_again=again, predictions=results, soft=results[1:])
+    for name, content in files.items():
+        (tmp_path / f'{name}.json').write_text(json.dumps(content))
+    monkeypatch.chdir(tmp_path)
+    labels = np.random.default_rng(0).uniform(0, 100, (12, 2, 2))
+    names = {name: getattr(oks_plugin, name) for name in oks_plugin.__all__}
+    names.update(np=np, labels=labels, poses=labels + 1)
+    examples = re.findall(r'^>>> (.*)', write_api_page.page(), re.MULTILINE)
+    assert len(examples) > 10
+    for line in examples:
+        exec(line, names)
+
+
+@pytest.mark.slow
+def test_mypy_rejects_a_misspelt_keyword(tmp_path):
+    mypy = pytest.importorskip('mypy.api')
+    program = tmp_path / 'program.py'
+    program.write_text(
+        "from oks_plugin import diagnose\ndiagnose('a', 'p', max_det=3, rule='paper')"
+    )
+    output = mypy.run([str(program), '--follow-imports=silent', '--no-error-summary'])[0]
+    assert re.findall(r'error: (.*?") ', output) == ['Unexpected keyword argument "max_det"']
+
+
+def test_every_place_tells_the_same_version(capsys):
+    version = oks_plugin.__version__
+    with pytest.raises(SystemExit):
+        main(['--version'])
+    assert capsys.readouterr().out == f'oks-plugin {version}\n'
+    assert f'\nversion: {version}\n' in (ROOT / 'CITATION.cff').read_text()
+    assert re.search(r'^## (.*)', (ROOT / 'CHANGELOG.md').read_text(), re.MULTILINE)[1] == version
 
 
 def test_the_readme_is_short():

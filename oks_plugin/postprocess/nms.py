@@ -31,7 +31,13 @@ _NO_BOX_SCORES = (
 
 
 class KeptPoses(NamedTuple):
-    """What NMS leaves, best first: positions in the input, merged keypoints and new scores."""
+    """What NMS leaves of one image's arrays, the best first.
+
+    Attributes:
+        indices: (kept,), their positions in the input.
+        keypoints: As in the input, after any merging and nudging.
+        scores: (kept,), the new ones.
+    """
 
     indices: np.ndarray
     keypoints: np.ndarray

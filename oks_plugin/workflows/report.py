@@ -87,7 +87,7 @@ class Report(Result):
         return report_document(self._content)
 
     def to_pandas(self, table: TableName = 'instances') -> pandas.DataFrame:
-        """One of its tables. It needs pandas."""
+        """The table 'instances', 'points', 'keypoints', 'groups', 'slices' or 'budget'."""
         require_choice('table', table, TABLES)
         return data_frame(TABLES[table](self._content.diagnosis))
 
