@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import math
-from dataclasses import dataclass, fields, replace
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Mapping, Optional, Sequence
@@ -14,8 +14,10 @@ from ..diagnosis.pck import PCK_CAUSES
 from ..formats.coco.fields import Record
 from ..formats.input_options import InputOptions
 from ..formats.samples import Sample, collect_all
+from ..model.findings import Finding
 from ..model.options import Groups, Name, Names, Options, PathName
 from ..model.units import AUTO
+from ..render.layout import percent
 from ..results.report_content import ReportContent
 from . import outputs
 from .ground_truth import load_image_records
@@ -23,6 +25,9 @@ from .oks_job import OKSJob, StockOptions
 from .pck_job import diagnose_pck_samples
 from .report_dir import ReportDir
 from .stock import ON_OKS, Target
+
+# Equal scores may leave NMS in another order than MMPose's, which moves AP by less than this.
+_SAME_AP = 0.001
 
 
 @dataclass(frozen=True)
@@ -69,7 +74,7 @@ class Diagnoser:
                 for s in samples
                 if self.target.dataset in (None, s.get('dataset_name', default_dataset))
             ]
-            found = self._diagnose(own)
+            found = self._diagnose(own, metrics)
         else:
             start = f'{self.target.metric.prefix}/'
             found = {
@@ -79,7 +84,9 @@ class Diagnoser:
             }
         return {f'{self._prefix}/{key}': value for key, value in found.items()}
 
-    def _diagnose(self, samples: Sequence[Sample]) -> dict[str, float]:
+    def _diagnose(
+        self, samples: Sequence[Sample], metrics: Mapping[str, float]
+    ) -> dict[str, float]:
         if not samples:
             raise ValueError('no samples')
         if faults := [sample['fault'] for sample in samples if 'fault' in sample]:
@@ -88,6 +95,9 @@ class Diagnoser:
         keys = {}
         if self.target.kind in ON_OKS:
             content = self._diagnose_ap(samples, folder)
+            content = replace(
+                content, findings=[*self._on_other_ap(content, metrics), *content.findings]
+            )
         else:
             content = diagnose_pck_samples(
                 self.target, samples, self._input_options, self._image_records
@@ -96,6 +106,20 @@ class Diagnoser:
         keys.update(content.diagnosis.losses)
         outputs.publish(content, self._prefix, folder, self._images)
         return keys
+
+    def _on_other_ap(self, content: ReportContent, metrics: Mapping[str, float]) -> list[Finding]:
+        """A subclass of the stock metric may score, suppress or evaluate in a way of its own."""
+        metric, ours = self.target.metric, content.official['AP']
+        theirs = metrics.get('/'.join(filter(None, [metric.prefix, 'AP'])))
+        if theirs is None or self.target.partitions or abs(theirs - ours) < _SAME_AP:
+            return []
+        message = (
+            f'{type(metric).__name__} gives AP {percent(theirs)}, but the same poses have '
+            f'{percent(ours)} by the rules of {self.target.kind}. What follows explains the '
+            'latter. To explain the former, set `outfile_prefix` and run `oks-plugin diagnose` on '
+            'that file.'
+        )
+        return [Finding('warning', 'ap-differs', message)]
 
     def _diagnose_ap(self, samples: Sequence[Sample], folder: Path | None) -> ReportContent:
         job = self._oks_job
@@ -118,7 +142,8 @@ class Diagnoser:
     @cached_property
     def _oks_job(self) -> OKSJob:
         metric, meta, sigmas = self.target.metric, self.target.meta, None
-        if metric.gt_converter is not None:
+        stock = StockOptions.from_arguments(vars(metric))  # Older MMPose has no converters.
+        if stock.gt_converter is not None:
             # The stock metric has converted the sigmas in place, and left the names as they were.
             meta, sigmas = {**meta, 'sigmas': ()}, meta['sigmas']
         input_options = replace(
@@ -129,9 +154,6 @@ class Diagnoser:
             else metric.iou_type,
             use_area=metric.use_area,
             groups=self._options.groups or {n: list(k) for n, k in self.target.partitions.items()},
-        )
-        stock = StockOptions(
-            **{each.name: getattr(metric, each.name) for each in fields(StockOptions)}
         )
         job = OKSJob(stock, input_options, ErrorDefinitions())
         job.loader.describe(meta)

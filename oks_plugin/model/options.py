@@ -80,7 +80,7 @@ class Options:
 
     @classmethod
     def from_arguments(cls: type[Declared], arguments: Mapping[str, Any]) -> Declared:
-        """From the `locals()` of a function that has some of these options in its signature."""
+        """From names that include some of these options, such as a function's `locals()`."""
         return cls(**{name: arguments[name] for name in cls.option_names() if name in arguments})
 
     def changed(self) -> list[str]:

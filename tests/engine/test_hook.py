@@ -8,6 +8,7 @@ from helpers import load, meta_of, words
 from mmengine.evaluator import Evaluator
 from mmengine.logging import MessageHub
 from mmengine.registry import DefaultScope
+from mmpose.evaluation import CocoMetric
 from mmpose.registry import EVALUATORS
 from simulate import as_labelled_samples, as_samples, simulate
 from survey_configs import evaluate_with_hook
@@ -160,6 +161,37 @@ def test_it_takes_the_settings_of_coco_metric_and_leaves_its_keys(save, argument
         and len(values) == len(expected) + 9
     )
     assert lost(values) == pytest.approx(1 - next(iter(expected.values())), abs=1e-9)
+
+
+def hook_beside(metric, results):
+    evaluator = Evaluator([metric])
+    evaluator.dataset_meta = meta_of('coco')
+    return evaluate_with_hook(evaluator, as_samples(results))
+
+
+def test_it_serves_a_coco_metric_without_converters(save, log):
+    class BeforeConverters(CocoMetric):
+        """As in MMPose 1.1 and its forks, the instance has neither attribute."""
+
+        gt_converter = pred_converter = None
+
+    truth, results = simulate(0, 6)
+    metric = BeforeConverters(save(truth))
+    del metric.gt_converter, metric.pred_converter
+    values = hook_beside(metric, results)
+    assert lost(values) == pytest.approx(1 - values['coco/AP'])
+    assert 'gives AP' not in log()
+
+
+def test_it_says_when_a_subclass_has_an_ap_of_its_own(save, log):
+    class BestPoseOnly(CocoMetric):
+        def results2json(self, keypoints, outfile_prefix):
+            best = {image: poses[:1] for image, poses in keypoints.items()}
+            return super().results2json(best, outfile_prefix)
+
+    truth, results = simulate(0, 6)
+    values = hook_beside(BestPoseOnly(save(truth)), results)
+    assert f'Warning: BestPoseOnly gives AP {100 * values["coco/AP"]:.1f}, but' in log()
 
 
 def test_ap_is_explained_before_pck_and_without_a_file_from_the_samples(log):
