@@ -141,7 +141,7 @@ def _video_names(project: Any) -> dict[int, str]:
         while video.source_video is not None:  # A package holds frames of the original.
             video = video.source_video
         return tuple(
-            split_path(video.filename if isinstance(video.filename, str) else video.filename[0])
+            split_path(video.filename[0] if isinstance(video.filename, list) else video.filename)
         )
 
     def endings(path: tuple[str, ...]) -> list[tuple[str, ...]]:
