@@ -106,7 +106,8 @@ def check_config(code, folder):
     samples = as_samples(load('work_dirs/demo/predictions.json'))
     evaluator.process(samples)
     values = evaluator.evaluate(len(samples))
-    assert values['coco/AP'] > 0.6 and any(key.endswith('/gain_miss') for key in values)
+    assert values['coco/AP'] > 0.6
+    assert any(key.endswith('/gain_miss') for key in values)
 
 
 @pytest.mark.slow
@@ -131,7 +132,8 @@ def test_commands_and_snippets_run(page, checkout, monkeypatch, log):
 def test_the_demo_shows_every_error(checkout):
     document = load(checkout / 'work_dirs/demo/diagnosis.json')
     assert 0.5 < document['metrics']['AP'] < 0.85
-    assert all(document['counts'].values()) and all(document['instance_counts'].values())
+    assert all(document['counts'].values())
+    assert all(document['instance_counts'].values())
 
 
 @pytest.mark.slow
@@ -142,7 +144,8 @@ def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
     links = json.loads(re.search(r'id="data">(.*?)</script>', page)[1])['photos']['paths']
     boxless = {each['image_id'] for each in load(checkout / ANNOTATIONS)['annotations']}
     boxless -= {box['image_id'] for box in boxes}
-    assert boxless and all(f'{image:06}.jpg' in links for image in boxless)
+    assert boxless
+    assert all(f'{image:06}.jpg' in links for image in boxless)
 
 
 @pytest.mark.slow
@@ -238,7 +241,8 @@ def test_every_flag_and_every_findings_code_is_in_the_manual():
     flags = set(re.findall(r"'(--[a-z-]+)'", source))
     pattern = r"(?:'error'|'warning'|'note'|level),\s+'([a-z]+(?:-[a-z]+)+)',"
     codes = set(re.findall(pattern, source))
-    assert len(flags) > 20 and len(codes) > 40
+    assert len(flags) > 20
+    assert len(codes) > 40
     assert (
         [each for each in flags if each not in manual]
         == [code for code in codes if f'`{code}`' not in manual]

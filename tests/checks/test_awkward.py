@@ -79,7 +79,8 @@ AS_CLEAN = {
 @pytest.mark.parametrize('case', AS_CLEAN)
 def test_it_gives_the_clean_result(case):
     report = diagnose(*AS_CLEAN[case])
-    assert report.metrics == CLEAN.metrics and codes(report, 'warning') == []
+    assert report.metrics == CLEAN.metrics
+    assert codes(report, 'warning') == []
     assert [each['name'] for each in report.to_dict()['keypoints']] == NAMES
 
 
@@ -93,9 +94,11 @@ def test_stems_that_are_other_images_ids(shift):
         'images': [{**i, 'file_name': f'{stem(i["id"]):06}.jpg'} for i in TRUTH['images']],
     }
     report = diagnose(truth, poses(image_id=lambda each: stem(each['image_id'])))
-    assert report.metrics == CLEAN.metrics and codes(report, 'warning') == ['ids-are-file-names']
+    assert report.metrics == CLEAN.metrics
+    assert codes(report, 'warning') == ['ids-are-file-names']
     honest = diagnose(truth, RESULTS)
-    assert honest.metrics == CLEAN.metrics and codes(honest, 'warning') == []
+    assert honest.metrics == CLEAN.metrics
+    assert codes(honest, 'warning') == []
 
 
 def test_ids_stand_where_names_would_lose_an_image():
@@ -127,10 +130,12 @@ def test_each_category_on_its_own_skeleton():
     truth['annotations'] = [annotation(kite, 99, category_id=2), *TRUTH['annotations']]
     results = [result(kite, category_id=2), *RESULTS]
     report = diagnose(truth, results)
-    assert report.metrics == CLEAN.metrics and "leaves out 'kite'" in words(report)
+    assert report.metrics == CLEAN.metrics
+    assert "leaves out 'kite'" in words(report)
     for category in ('kite', 2):
         kites = diagnose(truth, results, category=category, sigmas=0.05)
-        assert kites.metrics['AP'] == pytest.approx(1) and kites.counts['good'] == 3
+        assert kites.metrics['AP'] == pytest.approx(1)
+        assert kites.counts['good'] == 3
     with pytest.raises(InputError, match="one of 'kind_1', 'kite'"):
         diagnose(truth, results, category='bird')
 
@@ -160,9 +165,8 @@ def test_another_keypoint_order_is_found(order):
     (finding,) = [
         each for each in check(TRUTH, reordered(order)).findings if each.level == 'warning'
     ]
-    assert finding.code == 'keypoint-order' and np.take(order, finding.ids).tolist() == list(
-        range(17)
-    )
+    assert finding.code == 'keypoint-order'
+    assert np.take(order, finding.ids).tolist() == list(range(17))
 
 
 @pytest.mark.parametrize('name', [*OUTPUT_NAMES, 'halpe', 'coco_openpose'])
@@ -192,7 +196,8 @@ def test_every_flat_box_is_named(use_area):
         {**TRUTH, 'annotations': TRUTH['annotations'] + flat}, use_area=use_area
     ).to_dict()['findings']
     (finding,) = [each for each in findings if each['code'] in ('box-flat', 'area-zero')]
-    assert finding['ids'] == list(range(100, 107)) and 'counts as undetected' in finding['message']
+    assert finding['ids'] == list(range(100, 107))
+    assert 'counts as undetected' in finding['message']
 
 
 @pytest.mark.parametrize(

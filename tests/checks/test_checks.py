@@ -260,9 +260,11 @@ def test_a_fault_is_named(cli, save, fault):
     status, _, document = cli('check', *files)
     assert status == (level == 'error')
     (finding,) = [f for f in document['findings'] if re.search(pattern, f['message'])]
-    assert finding['level'] == level and f'`{finding["code"]}`' in DOCUMENTED
+    assert finding['level'] == level
+    assert f'`{finding["code"]}`' in DOCUMENTED
     status, text, document = cli('diagnose', *files)
-    assert status == (2 if level == 'error' else 0) and re.search(pattern, text)
+    assert status == (2 if level == 'error' else 0)
+    assert re.search(pattern, text)
     assert level == 'error' or len(document['metrics']) == 32
 
 
@@ -276,7 +278,9 @@ def test_crowdposes_own_way_of_counting_is_no_fault(cli, save):
 
 def test_clean_files_get_only_notes(cli, save):
     status, text, _ = cli('check', save(TRUTH), save(RESULTS))
-    assert status == 0 and '0 errors, 0 warnings' in text and 'v = 2: 100.0%' in text
+    assert status == 0
+    assert '0 errors, 0 warnings' in text
+    assert 'v = 2: 100.0%' in text
 
 
 def test_all_errors_come_in_one_message(cli, save):
@@ -375,7 +379,9 @@ def test_an_unusable_file_gets_one_message(cli, tmp_path, command, case):
                 content if isinstance(content, bytes) else json.dumps(content).encode()
             )
     status, text, _ = cli(command, *paths)
-    assert status == 2 and text.startswith('oks-plugin: error: ') and message in text
+    assert status == 2
+    assert text.startswith('oks-plugin: error: ')
+    assert message in text
 
 
 @pytest.mark.parametrize(
@@ -424,7 +430,8 @@ def test_real_files_pass_in_silence(cli, data, annotations, results, options):
 )
 def test_real_exports(cli, data, names, expected, messages):
     status, text, _ = cli('check', *(data / f'exports/{name}.json' for name in names))
-    assert status == expected and all(message in text for message in messages)
+    assert status == expected
+    assert all(message in text for message in messages)
 
 
 def test_the_cars_export_gives_the_result_of_its_clean_copy(cli, data, save):

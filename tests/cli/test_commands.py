@@ -38,7 +38,8 @@ def test_options_reach_the_diagnosis(cli, save):
     )
     assert status == 0
     assert document == {**expected.to_dict(), 'inputs': document['inputs']}
-    assert document['format_version'] == 1 and {'AP(H)', 'AP_top'} < set(document['metrics'])
+    assert document['format_version'] == 1
+    assert {'AP(H)', 'AP_top'} < set(document['metrics'])
 
 
 @pytest.mark.parametrize(
@@ -71,13 +72,16 @@ def test_paths_parsed_json_and_coco_objects_give_one_result(save):
     first, *others = (
         {**diagnose(*each, metainfo='coco').to_dict(), 'inputs': None} for each in sources
     )
-    assert others == [first] * 3 and before == (TRUTH, RESULTS)
+    assert others == [first] * 3
+    assert before == (TRUTH, RESULTS)
 
 
 def test_an_input_is_never_overwritten(cli, save):
     files = save(TRUTH), save(RESULTS)
     status, text, _ = cli('diagnose', *files, '--sigmas', 0.05, '--csv', files[1])
-    assert status == 2 and 'would be overwritten' in text and load(files[1]) == RESULTS
+    assert status == 2
+    assert 'would be overwritten' in text
+    assert load(files[1]) == RESULTS
 
 
 def test_a_file_differs_from_itself_by_nothing(cli, save):
@@ -85,12 +89,10 @@ def test_a_file_differs_from_itself_by_nothing(cli, save):
         'compare', save(TRUTH), save(RESULTS), save(RESULTS), '--metainfo', 'coco'
     )
     assert {'AP', 'jitter', 'gain_score', 'ks_nose'} < set(document['delta'])
-    assert set(document['delta'].values()) == {0} and not np.any(
-        list(document['interval'].values())
-    )
-    assert (
-        'The difference is within noise' in text and document['fixed'] == document['broken'] == []
-    )
+    assert set(document['delta'].values()) == {0}
+    assert not np.any(list(document['interval'].values()))
+    assert 'The difference is within noise' in text
+    assert document['fixed'] == document['broken'] == []
 
 
 def test_fixed_and_broken_instances(cli, save):
@@ -114,7 +116,8 @@ def test_real_models_differ_clearly(cli, data):
     )
     low, high = document['interval']['AP']
     assert low < document['delta']['AP'] == pytest.approx(0.074 - 0.379, abs=1e-3)
-    assert document['delta']['AP'] < high < 0 and 'B is worse than A' in text
+    assert document['delta']['AP'] < high < 0
+    assert 'B is worse than A' in text
 
 
 def test_it_runs_without_mmpose_and_torch(save):

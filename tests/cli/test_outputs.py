@@ -34,7 +34,8 @@ def test_a_log_that_is_appended_to_keeps_its_start(files, tmp_path, name):
     with (tmp_path / 'log').open('a') as log:
         assert start('check', *files, '--json', tmp_path / name, stdout=log).wait() == 0
     text, _, document = (tmp_path / 'log').read_text().partition('{')
-    assert text.startswith('earlier\nData:') and json.loads('{' + document)['format_version'] == 1
+    assert text.startswith('earlier\nData:')
+    assert json.loads('{' + document)['format_version'] == 1
 
 
 def test_links_are_written_through_and_modes_kept(files, tmp_path):
@@ -45,10 +46,10 @@ def test_links_are_written_through_and_modes_kept(files, tmp_path):
     assert (
         main(['diagnose', *files, '--json', f'{tmp_path}/soft', '--csv', f'{tmp_path}/hard']) == 0
     )
-    assert (tmp_path / 'soft').is_symlink() and load(tmp_path / 'real')['verdict'] is not None
-    assert (tmp_path / 'real').stat().st_mode & 0o777 == 0o640 and b'image_id' in (
-        tmp_path / 'twin'
-    ).read_bytes()
+    assert (tmp_path / 'soft').is_symlink()
+    assert load(tmp_path / 'real')['verdict'] is not None
+    assert (tmp_path / 'real').stat().st_mode & 0o777 == 0o640
+    assert b'image_id' in (tmp_path / 'twin').read_bytes()
 
 
 @pytest.mark.parametrize(
@@ -72,7 +73,8 @@ def test_unsafe_outputs_are_refused_before_any_work(
     os.link('a.json', 'second_name')
     before = sorted(tmp_path.iterdir())
     assert main(['diagnose', *files, *flags.split()]) == 2
-    assert message in capsys.readouterr().err and sorted(tmp_path.iterdir()) == before
+    assert message in capsys.readouterr().err
+    assert sorted(tmp_path.iterdir()) == before
 
 
 def test_the_files_of_a_folder_that_is_read_are_inputs_too(tmp_path, capsys):
@@ -80,7 +82,8 @@ def test_the_files_of_a_folder_that_is_read_are_inputs_too(tmp_path, capsys):
     for victim in (poses / '0001.txt', tmp_path / 'labels/val/0001.txt'):
         content = victim.read_bytes()
         assert main(['diagnose', str(description), str(poses), '--csv', str(victim)]) == 2
-        assert 'is an input' in capsys.readouterr().err and victim.read_bytes() == content
+        assert 'is an input' in capsys.readouterr().err
+        assert victim.read_bytes() == content
 
 
 def test_the_reports_of_a_training_are_inputs_too(tmp_path, capsys):
@@ -117,9 +120,9 @@ def test_a_closed_pipe_is_quiet_and_the_files_are_written(files, tmp_path):
     reader, writer = os.pipe()
     os.close(reader)
     program = start('diagnose', *files, '--json', tmp_path / 'out.json', stdout=writer)
-    assert (
-        program.communicate()[1] == '' and program.returncode == 141 and load(tmp_path / 'out.json')
-    )
+    assert program.communicate()[1] == ''
+    assert program.returncode == 141
+    assert load(tmp_path / 'out.json')
 
 
 @pytest.mark.skipif(
@@ -132,7 +135,8 @@ def test_a_full_disk_gets_one_line(files):
             start('check', *files, '--json', '/dev/full', stdout=subprocess.DEVNULL),
         ):
             (line,) = program.communicate()[1].splitlines()
-            assert program.returncode == 2 and 'No space left' in line
+            assert program.returncode == 2
+            assert 'No space left' in line
 
 
 def test_ctrl_c_gets_one_line_and_leaves_the_old_file(files, tmp_path):
@@ -144,5 +148,6 @@ def test_ctrl_c_gets_one_line_and_leaves_the_old_file(files, tmp_path):
     program = start('diagnose', *arguments, preexec_fn=listen)
     with (tmp_path / 'slow.json').open('w'):  # This returns once the program is reading.
         program.send_signal(signal.SIGINT)
-        assert program.communicate()[1] == 'oks-plugin: interrupted\n' and program.returncode == 130
+        assert program.communicate()[1] == 'oks-plugin: interrupted\n'
+        assert program.returncode == 130
     assert (tmp_path / 'out.json').read_text() == 'old'

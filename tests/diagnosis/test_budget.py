@@ -138,7 +138,8 @@ def test_real_results_have_the_reference_budget(data):
         data / 'coco538/annotations.json', data / 'coco538/rle_predictions.json'
     ).diagnosis
     assert diagnosis.budget == pytest.approx(expected['budget'], abs=1e-9)
-    assert diagnosis.lost_at == expected['lost_at'] and diagnosis.verdict == ['miss']
+    assert diagnosis.lost_at == expected['lost_at']
+    assert diagnosis.verdict == ['miss']
     ap = every_ap(diagnosis)
     assert len(expected['ap_after']) == ap.size
     for key, value in expected['ap_after'].items():
@@ -188,7 +189,8 @@ def planted(
 )
 def test_one_planted_fault_is_the_verdict(labels, cause, rate):
     report = planted(labels, **{cause: rate})
-    assert report.verdict == [cause] and f'Largest loss: {cause} (' in str(report)
+    assert report.verdict == [cause]
+    assert f'Largest loss: {cause} (' in str(report)
 
 
 @pytest.mark.parametrize(
@@ -203,7 +205,8 @@ def test_of_two_faults_the_verdict_names_the_costlier_or_both(
     labels, background, undetected, verdict
 ):
     report = planted(labels, background=background, undetected=undetected)
-    assert set(report.verdict) == verdict and ('about equal' in str(report)) == (len(verdict) > 1)
+    assert set(report.verdict) == verdict
+    assert ('about equal' in str(report)) == (len(verdict) > 1)
 
 
 def test_the_verdict_reaches_down_to_four_fifths_of_the_largest():
@@ -216,7 +219,8 @@ def test_an_offset_is_named_and_noise_is_not(labels):
     assert (offset['x'], offset['y']) == pytest.approx((1.5, -1), abs=0.3)
     assert offset['gain'] == pytest.approx(unbiased.metrics['AP'] - report.metrics['AP'], abs=0.005)
     assert f'({offset["x"]:+.1f}, {offset["y"]:+.1f}) px' in words(report)
-    assert unbiased.to_dict()['offset'] is None and 'Offset' not in str(unbiased)
+    assert unbiased.to_dict()['offset'] is None
+    assert 'Offset' not in str(unbiased)
     assert planted(labels, shift=(0.05, 0), noise=0).to_dict()['offset'] is None
 
 
@@ -252,9 +256,8 @@ def test_a_keypoints_loss_is_in_proportion_to_the_oks_that_it_lost():
     truth = dataset([annotation(figure(), i, i) for i in range(2)])
     document = diagnose(truth, [result(pose, 0.9, i) for i, pose in enumerate(poses)]).to_dict()
     expected = np.bincount([3, 9, 9], minlength=17) * document['budget']['miss'] / 3
-    assert [each['loss'] for each in document['keypoints']] == pytest.approx(
-        expected
-    ) and expected.any()
+    assert [each['loss'] for each in document['keypoints']] == pytest.approx(expected)
+    assert expected.any()
 
 
 @pytest.mark.parametrize('options', [dict(association='best'), dict(oracle_nms=False)])
@@ -273,11 +276,9 @@ def test_the_papers_options_leave_the_budget_alone(options):
 )
 def test_the_extremes_give_every_key_and_a_sentence(poses, verdict, sentence):
     report = diagnose(dataset([annotation(figure(), 1)]), poses)
-    assert (
-        report.verdict == verdict
-        and sentence in words(report)
-        and 'too few images' in words(report)
-    )
+    assert report.verdict == verdict
+    assert sentence in words(report)
+    assert 'too few images' in words(report)
     assert sum(report.metrics[f'loss_{cause}'] for cause in CAUSES) == pytest.approx(len(verdict))
     assert report.to_dict()['interval']['AP'] is None
 

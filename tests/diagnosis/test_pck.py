@@ -35,12 +35,12 @@ def test_classes_and_losses_are_the_plain_ones(seed, images):
     report = diagnose_pck(labels, predictions, scale, 0.5, NAMES, image_ids=image_ids)
 
     expected = plain_classes(labels, predictions, scale / 2, [0, 2, 1], image_ids)
-    assert report.to_pandas('points')['class'].tolist() == expected and len(set(expected)) == 5
+    assert report.to_pandas('points')['class'].tolist() == expected
+    assert len(set(expected)) == 5
     shares = {name: expected.count(name) / len(expected) for name in set(expected)}
     assert report.metrics['PCK'] == pytest.approx(shares.pop('good'))
-    assert report.budget == pytest.approx(shares) and report.verdict[0] == max(
-        shares, key=shares.get
-    )
+    assert report.budget == pytest.approx(shares)
+    assert report.verdict[0] == max(shares, key=shares.get)
     document = report.to_dict()
     assert sum(each['loss'] for each in document['keypoints']) == pytest.approx(
         1 - report.metrics['PCK']
@@ -86,9 +86,8 @@ def test_a_hand_leads_with_its_fingers():
     labels = np.random.default_rng(0).uniform(0, 100, (12, 21, 2))
     predictions = labels + 50 * np.isin(np.arange(21), [17, 18])[:, None]
     text = words(diagnose_pck(labels, predictions, np.full(12, 10), 0.5, names))
-    assert 'Weakest group: pinky_finger (PCK 50.0)' in text and text.index('Group') < text.index(
-        'Keypoint Loss'
-    )
+    assert 'Weakest group: pinky_finger (PCK 50.0)' in text
+    assert text.index('Group') < text.index('Keypoint Loss')
 
 
 @pytest.mark.parametrize(

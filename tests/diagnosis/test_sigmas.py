@@ -35,11 +35,13 @@ def two_labellings(count, confusions=0.0, whole_poses=False, factor=1):
 )
 def test_sigmas_are_recovered(cli, save, confusions, whole_poses, tolerance):
     _, text, document = cli('sigmas', *map(save, two_labellings(2000, confusions, whole_poses)))
-    assert document['pairs'] == 2000 and 'Too few' not in text
+    assert document['pairs'] == 2000
+    assert 'Too few' not in text
     assert document['sigmas'] == pytest.approx(SIGMAS, rel=tolerance)
     assert sum(document['confused']) / (2000 * 16) == pytest.approx(confusions, abs=0.006)
     low, high = np.transpose(document['interval'])
-    assert np.sum((low < SIGMAS) & (high > SIGMAS)) >= 14 and np.all(high / low < 1.06)
+    assert np.sum((low < SIGMAS) & (high > SIGMAS)) >= 14
+    assert np.all(high / low < 1.06)
 
 
 def test_the_metainfo_file_loads_in_mmpose(cli, save, tmp_path):
@@ -51,10 +53,13 @@ def test_the_metainfo_file_loads_in_mmpose(cli, save, tmp_path):
     for each in b['annotations']:
         each['keypoints'][2] = 0
     _, text, document = cli('sigmas', save(a), save(b), '--out', tmp_path / 'mine.py')
-    assert 'Too few pairs' in text and 'No estimate for' in text and document['sigmas'][0] is None
+    assert 'Too few pairs' in text
+    assert 'No estimate for' in text
+    assert document['sigmas'][0] is None
     meta = parse_pose_metainfo(dict(from_file=str(tmp_path / 'mine.py')))
     assert meta['sigmas'][1:] == pytest.approx(document['sigmas'][1:], rel=1e-3)
-    assert meta['sigmas'][0] > 0 and meta['keypoint_id2name'][0] == "l'œil\n"
+    assert meta['sigmas'][0] > 0
+    assert meta['keypoint_id2name'][0] == "l'œil\n"
     assert meta['flip_indices'] == COCO_PERSON.mirror.tolist()
 
 
@@ -79,8 +84,10 @@ def test_real_labellings(cli, data):
     status, text, document = cli(
         'sigmas', data / 'labelled_twice/a.json', data / 'labelled_twice/b.json'
     )
-    assert status == 0 and 'Too few pairs' in text
-    assert document['images'] == 19 and 20 <= document['pairs'] <= 25
+    assert status == 0
+    assert 'Too few pairs' in text
+    assert document['images'] == 19
+    assert 20 <= document['pairs'] <= 25
     assert all(0.005 < sigma < 0.3 for sigma in document['sigmas'])
 
 
@@ -98,7 +105,8 @@ def test_sigmas_in_use_are_explained(cli, save):
         for each in b['annotations']
     ]
     _, text, document = cli('sigmas', save(a), '--predictions', save(results))
-    assert document['sigmas'] == SIGMAS.tolist() and 'at half sigma' in text
+    assert document['sigmas'] == SIGMAS.tolist()
+    assert 'at half sigma' in text
     nose_on_median = document['tolerance'][0][1]
     assert np.exp(
         -np.square(nose_on_median) / (2 * document['areas'][1] * 0.052**2)

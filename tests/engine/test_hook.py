@@ -62,7 +62,8 @@ def test_our_number_is_the_stock_one(metric, dataset, key, seed, log, monkeypatc
     samples[1]['gt_instances']['bboxes'] *= 0
     values = evaluate_with_hook(evaluator_of([metric], dataset), samples)
     stock = values[key] / (100 if dataset == 'mpii' else 1)
-    assert runs[0].official[key.rpartition('/')[2]] == pytest.approx(stock, rel=1e-6) and stock > 0
+    assert runs[0].official[key.rpartition('/')[2]] == pytest.approx(stock, rel=1e-6)
+    assert stock > 0
     assert lost(values) == pytest.approx(1 - values['diagnosis/PCK'], abs=1e-9)
     assert 'PCK' not in key or values['diagnosis/PCK'] == pytest.approx(stock, abs=1e-9)
 
@@ -84,7 +85,9 @@ def test_without_a_threshold_the_log_states_the_radius_and_a_face_its_parts(
     evaluate_with_hook(
         evaluator_of([metric], 'wflw'), labelled(0, 98), DiagnosisHook(tmp_path, ['iscrowd'])
     )
-    assert rule in words(log()) and 'Weakest group' in words(log()) and 'Could not' not in log()
+    assert rule in words(log())
+    assert 'Weakest group' in words(log())
+    assert 'Could not' not in log()
     document = load(tmp_path / 'diagnosis.json')
     assert [each['name'] for each in document['groups']] == [
         'jaw',
@@ -93,17 +96,16 @@ def test_without_a_threshold_the_log_states_the_radius_and_a_face_its_parts(
         'eyes',
         'mouth',
     ]
-    assert (
-        'iscrowd' in [each['kind'] for each in document['slices']]
-        and (tmp_path / 'report.html').exists()
-    )
+    assert 'iscrowd' in [each['kind'] for each in document['slices']]
+    assert (tmp_path / 'report.html').exists()
 
 
 @pytest.mark.parametrize('name', ['300w', 'wflw', 'lapa', 'cofw', 'aflw', 'coco_wholebody_face'])
 def test_a_part_of_a_face_is_its_own_mirror_image(name):
     skeleton = skeleton_of_dataset(meta_of(name), ())
     groups = usual_groups(skeleton, name)
-    assert len(groups) == 5 and all(set(skeleton.mirror[k]) == set(k) for k in groups.values())
+    assert len(groups) == 5
+    assert all(set(skeleton.mirror[k]) == set(k) for k in groups.values())
 
 
 @pytest.mark.parametrize('model, pckh', [('hg_s8', 89.09), ('hg_s1', 85.08), ('tompson', 82.34)])
@@ -156,10 +158,8 @@ def test_it_takes_the_settings_of_coco_metric_and_leaves_its_keys(save, argument
     alone.process(as_samples(results))
     expected = alone.evaluate(len(results))
     values = evaluate_with_hook(evaluator_of(metric), as_samples(results))
-    assert (
-        list(values.items())[: len(expected)] == list(expected.items())
-        and len(values) == len(expected) + 9
-    )
+    assert list(values.items())[: len(expected)] == list(expected.items())
+    assert len(values) == len(expected) + 9
     assert lost(values) == pytest.approx(1 - next(iter(expected.values())), abs=1e-9)
 
 
@@ -209,10 +209,8 @@ def test_beside_the_metric_it_diagnoses_once_and_lends_its_report_dir(save, log,
     values = evaluate_with_hook(
         evaluator, as_samples(results), DiagnosisHook(report_dir=tmp_path / 'out')
     )
-    assert (
-        log().count('Largest loss') == 1
-        and values['diagnosis/loss_miss'] == values['OKSDiagnosisMetric/loss_miss']
-    )
+    assert log().count('Largest loss') == 1
+    assert values['diagnosis/loss_miss'] == values['OKSDiagnosisMetric/loss_miss']
     assert load(tmp_path / 'out/diagnosis.json')['budget']['miss'] == values['diagnosis/loss_miss']
 
 
@@ -241,9 +239,8 @@ def test_each_of_several_datasets_has_its_keys_and_its_folder(save, log, tmp_pat
     values = evaluate_with_hook(evaluator, samples, DiagnosisHook(report_dir=tmp_path))
     assert lost(values, 'diagnosis/coco') == pytest.approx(1 - values['coco/AP'])
     assert lost(values, 'diagnosis/mpii') == pytest.approx(1 - values['PCK'] / 100)
-    assert (tmp_path / 'coco/predictions.json').exists() and (
-        tmp_path / 'mpii/diagnosis.json'
-    ).exists()
+    assert (tmp_path / 'coco/predictions.json').exists()
+    assert (tmp_path / 'mpii/diagnosis.json').exists()
 
 
 @pytest.mark.parametrize(

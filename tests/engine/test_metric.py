@@ -32,8 +32,10 @@ def test_the_log_is_narrow_short_and_complete(save, log):
     assert list(metrics) == KEYS
     assert sum(metrics[f'coco/{name}'] for name in DIAGNOSIS_KEYS[:5]) == pytest.approx(1)
     lines = log().splitlines()
-    assert max(map(len, lines)) <= 100 and len(lines) <= 56
-    assert log().isascii() and 'IoU' not in log()
+    assert max(map(len, lines)) <= 100
+    assert len(lines) <= 56
+    assert log().isascii()
+    assert 'IoU' not in log()
     for expected in (
         '95% interval',
         '14 images',
@@ -137,15 +139,19 @@ def test_faulty_predictions_give_every_key_and_a_message(save, log, spoil, messa
     for sample in samples:
         spoil(sample)
     metrics = validate(build_metric(ann_file=save(TRUTH), nms=nms), samples)
-    assert list(metrics) == KEYS and np.isfinite(list(metrics.values())).all()
+    assert list(metrics) == KEYS
+    assert np.isfinite(list(metrics.values())).all()
     assert metrics['coco/AP'] == metrics['coco/good'] == 0
-    assert message in ' '.join(log().split()) and 'Could not' not in log()
+    assert message in ' '.join(log().split())
+    assert 'Could not' not in log()
 
 
 def test_no_samples_at_all_and_an_empty_report(save, log, tmp_path):
     metrics = build_metric(ann_file=save(TRUTH), report_dir=str(tmp_path)).evaluate(0)
-    assert list(metrics) == KEYS and metrics['coco/gain_undetected'] == 1
-    assert 'Could not' not in log() and (tmp_path / 'report.html').exists()
+    assert list(metrics) == KEYS
+    assert metrics['coco/gain_undetected'] == 1
+    assert 'Could not' not in log()
+    assert (tmp_path / 'report.html').exists()
 
 
 def test_scores_that_are_not_finite_rank_last(save, log):
@@ -153,7 +159,8 @@ def test_scores_that_are_not_finite_rank_last(save, log):
     metric = build_metric(ann_file=save(dataset([annotation(figure(), 1)])))
     assert validate(metric, samples)['coco/AP'] == pytest.approx(1)
     assert 'they rank last' in ' '.join(log().split())
-    assert '2 predictions, 2 scored' in log() and 'dropped' not in log()
+    assert '2 predictions, 2 scored' in log()
+    assert 'dropped' not in log()
 
 
 def test_an_image_with_too_many_poses_keeps_its_best(save, log):

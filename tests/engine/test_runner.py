@@ -63,7 +63,8 @@ visualizer = dict(vis_backends=[dict(type='LocalVisBackend'), dict(type='Tensorb
         assert curve == pytest.approx({1: reports[0][key], 2: reports[1][key]}, abs=1e-6)
     assert [image.step for image in board.Images('coco_ap_waterfall')] == [1, 2]
     page = (tmp_path / 'reports/epoch_2/report.html').read_text()
-    assert 'Photos are linked' in page and 'data:image/jpeg' not in page
+    assert 'Photos are linked' in page
+    assert 'data:image/jpeg' not in page
 
     assert list(tmp_path.glob('train/best_coco_AP_epoch_*.pth'))
     monkeypatch.chdir(scenes)
@@ -117,7 +118,8 @@ def test_the_hook_at_each_validation_gives_curves_that_are_not_smoothed(
         each for each in map(json.loads, scalars.read_text().splitlines()) if 'coco/AP' in each
     ]
     budgets = [load(tmp_path / f'reports/epoch_{n}/diagnosis.json')['budget'] for n in (1, 2)]
-    assert budgets[0] != budgets[1] and list(tmp_path.glob('best_coco_AP_epoch_*.pth'))
+    assert budgets[0] != budgets[1]
+    assert list(tmp_path.glob('best_coco_AP_epoch_*.pth'))
     for logged, budget in zip(curve, budgets):
         assert {cause: logged[f'diagnosis/loss_{cause}'] for cause in budget} == pytest.approx(
             budget
@@ -155,7 +157,8 @@ def test_two_processes_give_the_numbers_of_one(scenes, tmp_path, monkeypatch, wi
     one = runner_of(
         Config.fromfile(f'{DEMO}.py'), tmp_path, load_from=f'{DEMO}.pth', **options
     ).test()
-    assert one['coco/AP'] > 0.4 and load(tmp_path / 'two.json') == pytest.approx(one, abs=1e-9)
+    assert one['coco/AP'] > 0.4
+    assert load(tmp_path / 'two.json') == pytest.approx(one, abs=1e-9)
     assert ('diagnosis/loss_miss' in one) == with_hook
 
 
@@ -199,7 +202,8 @@ def test_the_flag_on_real_photos_with_labelled_boxes(data, tmp_path):
         config.update(changes)
         metrics = runner_of(config, tmp_path / key, **options).test()
         losses = [value for name, value in metrics.items() if name.startswith('diagnosis/loss_')]
-        assert metrics[key] + sum(losses) == pytest.approx(1, abs=1e-9) and len(losses) in (4, 9)
+        assert metrics[key] + sum(losses) == pytest.approx(1, abs=1e-9)
+        assert len(losses) in (4, 9)
     assert metrics['PCK'] == pytest.approx(0.8359, abs=5e-5)
 
 
@@ -250,9 +254,12 @@ def test_a_one_stage_model_with_random_weights(scenes, tmp_path, score_thr, mess
         }
     )
     metrics = Runner.from_cfg(config).test()
-    assert 0 <= metrics['coco/AP'] < 0.1 and 'coco/gain_miss' in metrics
+    assert 0 <= metrics['coco/AP'] < 0.1
+    assert 'coco/gain_miss' in metrics
     log = next(tmp_path.glob('*/*.log')).read_text()
-    assert message in log and 'one-stage' in log and 'Could not' not in log
+    assert message in log
+    assert 'one-stage' in log
+    assert 'Could not' not in log
 
 
 @pytest.mark.parametrize(
@@ -277,7 +284,8 @@ def test_every_config_builds_its_model_and_evaluator(path, save, monkeypatch, lo
     metrics = evaluator.evaluate(len(results))
     assert config.default_hooks.checkpoint.save_best == next(iter(metrics))
     assert np.isfinite(list(metrics.values())).all()
-    assert max(map(len, log().splitlines()[1:])) <= 100 and len(log().splitlines()) < 80
+    assert max(map(len, log().splitlines()[1:])) <= 100
+    assert len(log().splitlines()) < 80
 
 
 def test_a_checkpoint_cannot_reach_other_attributes(tmp_path):

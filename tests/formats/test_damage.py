@@ -91,14 +91,17 @@ def test_seeded_damage(tmp_path, name):
 def test_cut_empty_and_exchanged_files_get_one_message(cli, tmp_path, name):
     labels, poses = FORMATS[name](tmp_path)
     status, text, _ = cli('diagnose', poses, labels)
-    assert status == 2 and text.startswith('oks-plugin: error: ')
+    assert status == 2
+    assert text.startswith('oks-plugin: error: ')
     path = min(poses.iterdir()) if poses.is_dir() else poses
     for content in (path.read_bytes()[: path.stat().st_size * 2 // 3], b'')[
         : 1 if name == 'yolo' else 2
     ]:
         path.write_bytes(content)
         status, text, _ = cli('diagnose', labels, poses)
-        assert status == 2 and text.count('error:') == 1 and path.name in text
+        assert status == 2
+        assert text.count('error:') == 1
+        assert path.name in text
 
 
 def test_keypoints_that_do_not_fit_are_explained(tmp_path):

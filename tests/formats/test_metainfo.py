@@ -18,7 +18,8 @@ def test_a_name_gives_what_mmpose_reads(name):
 
 def test_a_users_own_file():
     skeleton, name = read_metainfo(ROOT / 'configs/_base_/datasets/lab_mouse.py')
-    assert name == 'lab_mouse' and ('left_hip', 'right_hip') in skeleton.mirror_pairs
+    assert name == 'lab_mouse'
+    assert ('left_hip', 'right_hip') in skeleton.mirror_pairs
 
 
 def test_bad_metainfo_is_explained(tmp_path):
@@ -69,4 +70,5 @@ def test_suspect_sigmas(sigmas, warnings):
         for f in diagnose(*simulate(0, 4), sigmas=sigmas).findings
         if 'sigmas' in f.message
     ]
-    assert len(messages) == len(warnings) and all(w in m for w, m in zip(warnings, messages))
+    assert len(messages) == len(warnings)
+    assert all(w in m for w, m in zip(warnings, messages))

@@ -29,11 +29,10 @@ BY_POINTS = {
 
 def assert_like(expected, *files, **options):
     report = diagnose(*files, **options)
-    assert report.counts == expected.counts and codes(report, 'warning') == []
-    assert (
-        report.metrics['AP'] == pytest.approx(expected.metrics['AP'])
-        and 0.2 < report.metrics['AP'] < 1
-    )
+    assert report.counts == expected.counts
+    assert codes(report, 'warning') == []
+    assert report.metrics['AP'] == pytest.approx(expected.metrics['AP'])
+    assert 0.2 < report.metrics['AP'] < 1
     assert report.to_dict()['pixel_error'] == pytest.approx(
         expected.to_dict()['pixel_error'], abs=1e-4
     )
@@ -63,9 +62,9 @@ def test_yolo_datasets_and_text_predictions(tmp_path, options):
     )
     sigmas = dict(metainfo='coco') if options.get('width') else {}
     text = words(assert_like(CLEAN, *writers.yolo(tmp_path, **options), **sigmas))
-    assert (
-        'Data: YOLO' in text and '(YOLO text)' in text and text.count("Ultralytics' own mAP") == 1
-    )
+    assert 'Data: YOLO' in text
+    assert '(YOLO text)' in text
+    assert text.count("Ultralytics' own mAP") == 1
 
 
 @pytest.mark.parametrize('category, more', [(0, {}), (1, {}), (1, dict(file_name='x.jpg'))])
@@ -202,7 +201,8 @@ def test_sleap_pairs_by_video_name_frame_and_node_name(tmp_path):
     files = writers.sleap(tmp_path, order=slice(None, None, -1), spare_frames=3)
     assert_like(diagnose(BY_POINTS, RESULTS), *files, sigmas=SIGMAS)
     document = diagnose(*files).to_dict()
-    assert document['keypoints'][0]['sigma'] == 0.025 and document['settings']['max_dets'] == 5000
+    assert document['keypoints'][0]['sigma'] == 0.025
+    assert document['settings']['max_dets'] == 5000
     with pytest.raises(InputError, match="paired by the video's file name"):
         diagnose(*writers.sleap(tmp_path, videos=('a.mp4', 'b.mp4')))
 
@@ -210,7 +210,8 @@ def test_sleap_pairs_by_video_name_frame_and_node_name(tmp_path):
 @pytest.mark.parametrize('model', ['body_25', 'coco_18'])
 def test_openpose_folders(tmp_path, model):
     report = diagnose(*writers.openpose(tmp_path, model))
-    assert report.counts == CLEAN.counts and f'OpenPose {model.upper()}' in words(report)
+    assert report.counts == CLEAN.counts
+    assert f'OpenPose {model.upper()}' in words(report)
 
 
 @pytest.mark.parametrize('halpe', [False, True])
@@ -227,9 +228,8 @@ def test_mmpose_dumps_with_tensors_in_them(tmp_path, protocol):
     )
     assert 'score mode bbox_keypoint; NMS: preset mmpose' in words(assert_like(CLEAN, *files))
     poses = table.read_predictions(files[1], None, InputOptions()).predictions
-    assert poses.box[0] == pytest.approx(RESULTS[0]['bbox'], abs=1e-3) and poses.crop_area[
-        0
-    ] > np.prod(poses.box[0, 2:])
+    assert poses.box[0] == pytest.approx(RESULTS[0]['bbox'], abs=1e-3)
+    assert poses.crop_area[0] > np.prod(poses.box[0, 2:])
 
 
 @pytest.mark.parametrize('content', [dict(a=1), [dict(img_id=1)], [1]], ids=str)
@@ -310,7 +310,8 @@ def test_real_predictions_of_other_tools(data, tmp_path, name, keypoints, images
     found = check(
         write(tmp_path / 'data.yaml', f'val: .\nkpt_shape: [{keypoints}, 3]'), data / name
     )
-    assert found.ok and found.to_dict()['contents']['predictions'] == count
+    assert found.ok
+    assert found.to_dict()['contents']['predictions'] == count
 
 
 @pytest.mark.parametrize('suffix', ['h5', 'csv'])
@@ -353,10 +354,8 @@ def test_real_deeplabcut_labels_sorted_by_a_spreadsheet(data, tmp_path):
 def test_real_sleap(data):
     pytest.importorskip('sleap_io')
     report = diagnose(data / 'sleap/labels_gt.val.slp', data / 'sleap/labels_pr.val.slp')
-    assert (
-        report.metrics['AP'] == pytest.approx(0.5296545400890864, abs=1e-9)
-        and codes(report, 'warning') == []
-    )
+    assert report.metrics['AP'] == pytest.approx(0.5296545400890864, abs=1e-9)
+    assert codes(report, 'warning') == []
 
 
 def in_five_parts(records):

@@ -203,7 +203,8 @@ def test_one_keypoint_zero_extent_and_no_poses(mode):
     nms = coco_nms(mode=mode, merge_thr=0.5, rescore=dict(score=1, size=1, consensus=1))
     kept = nms([[[5, 5]], [[5, 5]], [[9, 9]]], [0.9, 0.8, 0.7], sigmas=0.05)
     assert kept.indices.tolist() == ([0, 2] if mode == 'hard' else [0, 2, 1])
-    assert np.isfinite(kept.keypoints).all() and np.isfinite(kept.scores).all()
+    assert np.isfinite(kept.keypoints).all()
+    assert np.isfinite(kept.scores).all()
     assert len(nms(np.empty((0, 17, 2)), []).indices) == 0
     assert nms([]) == []
 
@@ -242,9 +243,8 @@ def test_on_the_samples_of_inference_topdown(scenes):
     assert [type(sample) for sample in kept] == [type(samples[0])] * 2
     assert kept[0].pred_instances.scores[0] > kept[1].pred_instances.scores[0]
     merged = kept[0].pred_instances.keypoints
-    assert np.all(np.minimum(*before[:2]) - 1e-3 <= merged) and np.all(
-        merged <= np.maximum(*before[:2]) + 1e-3
-    )
+    assert np.all(np.minimum(*before[:2]) - 1e-3 <= merged)
+    assert np.all(merged <= np.maximum(*before[:2]) + 1e-3)
     assert not any(np.array_equal(merged, each) for each in before)
     np.testing.assert_equal([sample.pred_instances.keypoints for sample in samples], before)
 
@@ -259,7 +259,8 @@ def test_gains_on_real_predictions(data, tmp_path):
         for nms in (None, dict(type='OKSNMS'), dict(type='OKSNMS', threshold=0.7, merge_thr=0.7))
     )
     assert stock == pytest.approx(0.4976, abs=5e-5)
-    assert default >= stock and merged >= stock + 0.009
+    assert default >= stock
+    assert merged >= stock + 0.009
     assert np.isfinite([each['keypoints'] for each in load(tmp_path / 'out.keypoints.json')]).all()
 
 

@@ -82,8 +82,10 @@ def test_a_fold_is_processed_without_its_own_labels(monkeypatch):
 def test_it_says_when_nothing_beats_the_default(cli, save):
     truth = save(dataset([annotation(figure(), i, i) for i in range(6)]))
     status, text, document = cli('tune', truth, save([result(figure(), 0.9, i) for i in range(6)]))
-    assert status == 0 and not document['beats_baseline']
-    assert 'Nothing beats the default' in text and 'val_evaluator' not in text
+    assert status == 0
+    assert not document['beats_baseline']
+    assert 'Nothing beats the default' in text
+    assert 'val_evaluator' not in text
     assert 'no `bbox_score`' in text
 
 
@@ -91,7 +93,8 @@ def test_too_few_images_are_refused(cli, save):
     status, text, _ = cli(
         'tune', save(dataset([annotation(figure(), 1)])), save([result(figure())])
     )
-    assert status == 2 and 'at least 5 labelled images' in text
+    assert status == 2
+    assert 'at least 5 labelled images' in text
 
 
 def test_the_baseline_is_the_run_that_saved_the_poses(tmp_path, save, log):

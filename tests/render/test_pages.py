@@ -96,10 +96,8 @@ def test_the_first_screen_has_one_verdict(folder, visit):
     assert page.inner_text('h1').startswith(f'AP {100 * document["metrics"]["AP"]:.1f}')
     causes = page.locator('#budget b').all_inner_texts()
     assert causes == sorted(document['budget'], key=lambda cause: -document['budget'][cause])
-    assert (
-        f'Largest loss: {causes[0]}' in page.inner_text('.verdict')
-        and page.content().count('Largest') == 1
-    )
+    assert f'Largest loss: {causes[0]}' in page.inner_text('.verdict')
+    assert page.content().count('Largest') == 1
     assert page.locator('details[open]').count() == 0
     page.click('nav >> text=paper')
     page.select_option('#threshold', '0.90')
@@ -177,10 +175,8 @@ def test_a_case_opens_large_by_keyboard(folder, visit):
         RESULTS[int(row['prediction_index'])]['keypoints'][:2], abs=0.05
     )
     page.uncheck('#layers [name=pose]')
-    assert (
-        page.locator('#case [data-layer=pose]').is_hidden()
-        and page.locator('#case [data-layer=label]').is_visible()
-    )
+    assert page.locator('#case [data-layer=pose]').is_hidden()
+    assert page.locator('#case [data-layer=label]').is_visible()
     page.keyboard.press('ArrowRight')
     expect(page.locator('#case-ids code').nth(2)).to_have_text(second)
     page.go_back()
@@ -221,8 +217,10 @@ def test_a_long_skeleton_leads_with_groups_and_prints_whole(tmp_path, visit):
     report = diagnose(truth, results, sigmas=0.06, groups=dict(top=range(20), rest=range(20, 133)))
     report.write_html(tmp_path / 'a.html')
     page = visit(tmp_path / 'a.html')
-    assert page.locator('#groups').is_visible() and page.locator('#keypoints').is_hidden()
-    assert page.locator('.pies').count() == 0 and page.locator('#no-photos').is_visible()
+    assert page.locator('#groups').is_visible()
+    assert page.locator('#keypoints').is_hidden()
+    assert page.locator('.pies').count() == 0
+    assert page.locator('#no-photos').is_visible()
     page.pdf(path=tmp_path / 'a.pdf', format='A4')
     text = '\n'.join(each.extract_text() for each in PdfReader(tmp_path / 'a.pdf').pages)
     for each in report.to_dict()['keypoints']:
@@ -237,15 +235,15 @@ def test_the_comparison_names_its_models_and_lists_every_change(tmp_path, visit)
     )
     result.write_html(tmp_path / 'a.html')
     page = visit(tmp_path / 'a.html')
-    assert page.inner_text(
-        'h1'
-    ) == f'half against {HOSTILE[1]}' and 'half is worse' in page.inner_text('.verdict')
+    assert page.inner_text('h1') == f'half against {HOSTILE[1]}'
+    assert 'half is worse' in page.inner_text('.verdict')
     page.select_option('[name=cause]', 'broken')
     changes = [
         float(a) - float(b)
         for a, b in re.findall(r'([\d.]+) to ([\d.]+)', page.inner_text('#grid'))
     ]
-    assert np.all(np.diff(changes) < 0.021) and changes[0] > changes[-1]
+    assert np.all(np.diff(changes) < 0.021)
+    assert changes[0] > changes[-1]
     assert sorted(map(int, listed(page))) == sorted(result.to_dict()['broken'])
 
 
@@ -274,4 +272,5 @@ def test_odd_reports_have_sentences_for_charts(tmp_path, visit, case):
     report.write_html(tmp_path / 'a.html')
     page = visit(tmp_path / 'a.html')
     page.click('#grid a')
-    assert sentence in page.text_content('main') and page.locator('#case .joint').count() > 0
+    assert sentence in page.text_content('main')
+    assert page.locator('#case .joint').count() > 0

@@ -87,7 +87,8 @@ def test_the_budget_goes_to_the_first_and_the_rest_are_linked(tmp_path):
     for name in 'abc':
         Image.new('RGB', (8, 8)).save(tmp_path / f'{name}.jpg')
     found = photos_of(['a.jpg', 'b.jpg', 'c.jpg'], tmp_path, tmp_path / 'report.html', budget=2000)
-    assert list(found['embedded']) == ['0', '1'] and found['paths'][2] == 'c.jpg'
+    assert list(found['embedded']) == ['0', '1']
+    assert found['paths'][2] == 'c.jpg'
 
 
 @pytest.mark.parametrize('orientation', [1, 3, 6, 8])

@@ -20,7 +20,8 @@ def test_the_frames_agree_with_the_report():
     for table in ('instances', 'keypoints'):
         assert REPORT.to_pandas(table)[list(REPORT.counts)].sum().to_dict() == REPORT.counts
     budget = REPORT.to_pandas('budget').set_index('cause')
-    assert budget.loss.to_dict() == REPORT.budget and budget.loss.is_monotonic_decreasing
+    assert budget.loss.to_dict() == REPORT.budget
+    assert budget.loss.is_monotonic_decreasing
     assert budget.index[budget.in_verdict].tolist() == REPORT.verdict
     roles = REPORT.to_pandas('instances').role.value_counts()
     assert all(
@@ -44,7 +45,8 @@ def test_a_point_knows_where_it_lies():
 )
 def test_a_fields_slices_cover_every_instance_and_loss_once_in_natural_order(kind, names):
     slices = REPORT.to_pandas('slices').query('kind == @kind')
-    assert slices.name.tolist() == names and f'{kind.capitalize()} Loss' in words(REPORT)
+    assert slices.name.tolist() == names
+    assert f'{kind.capitalize()} Loss' in words(REPORT)
     assert slices['count'].sum() == sum(a['num_keypoints'] > 0 for a in TRUTH['annotations'])
     for cause in set(REPORT.budget) - {'background'}:
         assert slices[f'loss_{cause}'].sum() == pytest.approx(REPORT.budget[cause])

@@ -39,15 +39,16 @@ def test_a_function_gives_what_its_command_does(cli, save, tmp_path, command, fu
     )
     result.write_json(tmp_path / 'again.json')
     assert result.to_dict() == document == load(tmp_path / 'again.json')
-    assert text.startswith(words(result)) and repr(result) == str(result)
-    assert ('<table>' in result._repr_html_()) == (
-        '-----' in text
-    ) and '<p>' in result._repr_html_()
+    assert text.startswith(words(result))
+    assert repr(result) == str(result)
+    assert ('<table>' in result._repr_html_()) == ('-----' in text)
+    assert '<p>' in result._repr_html_()
 
 
 def test_users_text_stays_text_in_a_notebook():
     html = diagnose(TRUTH, RESULTS, groups={'<b>x': [0]})._repr_html_()
-    assert '&lt;b&gt;x' in html and '<b>x' not in html
+    assert '&lt;b&gt;x' in html
+    assert '<b>x' not in html
 
 
 def as_arrays(truth, results, convert=np.array):
@@ -104,7 +105,8 @@ def test_the_least_that_arrays_need():
     assert labels.area == pytest.approx(0.53 * np.ptp(points, axis=1).prod(axis=1))
     points[0, 0] = np.nan
     report = diagnose(labels, Predictions.from_arrays(points, ['a', 'b']))
-    assert report.counts['miss'] == 1 and codes(report, 'warning') == ['sigmas-unknown']
+    assert report.counts['miss'] == 1
+    assert codes(report, 'warning') == ['sigmas-unknown']
     with pytest.raises(InputError, match=r"int: 0, 1.*str: 'a', 'b'"):
         diagnose(labels, Predictions.from_arrays(points, [0, 1]))
     with pytest.raises(InputError, match='order of the arguments'):
@@ -161,9 +163,8 @@ def test_it_warns_that_saved_predictions_are_from_before_nms():
 def test_real_predictions_under_mmposes_nms(cli, data):
     files = data / 'coco538/annotations.json', data / 'coco538/rle_predictions.json'
     document = cli('diagnose', *files, '--nms', 'mmpose', '--crop-aspect', 1)[2]
-    assert (
-        document['metrics']['AP'] == pytest.approx(0.4976, abs=5e-5) and document['lost_at']['nms']
-    )
+    assert document['metrics']['AP'] == pytest.approx(0.4976, abs=5e-5)
+    assert document['lost_at']['nms']
 
 
 def test_it_always_says_how_many_labelled_images_have_no_prediction():

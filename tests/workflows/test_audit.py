@@ -40,7 +40,9 @@ def test_each_fault_is_ranked_first_under_its_kind(count):
     }
     assert (first[2]['keypoints'], first[3]['keypoints']) == (LEGS, ['left_wrist'])
     scores = [each['score'] for each in found.suspects]
-    assert len(scores) == count and scores == sorted(scores, reverse=True) and scores[4] < -3
+    assert len(scores) == count
+    assert scores == sorted(scores, reverse=True)
+    assert scores[4] < -3
     assert ('too few labels' in words(found)) == (count < 30)
 
 
@@ -66,9 +68,12 @@ def test_the_command_writes_a_list_and_leaves_the_labels(cli, save, tmp_path):
         'limbs exchanged',
         ', '.join(LEGS),
     )
-    assert load(path) == spoiled(TRUTH) and 'held-out' in text and 'flatters' in text
+    assert load(path) == spoiled(TRUTH)
+    assert 'held-out' in text
+    assert 'flatters' in text
     likely = sum(each['score'] > 0 for each in document['suspects'])
-    assert 0 < likely < 9 and f'; {likely} more likely wrong than not' in text
+    assert 0 < likely < 9
+    assert f'; {likely} more likely wrong than not' in text
 
 
 def test_a_confident_pose_on_nothing_is_listed_once():
@@ -95,7 +100,8 @@ def test_it_says_what_it_left_out():
     found = audit(
         truth, [{**each, 'keypoints': points_of(each)[:, :2].tolist()} for each in RESULTS]
     )
-    assert 'no mirror pairs' in words(found) and 'no keypoint scores' in words(found)
+    assert 'no mirror pairs' in words(found)
+    assert 'no keypoint scores' in words(found)
     assert {each['kind'] for each in found.suspects} == {'misplaced keypoint', 'on another object'}
 
 
@@ -124,4 +130,5 @@ def test_planted_faults_in_real_labels(data):
         second.append(result(noisy, 1, each['image_id'], confidence=1.0 * (points[:, 2] > 0)))
     truth, *models = inputs_of(*files, second)
     alone = share_found(truth, models[:1], range(5))
-    assert alone >= 0.75 and share_found(truth, models, range(2)) > alone + 0.04
+    assert alone >= 0.75
+    assert share_found(truth, models, range(2)) > alone + 0.04

@@ -37,12 +37,13 @@ def test_three_models_in_the_order_given(three):
     assert [first['name'], same['name']] == [
         'simple_pose',
         '[same]',
-    ] and 'delta' not in three.to_dict()
+    ]
+    assert 'delta' not in three.to_dict()
     assert better['metrics'] == diagnose(TRUTH, GOOD).metrics
-    assert {'AP', 'loss_jitter'} <= set(better['beyond_noise']) and same['beyond_noise'] == []
-    assert set(same['delta'].values()) == {0} and sum(better['delta'].values()) == pytest.approx(
-        0, abs=1e-9
-    )
+    assert {'AP', 'loss_jitter'} <= set(better['beyond_noise'])
+    assert same['beyond_noise'] == []
+    assert set(same['delta'].values()) == {0}
+    assert sum(better['delta'].values()) == pytest.approx(0, abs=1e-9)
     assert re.search(
         r'is better than simple_pose \(.*\): it loses [\d.]+ less to miss', words(three)
     )
@@ -61,12 +62,13 @@ def test_the_tables_keep_names_as_text_and_the_best_in_bold(three, tmp_path):
     )
     best = f'{100 * three.metrics["=x & <y>|50%"]["AP"]:.1f}'
     assert rf'=x \& \textless{{}}y\textgreater{{}}\textbar{{}}50\% & \textbf{{{best}}}' in latex
-    assert (
-        re.search(r'simple\\_pose & \d', latex) and '{[}same{]}' in latex and r'\toprule' in latex
-    )
+    assert re.search(r'simple\\_pose & \d', latex)
+    assert '{[}same{]}' in latex
+    assert r'\toprule' in latex
     assert rf'| =x \& \<y\>\|50% | **{best}** |' in words(markdown)
     rows = list(csv.DictReader((tmp_path / 'table.csv').open(encoding='utf-8-sig')))
-    assert rows[1]['model'] == "'=x & <y>|50%" and f'{float(rows[1]["AP"]):.1f}' == best
+    assert rows[1]['model'] == "'=x & <y>|50%"
+    assert f'{float(rows[1]["AP"]):.1f}' == best
     with pytest.raises(InputError, match=r'\.tex, \.md or \.csv'):
         three.write_table(tmp_path / 'table.xlsx')
 
@@ -79,7 +81,9 @@ def test_runs_under_one_name_are_judged_against_their_spread(cli, save):
     assert (a['metrics']['AP'], a['spread']['AP']) == pytest.approx(
         (np.mean(aps), np.std(aps, ddof=1))
     )
-    assert b['delta']['AP'] > 0.05 and not b['beyond_noise'] and 'the spread between runs' in text
+    assert b['delta']['AP'] > 0.05
+    assert not b['beyond_noise']
+    assert 'the spread between runs' in text
     steady = compare(TRUTH, dict(a=[model(0, 6), model(1, 6)], b=[model(2, 3), model(3, 3)]))
     assert 'AP' in steady.to_dict()['models'][1]['beyond_noise']
 
@@ -98,11 +102,9 @@ def test_about_one_table_of_equal_models_in_twenty_claims_a_difference():
 def test_few_images_claim_nothing():
     truth, poses = people(9, noise=0)
     result = compare(truth, [poses, poses[:1]])
-    assert (
-        'too few labelled images' in words(result)
-        and 'better' not in str(result)
-        and 'worse' not in str(result)
-    )
+    assert 'too few labelled images' in words(result)
+    assert 'better' not in str(result)
+    assert 'worse' not in str(result)
     assert set(result.to_dict()['interval'].values()) == {None}
 
 
@@ -114,7 +116,8 @@ def test_files_are_named_by_what_tells_them_apart(save, tmp_path):
     def names(*files):
         return list(compare(truth, [save(poses, file) for file in files]).metrics)
 
-    assert names('x.json', 'y.json') == ['x', 'y'] and names('a/x.json', 'b/x.json') == ['a', 'b']
+    assert names('x.json', 'y.json') == ['x', 'y']
+    assert names('a/x.json', 'b/x.json') == ['a', 'b']
     assert names('x.json', 'x.json') == ['A', 'B']
     for given, options, message in (
         ([poses], {}, 'nothing to compare'),
@@ -135,7 +138,8 @@ def test_epochs_in_order_and_those_of_the_first_release_too(cli, tmp_path):
     _, text, document = cli(
         'compare', tmp_path / 'run', '--table', tmp_path / 't.csv', '--html', tmp_path / 'h.html'
     )
-    assert [each['step'] for each in document['models']] == [1, 2, 10] and '1 10.0 n/a' in text
+    assert [each['step'] for each in document['models']] == [1, 2, 10]
+    assert '1 10.0 n/a' in text
     assert re.search(r'Since epoch 2, AP has changed by \+.* miss the most \(-', text)
     before, after = (each['metrics']['AP'] for each in document['models'][1:])
     assert f'changed by {100 * (after - before):+.1f},' in text

@@ -89,9 +89,8 @@ def test_arrays_of_one_image_give_what_the_file_does(tuned):
         (list(map(points_of, poses)), [p['bbox_score'] for p in poses]),
     )
     kept, expected = nms(*arrays, boxes=boxes), postprocess_results(poses, tuned).predictions
-    assert kept.indices.tolist() == expected.position.tolist() and kept.scores == pytest.approx(
-        expected.score
-    )
+    assert kept.indices.tolist() == expected.position.tolist()
+    assert kept.scores == pytest.approx(expected.score)
     assert kept.keypoints[..., 0] == pytest.approx(expected.x)
     with pytest.raises(InputError, match='fitted on poses with `bbox`'):
         nms(*arrays)
