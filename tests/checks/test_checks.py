@@ -470,3 +470,9 @@ def test_a_label_at_the_end_of_the_floats_is_only_far_off():
     truth, results = people(4)
     truth['annotations'][0]['keypoints'][0] = 1e308
     assert 'labels-outside-image' in codes(diagnose(truth, results))
+
+
+@pytest.mark.parametrize('without, level', [(4, 'note'), (5, 'warning')])
+def test_over_a_fifth_of_the_images_without_a_prediction_is_a_warning(without, level):
+    truth, results = people(20)
+    assert 'images-uncovered' in codes(diagnose(truth, results[without:]), level)

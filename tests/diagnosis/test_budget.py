@@ -295,3 +295,38 @@ def test_the_manuals_worked_example():
     )
     assert report.budget == pytest.approx(expected, abs=1e-9)
     assert f'{100 * expected["background"]:.1f} {100 * expected["undetected"]:.1f}' == '37.6 37.1'
+
+
+def test_a_pose_that_moves_onto_an_undetected_object_gives_it_up_with_its_deletion():
+    upper = np.arange(17) < 8
+    truth = dataset([annotation(figure(), 1), annotation(figure(), 2, v=2 * upper)])
+    # The upper keypoints are misses, and the rest are jitter at ks 0.7.
+    pose = (
+        figure() + np.c_[np.where(upper, 500, 200 * SIGMAS * np.sqrt(-2 * np.log(0.7))), [0] * 17]
+    )
+    ap = every_ap(run_of(truth, [result(pose)]).diagnosis)
+
+    def after(*causes):
+        return ap[tuple(int(cause in causes) for cause in CAUSES)]
+
+    # With the misses mended it has OKS 1 with the second object, and 0.84 with its own.
+    assert after('miss') == pytest.approx(51 / 101)
+    assert after('miss', 'undetected') == pytest.approx(7 / 10)
+
+
+def test_the_score_loss_goes_to_the_pose_that_ranks_too_high():
+    truth = dataset(
+        [annotation(figure(), i, i, rank=name) for i, name in enumerate(['high', 'low'])]
+    )
+    poses = [result(figure(60), 0.9, 0), result(figure(), 0.8, 1)]
+    report = diagnose(truth, poses, slice_by='rank')
+    losses = report.to_pandas('slices').query('kind == "rank"').set_index('name').loss_score
+    assert report.budget['score'] > 0.01
+    assert losses.to_dict() == pytest.approx(dict(high=report.budget['score'], low=0))
+
+
+@pytest.mark.parametrize('iou, stage', [(0.45, 'box'), (0.55, 'pose')])
+def test_an_object_had_a_box_from_iou_one_half(iou, stage):
+    truth = dataset([annotation(figure(), 1)])
+    far_off = result(figure(700, 700), bbox=[50, 50, 100, 200 * iou])
+    assert diagnose(truth, [far_off]).lost_at[stage] == 1

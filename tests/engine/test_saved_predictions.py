@@ -9,6 +9,7 @@ from helpers import (
     STOCK_KEYS,
     build_metric,
     codes,
+    inputs_of,
     load,
     meta_of,
     reference_metrics,
@@ -120,3 +121,20 @@ def test_any_other_file_from_before_nms_says_so_at_the_top(cli, save, command):
     files = dict(A=save(TRUTH), P=save(RESULTS))
     _, text, _ = cli(*(files.get(word, word) for word in command.split()))
     assert 'seem to be from before NMS' in words(text)[:600]
+
+
+def test_a_bottom_up_dump_is_taken_as_it_is(tmp_path):
+    samples = [{**each, 'id': [i]} for i, each in enumerate(as_samples(RESULTS))]
+    (tmp_path / 'dump.pkl').write_bytes(pickle.dumps(samples))
+    assert diagnose(TRUTH, tmp_path / 'dump.pkl').to_dict()['inputs']['nms'] is None
+
+
+def test_the_poses_come_back_in_the_precision_that_nms_rounded_in(run):
+    labels, folder, _ = run('stock')
+    poses = inputs_of(labels, folder / 'predictions.json')[1]
+    assert poses.x.dtype == poses.crop_area.dtype == np.float32
+
+
+def test_whole_body_poses_lose_their_boxes_as_in_the_run(run):
+    labels, folder, _ = run('wholebody')
+    assert inputs_of(labels, folder / 'predictions.json')[1].box is None

@@ -151,6 +151,14 @@ def test_deeplabcut_saved_by_a_spreadsheet(tmp_path):
     assert_like(diagnose(BY_POINTS, RESULTS), labels, poses, sigmas=SIGMAS)
 
 
+def test_deeplabcuts_minus_one_is_no_pose(tmp_path):
+    labels, poses = writers.deeplabcut(tmp_path)
+    frame = writers.deeplabcut_frame(RESULTS, ['x', 'y', 'likelihood'])
+    frame.iloc[0, : 3 * 17] = -1
+    frame.to_csv(poses)
+    assert check(labels, poses).to_dict()['contents']['predictions'] == len(RESULTS) - 1
+
+
 def test_one_animals_pixel_error_counts_every_frame_and_the_split(tmp_path):
     labels, poses = writers.deeplabcut(tmp_path, animals=1)
     frame = writers.deeplabcut_frame(RESULTS, ['x', 'y', 'likelihood'], 1)

@@ -4,6 +4,7 @@ import re
 
 import numpy as np
 import pytest
+import scipy.stats
 from helpers import inputs_of, people, words
 
 from oks_plugin import InputError, compare, diagnose
@@ -11,6 +12,7 @@ from oks_plugin.diagnosis import comparison
 from oks_plugin.diagnosis.oks import OKSDiagnosis
 from oks_plugin.diagnosis.options import ErrorDefinitions
 from oks_plugin.metrics.evaluation import evaluate
+from oks_plugin.render import comparison as rendered
 
 TRUTH, GOOD = people(60, 2, noise=2)
 
@@ -145,3 +147,40 @@ def test_epochs_in_order_and_those_of_the_first_release_too(cli, tmp_path):
     assert f'changed by {100 * (after - before):+.1f},' in text
     assert 'data:image/svg' in (tmp_path / 'h.html').read_text('utf-8')
     assert (tmp_path / 't.csv').read_text('utf-8-sig').startswith('epoch,AP,loss_miss')
+
+
+def judgements(table):
+    return {row[0]: row[-1] for row in table.rows}
+
+
+@pytest.mark.parametrize('order, word', [(1, 'better'), (-1, 'worse')])
+def test_better_means_a_higher_ks_a_larger_good_share_and_less_of_an_error(order, word):
+    result = compare(TRUTH, [model(0, noise=6), GOOD][::order])
+    assert f'B is {word} than A' in words(result)
+    assert judgements(rendered.keypoint_difference_table(result._comparison))['nose'] == word
+    overall = judgements(rendered.overall_table(result._comparison.details))
+    assert [overall[key] for key in ('good', 'jitter', 'gain_jitter')] == [word] * 3
+
+
+def test_the_interval_of_a_loss_is_the_jackknifes_by_hand():
+    def on_videos(videos):
+        images = [{**each, 'video': (each['id'] - 1) // 6} for each in TRUTH['images']]
+        images = [each for each in images if each['video'] in videos]
+        ids = {each['id'] for each in images}
+        annotations, *models = (
+            [each for each in records if each['image_id'] in ids]
+            for records in (TRUTH['annotations'], model(0), model(1))
+        )
+        return {**TRUTH, 'images': images, 'annotations': annotations}, models
+
+    def difference(videos):
+        truth, models = on_videos(videos)
+        a, b = (diagnose(truth, each).budget['jitter'] for each in models)
+        return b - a
+
+    videos = set(range(5))
+    left_out = np.array([difference(videos - {video}) for video in videos])
+    error = np.sqrt(4 / 5 * np.sum((left_out - left_out.mean()) ** 2))
+    margin = scipy.stats.t.ppf(1 - 0.05 / 9 / 2, 4) * error
+    interval = compare(*on_videos(videos)).to_dict()['interval']['loss_jitter']
+    assert interval == pytest.approx(difference(videos) + np.array([-margin, margin]))
