@@ -14,28 +14,3 @@ from .workflows.postprocess import PostprocessResult, postprocess_results
 from .workflows.report import Report
 from .workflows.sigmas import SigmaResult, estimate_sigmas
 from .workflows.tune import TuningResult, tune
-
-__all__ = [
-    'OKSNMS',
-    'Annotations',
-    'AuditResult',
-    'CheckResult',
-    'ComparisonResult',
-    'Finding',
-    'HistoryResult',
-    'InputError',
-    'KeptPoses',
-    'PostprocessResult',
-    'Predictions',
-    'Report',
-    'SigmaResult',
-    'TuningResult',
-    'audit',
-    'check',
-    'compare',
-    'diagnose',
-    'diagnose_pck',
-    'estimate_sigmas',
-    'postprocess_results',
-    'tune',
-]
