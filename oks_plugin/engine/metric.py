@@ -178,9 +178,9 @@ class OKSDiagnosisMetric(BaseMetric):
                 write_json(f'{self.outfile_prefix}.gt.json', coco)
         path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.loader.protocol
         with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
-            run = self._job.settings(before_nms=False)
             # A submission, and a file that needs no word on how to measure it, stay as MMPose's.
-            is_plain = self.format_only or (run.are_cocos and self._job.is_stock_nms)
+            run = None if self.format_only else self._job.settings(before_nms=False)
+            is_plain = run is None or (run.are_cocos and self._job.is_stock_nms)
             extras = [] if protocol.is_wholebody else ['bbox']
             write_results(path, kept, protocol, extras, None if is_plain else run)
             print_log(f'Results: {path}', 'current')
