@@ -60,7 +60,7 @@ def test_an_empty_band_is_minus_one_in_keys_and_not_available_in_tables(save, lo
 @pytest.mark.parametrize(
     'arguments, message',
     [
-        (dict(sigmas=[0.05] * 16), '16 sigmas .* 17 keypoints in the annotations.*`sigmas`'),
+        (dict(sigmas=[0.05] * 16), '16 sigmas .* 17 keypoints in the annotations.*`sigmas='),
         (
             dict(meta=meta_of('crowdpose')),
             "14 sigmas from metainfo 'crowdpose'.* 17 keypoints in the annotations",
