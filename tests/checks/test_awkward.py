@@ -187,6 +187,20 @@ def test_metainfo_of_another_skeleton_is_suspect_but_another_spelling_is_not():
     )
 
 
+def test_metainfo_in_another_order_names_the_keypoints_that_moved():
+    moved = categories({**PERSON, 'keypoints': [NAMES[-1], *NAMES[1:-1], NAMES[0]]})
+    (finding,) = [
+        each for each in check(moved, metainfo='coco').findings if each.level == 'warning'
+    ]
+    assert finding.code == 'metainfo-order'
+    assert list(finding.ids) == ['nose', 'right_ankle']
+
+
+def test_prediction_metainfo_of_another_size_is_refused():
+    with pytest.raises(InputError, match='names 26 keypoints, but the predictions have 17'):
+        diagnose(TRUTH, RESULTS, prediction_metainfo='halpe26')
+
+
 @pytest.mark.parametrize('use_area', [True, False])
 def test_every_flat_box_is_named(use_area):
     flat = [

@@ -18,7 +18,7 @@ from helpers import (
 )
 from simulate import as_samples, simulate
 
-from oks_plugin import InputError, check, compare, diagnose, estimate_sigmas
+from oks_plugin import InputError, check, compare, diagnose, estimate_sigmas, postprocess_results
 from oks_plugin.model.skeleton import COCO_PERSON
 
 TRUTH, RESULTS = simulate(0, 14, poses_per_object=(3, 5))
@@ -71,6 +71,19 @@ def test_the_other_commands_do_too(run):
     by_factor = estimate_sigmas(labels, predictions=files[0]).to_dict()['ap_by_factor']
     assert by_factor['1.0'] == pytest.approx(logged['AP'], abs=1e-9)
     assert 'before-nms' not in codes(check(labels, files[0]))
+
+
+def test_postprocess_takes_the_sigmas_of_the_run(run):
+    _, folder, _ = run('protocol')
+    settings = dict(format_version=1, config=dict(nms=dict(type='OKSNMS', threshold=0.5)))
+
+    def kept(**options):
+        return len(
+            postprocess_results(folder / 'predictions.json', settings, **options).predictions
+        )
+
+    assert kept() == kept(sigmas=RUNS['protocol']['sigmas'])
+    assert kept() < kept(sigmas=0.001)
 
 
 def test_other_tools_load_it_as_it_is_and_so_does_nms_none(run):

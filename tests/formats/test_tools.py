@@ -91,6 +91,22 @@ def test_yolo_classes_with_boxes_only_and_the_description(tmp_path):
     assert 'lines-repeated' in codes(assert_like(CLEAN, description, poses, metainfo='coco'))
 
 
+def test_yolo_takes_the_sigmas_of_the_description(tmp_path):
+    description, poses = writers.yolo(tmp_path)
+    write(description, f'{description.read_text()}kpt_oks_sigmas: {(0.9 * SIGMAS).tolist()}')
+    assert_like(diagnose(TRUTH, RESULTS, sigmas=0.9 * SIGMAS), description, poses)
+
+
+def test_one_yolo_class_is_evaluated_alone(tmp_path):
+    description, poses = writers.yolo(tmp_path)
+    write(description, description.read_text().replace('[person]', '[person, statue]'))
+    statue = '1' + writers.yolo_line(TRUTH['annotations'][0])[1:]
+    labels = tmp_path / 'labels/val/0001.txt'
+    write(labels, labels.read_text() + statue)
+    assert diagnose(description, poses).metrics['AP'] == pytest.approx(CLEAN.metrics['AP'] / 2)
+    assert_like(CLEAN, description, poses, category='person')
+
+
 def test_yolo_boxes_are_centres_and_sides(tmp_path):
     labels = table.read_annotations(writers.yolo(tmp_path)[0], InputOptions())
     expected = np.array([each['bbox'] for each in TRUTH['annotations']])
