@@ -71,6 +71,8 @@ def parameters(member: Any) -> list[inspect.Parameter]:
 
 def with_choices(annotation: str) -> str:
     """The name of a closed set of values gives way to those values."""
+    # Python 3.8 keeps the annotation `X[a, b]` as `X[(a, b)]`.
+    annotation = annotation.replace('[(', '[').replace(')]', ']')
     for name, choices in CHOICES.items():
         annotation = re.sub(rf'\b{name}\b', ' | '.join(map(repr, get_args(choices))), annotation)
     return annotation
