@@ -115,11 +115,11 @@ class Candidates:
 def _of_associated_poses(evaluation: Evaluation, classes: Classification) -> list[np.ndarray]:
     """The fields of `Candidates`. A pose that moves may come to match a neighbour too."""
     annotations, associated = evaluation.annotations, classes.pairs
-    poses = evaluation.predictions.take(associated.prediction)
+    poses = evaluation.predictions
     # (associated poses, K): after all moves, every keypoint that has a label lies on it.
     has_label = classes.label != UNLABELLED
-    x = np.where(has_label, annotations.x[associated.annotation], poses.x)
-    y = np.where(has_label, annotations.y[associated.annotation], poses.y)
+    x = np.where(has_label, annotations.x[associated.annotation], poses.x[associated.prediction])
+    y = np.where(has_label, annotations.y[associated.annotation], poses.y[associated.prediction])
 
     def by_cause(
         row: np.ndarray, annotation: np.ndarray, before: np.ndarray, after: np.ndarray
