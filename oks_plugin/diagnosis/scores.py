@@ -9,6 +9,7 @@ from ..metrics.matching import THRESHOLDS
 from ..metrics.pose_similarity import PoseSimilarity
 from ..metrics.similarity import FAINTEST, Pairs, map_near_pairs, pair_similarity
 from ..metrics.suppression import decay_scores, gaussian
+from ..model.annotations import Annotations
 from ..model.geometry import area_of_bounds
 from ..model.pairing import has_large_group
 from ..model.predictions import Predictions
@@ -21,19 +22,20 @@ _FLOORS = (1e-3, 1e-24, FAINTEST)
 
 def highest_oks(evaluation: Evaluation, poses: Predictions) -> np.ndarray:
     """Each pose's highest OKS with an annotation that is not ignored, however low."""
+    annotations = evaluation.annotations.without(evaluation.annotations.ignored)
+    variances = evaluation.skeleton.variances
     if not has_large_group(evaluation.annotations.group):
-        return _highest_within_reach(evaluation, poses, FAINTEST)
+        return _highest_within_reach(poses, annotations, variances, FAINTEST)
     highest, rest = np.zeros(len(poses)), np.arange(len(poses))
     for floor in _FLOORS:
-        highest[rest] = _highest_within_reach(evaluation, poses.take(rest), floor)
+        highest[rest] = _highest_within_reach(poses.take(rest), annotations, variances, floor)
         rest = rest[highest[rest] < floor]
     return highest
 
 
-def _highest_within_reach(evaluation: Evaluation, poses: Predictions, floor: float) -> np.ndarray:
-    annotations = evaluation.annotations.without(evaluation.annotations.ignored)
-    variances = evaluation.skeleton.variances
-
+def _highest_within_reach(
+    poses: Predictions, annotations: Annotations, variances: np.ndarray, floor: float
+) -> np.ndarray:
     def measure(pose: np.ndarray, annotation: np.ndarray) -> list[np.ndarray]:
         oks = pair_similarity(poses, annotations, pose, annotation, variances)
         starts = run_starts(pose)
