@@ -181,6 +181,5 @@ class OKSDiagnosisMetric(BaseMetric):
             # A submission, and a file that needs no word on how to measure it, stay as MMPose's.
             run = None if self.format_only else self._job.settings(before_nms=False)
             is_plain = run is None or (run.are_cocos and self._job.is_stock_nms)
-            extras = [] if protocol.is_wholebody else ['bbox']
-            write_results(path, kept, protocol, extras, None if is_plain else run)
+            write_results(path, kept, protocol, ['bbox'], None if is_plain else run)
             print_log(f'Results: {path}', 'current')
