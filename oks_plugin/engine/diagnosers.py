@@ -51,10 +51,9 @@ class Diagnoser:
         self._prefix = '/'.join(filter(None, ['diagnosis', target.dataset]))
         self.reads_samples = target.kind != 'OKSDiagnosisMetric'
         self.reads_records = getattr(target.metric, 'coco', None) is None
-        self._images = options.images
         if not self.reads_samples:
             target.metric.report_dir = target.metric.report_dir or report_dir
-            target.metric.images = target.metric.images or self._images
+            target.metric.images = target.metric.images or options.images
 
     @property
     def unknown_keys(self) -> dict[str, float]:
@@ -104,7 +103,7 @@ class Diagnoser:
             )
             keys['PCK'] = content.diagnosis.score
         keys.update(content.diagnosis.losses)
-        outputs.publish(content, self._prefix, folder, self._images)
+        outputs.publish(content, self._prefix, folder, self._options.images)
         return keys
 
     def _on_other_ap(self, content: ReportContent, metrics: Mapping[str, float]) -> list[Finding]:
