@@ -17,17 +17,20 @@ from ..model.sources import AnnotationFile
 
 def shared_run_settings(sources: Sequence[Any], options: InputOptions) -> RunSettings | None:
     """Those of the runs that saved these opened predictions. One measure must serve them all."""
-    saved = [each for each in sources if isinstance(each, ResultRecords) and each.run]
-    runs = [each.run for each in saved if each.run]
-    for records, run in zip(saved[1:], runs[1:]):
-        first, other = _not_overridden(runs[0], options), _not_overridden(run, options)
+    saved = [(s.name, s.run) for s in sources if isinstance(s, ResultRecords) and s.run]
+    if not saved:
+        return None
+    first_file, first_run = saved[0]
+    first = _not_overridden(first_run, options)
+    for other_file, other_run in saved[1:]:
+        other = _not_overridden(other_run, options)
         if differing := [name for name in first if first[name] != other[name]]:
             raise InputError(
-                f'The runs that saved {saved[0].name} and {records.name} differ in '
+                f'The runs that saved {first_file} and {other_file} differ in '
                 f'`{"` and `".join(differing)}`, so their APs cannot be compared. Give the value '
                 'to use for all, or test both under the same settings.'
             )
-    return runs[0] if runs else None
+    return first_run
 
 
 def implied_iou_type(
