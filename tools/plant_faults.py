@@ -15,7 +15,7 @@ from tabulate import tabulate
 from oks_plugin.diagnosis.audit.ranking import KINDS, rank_suspects
 from oks_plugin.diagnosis.audit.unclaimed import Unclaimed
 from oks_plugin.formats.input_options import InputOptions
-from oks_plugin.model.anatomy import infer_sides
+from oks_plugin.model.anatomy import LEFT, infer_sides
 from oks_plugin.model.annotations import Annotations
 from oks_plugin.model.skeleton import Skeleton
 from oks_plugin.workflows.inputs import WITHOUT_NMS, read_inputs
@@ -31,7 +31,7 @@ def limb_pairs(skeleton: Skeleton) -> list[np.ndarray]:
     ]
     single = [
         np.isin(np.arange(len(skeleton)), [k, skeleton.mirror[k]])
-        for k in np.flatnonzero(infer_sides(skeleton) < 0)
+        for k in np.flatnonzero(infer_sides(skeleton) == LEFT)
     ]
     return [mask for mask in named if mask.any()] or single
 

@@ -23,7 +23,7 @@ from ..model.options import Groups, Name, Options, Positive, distinct, refuses_u
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
-from ..model.sources import Conventions
+from ..model.sources import ANNOTATIONS_IN_MEMORY, Conventions
 from ..model.units import AUTO
 from ..results.report_content import Origin, ReportContent
 from .ground_truth import settle_fields
@@ -130,7 +130,7 @@ def pck_diagnosis(
     annotations, present = with_fields(
         annotations, image_records, records, input_options.named_fields
     )
-    annotations, units = settle_fields(annotations, input_options, present, 'the annotations')
+    annotations, units = settle_fields(annotations, input_options, present, ANNOTATIONS_IN_MEMORY)
     poses = Predictions.of_points(
         image_ids, pck.predictions, np.ones(pck.judged.shape) if confidence is None else confidence
     )

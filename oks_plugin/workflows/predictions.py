@@ -18,7 +18,7 @@ from ..model.predictions import Predictions
 from ..model.protocol import Protocol
 from ..model.run_settings import RunSettings
 from ..model.skeleton import Skeleton
-from ..model.sources import GroundTruth, PredictionFile
+from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe
 from ..results.report_content import Origin
 
@@ -42,7 +42,7 @@ class PreparedPredictions:
 
     def aligned(self, truth: GroundTruth, images: np.ndarray | None = None) -> PreparedPredictions:
         """In the annotations' catalogue. `images` are as in `Predictions.in_catalogue`."""
-        name = self.origin.file_name or 'the predictions'
+        name = self.origin.file_name or PREDICTIONS_IN_MEMORY
         poses, findings = align(self.poses, truth, name, images)
         is_unchanged = self.before_nms is self.poses
         return replace(
