@@ -4,6 +4,7 @@ from .model.annotations import Annotations
 from .model.findings import Finding, InputError
 from .model.predictions import Predictions
 from .postprocess.nms import OKSNMS, KeptPoses
+from .render.explanations import Explanation
 from .workflows.audit import AuditResult, audit
 from .workflows.check import CheckResult, check
 from .workflows.compare import ComparisonResult, compare

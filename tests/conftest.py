@@ -67,3 +67,9 @@ def scenes(tmp_path_factory):
     write_scenes(folder / 'data/synthetic/train', 6, 1)
     write_scenes(folder / 'data/synthetic/val', 12, 0)
     return folder
+
+
+@pytest.fixture(autouse=True)
+def detectors_may_not_fail(monkeypatch):
+    """For a user, one that fails is only a warning, which would hide its faults from the tests."""
+    monkeypatch.setattr('oks_plugin.explain.search._SURVIVED', ())

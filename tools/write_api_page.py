@@ -20,7 +20,7 @@ SECTIONS = {
     'estimate_sigmas',
     'Inputs': 'Annotations Predictions',
     'Results': 'Report ComparisonResult HistoryResult CheckResult AuditResult TuningResult '
-    'PostprocessResult SigmaResult Finding InputError',
+    'PostprocessResult SigmaResult Explanation Finding InputError',
     'Post-processing': 'OKSNMS KeptPoses',
     'In MMPose': 'DiagnosisHook OKSDiagnosisMetric',
 }
@@ -33,6 +33,7 @@ MEMBERS = dict(
     OKSNMS=['from_settings', '__call__'],
     DiagnosisHook=[],
     OKSDiagnosisMetric=[],
+    Explanation=[],
     Finding=[],
     InputError=[],
     KeptPoses=[],

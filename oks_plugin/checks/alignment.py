@@ -12,7 +12,7 @@ from ..model.instances import ANY_CATEGORY, Catalogue, positions
 from ..model.predictions import Predictions
 from ..model.skeleton import find_names
 from ..model.sources import GroundTruth
-from .patterns import mean_fit
+from .fit import mean_fit
 
 
 def match_images(

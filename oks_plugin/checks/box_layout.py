@@ -4,7 +4,26 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..model.geometry import bounds_of_boxes
+from ..model.annotations import Annotations
+from ..model.geometry import bounds_of_boxes, pairs_by_iou
+from ..model.pairing import Places
+
+_SAME_BOX_IOU = 0.6
+
+
+def other_layouts(boxes: np.ndarray) -> dict[str, np.ndarray]:
+    """The (4, N) bounds of (N, 4) boxes, if they are written in each of the other ways."""
+    return {
+        'x1, y1, x2, y2': boxes.T,
+        'centre x, centre y, w, h': bounds_of_boxes(boxes) - np.tile(boxes[:, 2:].T / 2, (2, 1)),
+    }
+
+
+def are_boxed(annotations: Annotations, group: np.ndarray, bounds: np.ndarray) -> np.ndarray:
+    """(annotations,), whether one of the (4, N) `bounds` in its group is the box of each."""
+    places = Places(group, bounds.astype(float))
+    rows = pairs_by_iou(places, annotations.box_places, _SAME_BOX_IOU)[1]
+    return np.isin(np.arange(len(annotations)), rows)
 
 
 def likely_layout(boxes: np.ndarray, contents: np.ndarray) -> str | None:
@@ -13,13 +32,8 @@ def likely_layout(boxes: np.ndarray, contents: np.ndarray) -> str | None:
     if not usable.any():
         return None
     boxes, contents = boxes[usable], contents[:, usable]
-    as_written = bounds_of_boxes(boxes)
-    readings = {
-        'x1, y1, x2, y2': boxes.T,
-        'centre x, centre y, w, h': as_written - np.tile(boxes[:, 2:].T / 2, (2, 1)),
-    }
-    misfit = _misfit(as_written, contents)
-    misfits = {layout: _misfit(bounds, contents) for layout, bounds in readings.items()}
+    misfit = _misfit(bounds_of_boxes(boxes), contents)
+    misfits = {layout: _misfit(bounds, contents) for layout, bounds in other_layouts(boxes).items()}
     best = min(misfits, key=misfits.__getitem__)
     return best if misfit > 0.25 and misfits[best] < misfit / 2 else None
 

@@ -11,15 +11,14 @@ from ..metrics.similarity import find_pairs
 from ..metrics.suppression import suppress
 from ..model.annotations import Annotations
 from ..model.findings import Finding, Level, format_count, quote_first
-from ..model.geometry import area_of_bounds
+from ..model.geometry import area_of_bounds, bounds_of_boxes
 from ..model.instances import Id
 from ..model.limits import MAX_INSTANCES_PER_IMAGE, MAX_MATCHING_PAIRS
 from ..model.predictions import Predictions
 from ..model.ragged import evenly, rank_in_run
 from ..model.skeleton import Skeleton
 from ..model.sources import GroundTruth
-from .box_layout import likely_layout
-from .patterns import find_pattern
+from .box_layout import are_boxed, likely_layout, other_layouts
 
 _BOXES_SAMPLED, _GROUPS_SAMPLED, _POSES_SAMPLED = 2_000, 100, 100
 # Any model finds nobody in a few images, so up to this share is no cause for a warning.
@@ -65,9 +64,7 @@ def limit_per_image(predictions: Predictions, level: Level) -> tuple[Predictions
     return predictions.take(kept), [Finding(level, 'too-many-predictions', message, [image_id])]
 
 
-def check_predictions(
-    predictions: Predictions, annotations: Annotations, skeleton: Skeleton
-) -> list[Finding]:
+def check_predictions(predictions: Predictions, annotations: Annotations) -> list[Finding]:
     """Findings on aligned predictions."""
     if not len(predictions):
         message = (
@@ -81,7 +78,7 @@ def check_predictions(
         *_check_coverage(predictions, annotations),
         *_check_categories(predictions, annotations),
         *_check_poses(predictions),
-        *find_pattern(predictions, annotations, skeleton),
+        *_check_boxes(predictions, annotations),
     ]
 
 
@@ -207,9 +204,21 @@ def _check_poses(predictions: Predictions) -> Iterator[Finding]:
             'a positive third number for each keypoint (for logits, their sigmoid).',
             _images(predictions, unconfident),
         )
+
+
+def _check_boxes(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:
     sample = predictions.take(np.arange(len(predictions))[evenly(len(predictions), _BOXES_SAMPLED)])
-    layout = sample.box is not None and likely_layout(sample.box, sample.bounds)
-    if layout:
+    # With `crop_area`, the boxes are as the model got them, and were not written down wrongly.
+    if sample.box is None or sample.crop_area is not None:
+        return
+    if (layout := likely_layout(sample.box, sample.bounds)) is None:
+        return
+    # Poses can lie anywhere in their boxes if the model is bad enough, so the labels must agree.
+    as_written, reread = (
+        are_boxed(annotations, sample.group, bounds).sum()
+        for bounds in (bounds_of_boxes(sample.box), other_layouts(sample.box)[layout])
+    )
+    if reread > as_written:
         yield Finding(
             'warning',
             'predicted-box-layout',

@@ -3,42 +3,23 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Iterator, Literal, Sequence
+from typing import Any, Literal, Sequence
 
 import numpy as np
 
 from ..metrics.resampling import Resampling
+from ..metrics.similarity import RowPairs, pixel_sums
 from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.units import Units
 from .candidates import Roles
 from .causes import CAUSES, POINT_CAUSES, largest_causes
-from .classes import CLASSES, GOOD, JITTER, MISS, UNLABELLED, Classification, to_shares
+from .classes import CLASSES, MISS, UNLABELLED, Classification, to_shares
 from .gains import Gains
 from .lost_at import STAGES
 from .slices import Part, Slice, all_slices
-
-_SMALLEST_OFFSET_GAIN = 0.003
-# For each axis, so that unbiased noise passes for an offset in one run of 100.
-_OFFSET_ERROR_RATE = 0.005
-
-
-@dataclass(frozen=True)
-class Offset:
-    """The predictions' typical shift in pixels, and what taking it off wins in `measure`."""
-
-    x: float
-    y: float
-    gain: float
-    measure: str
-    grows_with_scale: bool = False
-
-
-def median_offset(offsets: np.ndarray) -> complex:
-    return complex(np.median(offsets.real), np.median(offsets.imag))
 
 
 class Diagnosis(ABC):
@@ -94,10 +75,6 @@ class Diagnosis(ABC):
     @abstractmethod
     def settings(self) -> dict[str, Any]:
         """The options that it was measured under."""
-
-    @abstractmethod
-    def offsets_tried(self, median: complex) -> Iterator[Offset]:
-        """Given the median error of the good and jittered keypoints. The best is told."""
 
     @abstractmethod
     def score_of_part(self, part: Part) -> tuple[float, float]:
@@ -206,29 +183,6 @@ class Diagnosis(ABC):
     def slices(self) -> list[Slice]:
         return all_slices(self)
 
-    @cached_property
-    def offset(self) -> Offset | None:
-        classes = self.budget_classes
-        is_near = (classes.label == GOOD) | (classes.label == JITTER)
-        if not is_near.any() or not self._leans_one_way(np.where(is_near, classes.offset, 0)):
-            return None
-        tried = self.offsets_tried(median_offset(classes.offset[is_near]))
-        best = max(tried, key=lambda each: each.gain)
-        return best if best.gain >= _SMALLEST_OFFSET_GAIN else None
-
-    def _leans_one_way(self, offsets: np.ndarray) -> bool:
-        """A sign test over units, of (pairs, K) errors as x + iy. Those of 0 do not count."""
-        signs = np.sign([offsets.real, offsets.imag])
-        totals, counts = signs.sum(axis=2).T, abs(signs).sum(axis=2).T
-        image = self.annotations.image[self.budget_classes.pairs.annotation]
-        low, high = self.resampling.interval(
-            totals.sum(axis=0) / counts.sum(axis=0).clip(1),
-            self.resampling.means(image, totals, counts),
-            _OFFSET_ERROR_RATE,
-            self.resampling.freedom_by_column(image, counts),
-        ).T
-        return bool(np.any((low > 0) | (high < 0)))
-
     @property
     def placeholder_misses(self) -> int:
         """Misses where the model gave no position at all."""
@@ -247,20 +201,15 @@ class Diagnosis(ABC):
         total, count = (each if members is None else each[members] for each in self._pixel_sums)
         return total.sum() / count.sum() if count.any() else np.nan
 
-    def measured_pairs(self) -> tuple[np.ndarray, np.ndarray]:
+    def measured_pairs(self) -> RowPairs:
         """The poses and annotations that the pixel error is taken between."""
-        return self.classes.pairs.prediction, self.classes.pairs.annotation
+        return self.classes.pairs
 
     @cached_property
     def _pixel_sums(self) -> list[np.ndarray]:
-        prediction, annotation = self.measured_pairs()
-        poses = self.predictions.take(prediction)
-        distance = abs(poses.points - self.annotations.points[annotation])
-        usable = ~np.isnan(distance) & ~poses.placeholders
-        if self.cutoff is not None:
-            usable &= poses.confidence >= self.cutoff
-        columns = np.where(usable, distance, 0), usable
-        return [np.bincount(annotation, c.sum(axis=1), len(self.annotations)) for c in columns]
+        pairs = self.measured_pairs()
+        sums = pixel_sums(self.predictions, self.annotations, pairs, self.cutoff)
+        return [np.bincount(pairs.annotation, each, len(self.annotations)) for each in sums]
 
     @cached_property
     def resampling(self) -> Resampling:

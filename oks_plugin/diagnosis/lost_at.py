@@ -11,7 +11,7 @@ from ..model.annotations import Annotations
 from ..model.geometry import pairs_by_iou
 from ..model.predictions import Predictions
 
-STAGES = ('limit', 'nms', 'pose', 'box')
+STAGES = dict(limit='the detection limit', nms='NMS', pose='the network', box='detection')
 _BOX_IOU, _SAME_BOX_IOU = 0.5, 0.7
 
 

@@ -4,19 +4,19 @@ from __future__ import annotations
 
 from dataclasses import asdict, replace
 from functools import cached_property
-from typing import Any, Iterator
+from typing import Any
 
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
+from ..metrics.similarity import RowPairs
 from ..model.predictions import Predictions
-from ..model.ragged import rank_in_run
 from ..model.units import Units
-from .base import Diagnosis, Offset
+from .base import Diagnosis
 from .budget import ap_after_edits, shapley_values
 from .candidates import Candidates, Roles
 from .causes import CAUSES
-from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify
+from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify, pairs_by_image
 from .gains import STEPS, Gains
 from .lost_at import stage_lost_at
 from .options import ErrorDefinitions
@@ -35,9 +35,9 @@ class OKSDiagnosis(Diagnosis):
     Args:
         evaluation: It must hold the pairs down to `RELATED`.
         units: What its intervals resample.
-        rules: The definitions to use.
+        definitions: The definitions to use.
         before_nms: The poses that NMS was given, if it was applied here.
-        pairs_by_image: As in `Conventions`.
+        is_one_to_an_image: `pairs_by_image` of `Conventions`.
     """
 
     similarity = 'OKS'
@@ -49,14 +49,14 @@ class OKSDiagnosis(Diagnosis):
         units: Units,
         definitions: ErrorDefinitions,
         before_nms: Predictions | None = None,
-        pairs_by_image: bool = False,
+        is_one_to_an_image: bool = False,
     ) -> None:
         self.evaluation, self.definitions, self.cutoff = evaluation, definitions, definitions.cutoff
         self.annotations, self.predictions = evaluation.annotations, evaluation.predictions
         self.skeleton, self.units = evaluation.skeleton, units
         self.groups = evaluation.protocol.keypoint_groups(self.skeleton)
         self._before_nms = evaluation.submitted if before_nms is None else before_nms
-        self._pairs_by_image = pairs_by_image
+        self._is_one_to_an_image = is_one_to_an_image
 
     @property
     def score(self) -> float:
@@ -163,11 +163,6 @@ class OKSDiagnosis(Diagnosis):
         total = (self.classes.ks * (self.classes.label != UNLABELLED)).sum(axis=0)
         return total / np.where(judged, judged, np.nan)
 
-    def offsets_tried(self, median: complex) -> Iterator[Offset]:
-        poses, x, y = self.predictions, median.real, median.imag
-        moved = poses.with_keypoints(poses.x - x, poses.y - y, poses.confidence)
-        yield Offset(x, y, self.evaluation.of(moved).baseline.ap - self.score, self.measure)
-
     def score_of_part(self, part: Part) -> tuple[float, float]:
         baseline = self.evaluation.baseline
         if part.category is not None:
@@ -185,13 +180,8 @@ class OKSDiagnosis(Diagnosis):
     def score_of_group(self, name: str) -> float:
         return self.evaluation.group_aps[name]
 
-    def measured_pairs(self) -> tuple[np.ndarray, np.ndarray]:
-        if not self._pairs_by_image:
-            return super().measured_pairs()
-        best = np.flatnonzero(rank_in_run(self.predictions.group) == 0)
-        groups = self.predictions.group[best], self.annotations.group
-        _, pose, annotation = np.intersect1d(*groups, return_indices=True)
-        return best[pose], annotation
+    def measured_pairs(self) -> RowPairs:
+        return pairs_by_image(self.evaluation) if self._is_one_to_an_image else self.classes.pairs
 
     def _classify(self, association: str) -> OKSClassification:
         pairs = associate(self.evaluation, association)

@@ -2,9 +2,8 @@
 
 from __future__ import annotations
 
-from dataclasses import replace
 from functools import cached_property
-from typing import Any, Iterator
+from typing import Any
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from ..model.predictions import Predictions
 from ..model.ragged import CHUNK
 from ..model.skeleton import Skeleton
 from ..model.units import Units
-from .base import Diagnosis, Offset, median_offset
+from .base import Diagnosis
 from .classes import CLASSES, GOOD, INVERSION, JITTER, MISS, SWAP, UNLABELLED, Classification
 from .slices import Part
 
@@ -25,7 +24,6 @@ PCK_CAUSES = ('miss', 'swap', 'inversion', 'jitter')
 _MEANINGS = dict(
     miss='more than twice the radius off', jitter='outside the radius, but within twice it'
 )
-_RECENTRINGS = 5
 # In radii. On the page, keypoints that are further off than this are not told apart.
 _WORST_DISTANCE = 8
 
@@ -54,11 +52,7 @@ class PCKDiagnosis(Diagnosis):
 
     @cached_property
     def resampled_score(self) -> np.ndarray:
-        judged, correct = (
-            self.resampling.sums(self.annotations.image, each)
-            for each in (self.pck.judged, self.classes.label == GOOD)
-        )
-        return (correct * self.pck.keypoint_weights(judged)).sum(axis=1)
+        return self.resampling.pck(self.pck, self.annotations.image)
 
     @cached_property
     def classes(self) -> Classification:
@@ -96,32 +90,6 @@ class PCKDiagnosis(Diagnosis):
 
     def meaning(self, cause: str) -> str:
         return _MEANINGS.get(cause) or super().meaning(cause)
-
-    def offsets_tried(self, median: complex) -> Iterator[Offset]:
-        pck = self.pck
-        scale = np.where(self.pck.scale > 0, self.pck.scale, np.nan)[:, None]
-        errors, share = self.classes.offset / scale, 0j
-        # A tight radius cuts off the far side of a shifted cloud, so follow it to its centre.
-        for _ in range(_RECENTRINGS):
-            near = errors[abs(errors - share) < 2 * pck.threshold]
-            share = median_offset(near) if len(near) else share
-
-        def offset(measure: str, before: PCK, shift: np.ndarray) -> Offset:
-            moved = pck.predictions - np.stack([shift.real, shift.imag], axis=-1)
-            typical = median_offset(shift[~np.isnan(shift)])
-            gain = replace(before, predictions=moved).value - before.value
-            return Offset(
-                typical.real, typical.imag, gain, measure, grows_with_scale=shift.size > 1
-            )
-
-        measures = {self.measure: pck}
-        if self.measure == 'PCKh':
-            # MPII reports this too, and it is where an offset shows.
-            measures['PCKh@0.1'] = replace(pck, threshold=0.1)
-        # A codec's fault is in pixels of the crop, and so is larger on a larger object.
-        for measure, before in measures.items():
-            yield offset(measure, before, np.array([median]))
-            yield offset(measure, before, share * scale)
 
     def score_of_part(self, part: Part) -> tuple[float, float]:
         return self._score_on(part.members[:, None]), np.nan

@@ -23,7 +23,7 @@ from . import outputs
 from .ground_truth import load_image_records
 from .oks_job import OKSJob, StockOptions
 from .pck_job import diagnose_pck_samples
-from .report_dir import ReportDir
+from .report_dir import ReportDir, ReportFolder
 from .stock import ON_OKS, Target
 
 # Equal scores may leave NMS in another order than MMPose's, which moves AP by less than this.
@@ -32,7 +32,7 @@ _SAME_AP = 0.001
 
 @dataclass(frozen=True)
 class HookOptions(Options):
-    report_dir: Optional[PathName] = None
+    report_dir: ReportFolder = None
     slice_by: Optional[Names] = None
     groups: Optional[Groups] = None
     resample_by: Name = AUTO
@@ -52,7 +52,8 @@ class Diagnoser:
         self.reads_samples = target.kind != 'OKSDiagnosisMetric'
         self.reads_records = getattr(target.metric, 'coco', None) is None
         if not self.reads_samples:
-            target.metric.report_dir = target.metric.report_dir or report_dir
+            if target.metric.writes_by_default:
+                target.metric.report_dir, target.metric.writes_by_default = report_dir, False
             target.metric.images = target.metric.images or options.images
 
     @property
@@ -126,8 +127,7 @@ class Diagnoser:
         truth = job.ground_truth(collected, self.target.meta)
         assert truth is not None  # A run with `format_only` is not served.
         prepared = job.prepare(collected, truth)
-        job.save_before_nms(prepared, folder)
-        return job.evaluate(collected, truth, prepared)
+        return job.evaluate(collected, truth, prepared, job.save_before_nms(prepared, folder))
 
     @property
     def _input_options(self) -> InputOptions:

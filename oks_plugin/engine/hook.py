@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Mapping, Sequence
+from typing import Any, Literal, Mapping, Sequence
 
 import numpy as np
 from mmengine.dist import broadcast_object_list, collect_results, is_main_process
@@ -26,7 +26,8 @@ class DiagnosisHook(Hook):
     Whatever goes wrong in it is a warning.
 
     Args:
-        report_dir: Where to write the reports.
+        report_dir: Where to write the reports. By default a test writes them to its log folder,
+            and a validation writes none. False writes none.
         slice_by: Fields of the images or annotations, such as a camera.
         groups: Name to keypoint names or indices.
         resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
@@ -39,14 +40,14 @@ class DiagnosisHook(Hook):
     @refuses_unknown_options
     def __init__(
         self,
-        report_dir: str | None = None,
+        report_dir: str | Literal[False] | None = None,
         slice_by: Sequence[str] | None = None,
         groups: Mapping[str, Sequence[str | int]] | None = None,
         resample_by: str = 'auto',
         images: str | None = None,
     ) -> None:
         self._options = HookOptions.from_arguments(locals())
-        self._report_dirs: dict[str | None, ReportDir] = {}
+        self._report_dirs: dict[str, ReportDir] = {}
         self._diagnosers: dict[str, list[Diagnoser]] = {}
         self._samples: list[Sample] = []
 
@@ -77,11 +78,13 @@ class DiagnosisHook(Hook):
 
     def _plan(self, evaluator: Any) -> list[Diagnoser]:
         """It depends on the config alone, so all processes agree on whether to collect samples."""
-        diagnosers = []
+        given, diagnosers = self._options.report_dir, []
+        root = outputs.log_folder_of_test() if given is None else given
         for dataset, metrics in metrics_by_dataset(evaluator).items():
-            if root := self._options.report_dir:
-                self._report_dirs.setdefault(dataset, ReportDir(os.path.join(root, dataset or '')))
-            report_dir = self._report_dirs.get(dataset)
+            report_dir = None
+            if root:
+                folder = os.path.join(root, dataset or '')
+                report_dir = self._report_dirs.setdefault(folder, ReportDir(folder))
             try:
                 diagnosers.append(
                     Diagnoser(find_target(dataset, metrics), self._options, report_dir)

@@ -25,7 +25,7 @@ from ..render.layout import as_text, warnings_in
 from ..workflows.argument_types import SigmaValues
 from . import outputs
 from .oks_job import OKSJob, StockOptions
-from .report_dir import ReportDir
+from .report_dir import ReportDir, ReportFolder
 
 
 @dataclass(frozen=True)
@@ -33,7 +33,7 @@ class MetricOutputs(Options):
     outfile_prefix: Optional[PathName] = None
     collect_device: Literal['cpu', 'gpu'] = 'cpu'
     prefix: Optional[Text] = None
-    report_dir: Optional[PathName] = None
+    report_dir: ReportFolder = None
     images: Optional[PathName] = None
 
 
@@ -63,7 +63,8 @@ class OKSDiagnosisMetric(BaseMetric):
         sigmas: Overrides the metainfo's: a list, one number, or a mapping by keypoint name.
         max_dets: How many predictions count in one image and category.
         groups: Name to keypoint names or indices. Each adds the key `AP_<name>`.
-        report_dir: Where to write the reports, and the predictions from before NMS.
+        report_dir: Where to write the reports, and the predictions from before NMS. By default a
+            test writes them to its log folder, and a validation writes none. False writes none.
         diagnosis: Any of `rule`, `association`, `swap_scale`, `ks_limits`, `oracle_nms`, `cutoff`.
         slice_by: Fields of the images or annotations, such as a camera.
         resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
@@ -96,7 +97,7 @@ class OKSDiagnosisMetric(BaseMetric):
         sigmas: SigmaValues | None = None,
         max_dets: int = 20,
         groups: Mapping[str, Sequence[str | int]] | None = None,
-        report_dir: str | None = None,
+        report_dir: str | Literal[False] | None = None,
         diagnosis: Mapping[str, Any] | None = None,
         slice_by: Sequence[str] | None = None,
         resample_by: str = 'auto',
@@ -112,6 +113,7 @@ class OKSDiagnosisMetric(BaseMetric):
         self.score_mode, self.keypoint_score_thr = score_mode, keypoint_score_thr
         self.outfile_prefix = outfile_prefix
         self.report_dir = ReportDir(own.report_dir) if own.report_dir else None
+        self.writes_by_default = own.report_dir is None and not stock.format_only
         self.images = own.images
         self._has_own_prefix = bool(prefix)
         definitions = ErrorDefinitions.from_config(
@@ -135,6 +137,9 @@ class OKSDiagnosisMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[Sample]) -> None:
         """Keep what is needed of one batch of predictions."""
         if data_samples:
+            if self.writes_by_default and not self.report_dir:
+                folder = outputs.log_folder_of_test()
+                self.report_dir = ReportDir(folder) if folder else None
             if self.report_dir and not self.results:
                 self.report_dir.reserve(self.prefix or self.default_prefix)
             batch = Batch(
@@ -156,13 +161,13 @@ class OKSDiagnosisMetric(BaseMetric):
             refuse_errors(prepared.findings)
         self._save(samples, prepared.poses)
         folder = self.report_dir.next_folder() if self.report_dir else None
-        job.save_before_nms(prepared, folder)
+        saved = job.save_before_nms(prepared, folder)
         if self.format_only or truth is None:
             for finding in prepared.findings:
                 outputs.warn(finding.message)
             return {}
 
-        content = job.evaluate(samples, truth, prepared)
+        content = job.evaluate(samples, truth, prepared, saved)
         with outputs.never_fatal('diagnose the errors, so their keys are NaN'):
             metrics = content.metrics
             outputs.publish(content, self.prefix, folder, self.images)
@@ -179,7 +184,7 @@ class OKSDiagnosisMetric(BaseMetric):
         path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.loader.protocol
         with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
             # A submission, and a file that needs no word on how to measure it, stay as MMPose's.
-            run = None if self.format_only else self._job.settings(before_nms=False)
+            run = None if self.format_only else self._job.settings(False, samples.boxes)
             is_plain = run is None or (run.are_cocos and self._job.is_stock_nms)
             write_results(path, kept, protocol, ['bbox'], None if is_plain else run)
             print_log(f'Results: {path}', 'current')

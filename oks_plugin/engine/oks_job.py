@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Literal, Mapping, Optional
@@ -17,16 +18,17 @@ from ..model.file_names import folder_of_images
 from ..model.findings import Finding, InputError
 from ..model.options import Flag, Number, Options, PathName
 from ..model.predictions import Predictions
-from ..model.run_settings import RunSettings
+from ..model.run_settings import Boxes, RunSettings
 from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
-from ..results.report_content import ReportContent
+from ..results.report_content import ReportContent, SavedFiles
 from ..workflows.diagnose import evaluate_and_diagnose
+from ..workflows.explain import case_of, explained
 from ..workflows.predictions import PreparedPredictions, prepare
 from .ground_truth import GroundTruthLoader
-from .outputs import never_fatal
+from .outputs import evaluator_key, is_final, never_fatal
 
 _STOCK_NMS_MODES: dict[str, Any] = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian'}
 
@@ -77,7 +79,7 @@ class OKSJob:
     def needs_annotations_from_samples(self) -> bool:
         return self.loader.needs_annotations and self.loader.truth is None
 
-    def settings(self, before_nms: bool) -> RunSettings:
+    def settings(self, before_nms: bool, boxes: Boxes | None) -> RunSettings:
         """What to save with poses from before or after NMS."""
         skeleton, protocol, nms = self.loader.skeleton, self.loader.protocol, self._recipe.nms
         return RunSettings(
@@ -91,6 +93,7 @@ class OKSJob:
             protocol.use_area,
             protocol.max_dets,
             self._stock.gt_converter,
+            boxes,
         )
 
     def ground_truth(
@@ -108,36 +111,51 @@ class OKSJob:
             self._as_file(samples), self._recipe, skeleton, protocol, truth, 'warning'
         )
         dropped = {'in repeated samples': samples.repeated, **prepared.dropped}
-        return replace(_numbered_as_saved(prepared), dropped=dropped).as_mmpose_submits_them(
-            protocol
-        )
+        origin = replace(prepared.origin, evaluator=evaluator_key())
+        prepared = replace(_numbered_as_saved(prepared), dropped=dropped, origin=origin)
+        return prepared.as_mmpose_submits_them(protocol)
 
-    def save_before_nms(self, prepared: PreparedPredictions, folder: Path | None) -> None:
-        if folder is not None:
-            with never_fatal(f'save the predictions in {folder}'):
-                write_results(
-                    folder / 'predictions.json',
-                    prepared.before_nms,
-                    self.loader.protocol,
-                    ['bbox', 'bbox_score', 'crop_area'],
-                    self.settings(before_nms=True),
-                )
+    def save_before_nms(self, prepared: PreparedPredictions, folder: Path | None) -> Path | None:
+        """Returns the file, if it was written."""
+        if folder is None:
+            return None
+        path = folder / 'predictions.json'
+        with never_fatal(f'save the predictions in {folder}'):
+            settings = self.settings(before_nms=True, boxes=prepared.origin.boxes)
+            fields = ['bbox', 'bbox_score', 'crop_area']
+            write_results(path, prepared.before_nms, self.loader.protocol, fields, settings)
+            return path
+        return None
 
     def evaluate(
-        self, samples: CollectedSamples, truth: GroundTruth, prepared: PreparedPredictions
+        self,
+        samples: CollectedSamples,
+        truth: GroundTruth,
+        prepared: PreparedPredictions,
+        saved: Path | None,
     ) -> ReportContent:
+        """`saved` is from `save_before_nms`."""
         prepared = prepared.aligned(truth)
         with never_fatal('check the predictions'):
             prepared = prepared.checked(truth)
         catalogue = truth.annotations.catalogue
         paths = [samples.photos.get(image_id, '') for image_id in catalogue.image_ids]
         photos = folder_of_images(catalogue.file_names, paths)
-        return replace(evaluate_and_diagnose(truth, prepared, self._definitions), photos=photos)
+        content = replace(evaluate_and_diagnose(truth, prepared, self._definitions), photos=photos)
+        if saved and os.path.isfile(truth.file.name):
+            options = InputOptions(resample_by=self.loader.input_options.resample_by)
+            content = replace(content, files=SavedFiles(truth.file.name, str(saved), options))
+        with never_fatal('explain the errors'):
+            case = case_of(truth, prepared, self._definitions.cutoff)
+            content = explained(content, case, is_final())
+        return content
 
     def _as_file(self, samples: CollectedSamples) -> PredictionFile:
         """The poses as the stock metric hands them to its NMS."""
         nothing = Predictions.empty(len(self.loader.skeleton))
-        file = PredictionFile(PREDICTIONS_IN_MEMORY, nothing, samples.kind)
+        file = PredictionFile(
+            PREDICTIONS_IN_MEMORY, nothing, samples.kind, tool='mmpose', boxes=samples.boxes
+        )
         if (poses := samples.predictions) is None:
             return file
         try:

@@ -8,7 +8,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from typing import Iterable, Iterator
 
-from mmengine.logging import MessageHub, print_log
+from mmengine.logging import MessageHub, MMLogger, print_log
 from mmengine.visualization import Visualizer
 
 from ..formats.files import FilePath
@@ -37,6 +37,27 @@ def training_progress() -> tuple[str, int] | None:
     # An iteration-based loop calls its whole run one epoch.
     unit = 'epoch' if hub.get_info('max_epochs', 1) > 1 else 'iter'
     return unit, hub.get_info(unit, 0) + 1
+
+
+def is_final() -> bool:
+    """Whether this is a test or a run's last validation, and so is worth the costliest trials."""
+    hub = MessageHub.get_current_instance()
+    if training_progress() is None:
+        return hub.get_info('loop_stage') in ('val', 'test')
+    return bool(hub.get_info('iter', 0) + 1 >= hub.get_info('max_iters'))
+
+
+def evaluator_key() -> str:
+    """That of the evaluator that is running, in the config."""
+    is_validation = MessageHub.get_current_instance().get_info('loop_stage') == 'val'
+    return 'val_evaluator' if is_validation else 'test_evaluator'
+
+
+def log_folder_of_test() -> str | None:
+    """Where a test's reports go by default. None in a validation, and without a runner."""
+    log_file = MMLogger.get_current_instance().log_file
+    is_test = MessageHub.get_current_instance().get_info('loop_stage') == 'test'
+    return os.path.dirname(log_file) if is_test and log_file else None
 
 
 def keep_unsmoothed(keys: Iterable[str]) -> None:

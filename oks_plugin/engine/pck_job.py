@@ -8,6 +8,8 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from ..explain.origin import Origin
+from ..explain.sampling import case_of_pck
 from ..formats.coco.fields import Record
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
@@ -19,8 +21,9 @@ from ..model.geometry import boxes_of_bounds
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
-from ..results.report_content import Origin, ReportContent
+from ..results.report_content import ReportContent
 from ..workflows.diagnose_pck import pck_diagnosis
+from ..workflows.explain import explained
 from .stock import NotServed, Target
 
 _KEYS = dict(bbox='PCK', head='PCKh', torso='tPCK')
@@ -66,6 +69,7 @@ def diagnose_pck_samples(
         # The record under this id may be another dataset's.
         if not path or str(path).endswith(str(record.get('file_name', ''))):
             images[key] = {**record, **images.get(key, {})}
+    columns = points.annotation_columns()
     diagnosis, findings = pck_diagnosis(
         'PCKh' if target.kind == 'MpiiPCKAccuracy' else key,
         pck,
@@ -76,18 +80,21 @@ def diagnose_pck_samples(
         images,
         points.records,
         points.column('pred_instances', 'keypoint_scores', optional=True),
-        **points.annotation_columns(),
+        **columns,
     )
     conventions = Conventions(str(target.meta.get('dataset_name', 'samples')), scale)
-    return ReportContent(
+    description = f'one instance a sample, beside {target.kind}'
+    origin = Origin(description, tool='mmpose', boxes='labelled' if 'box' in columns else None)
+    content = ReportContent(
         diagnosis,
         official,
         key,
         findings,
         conventions,
-        Origin(f'one instance a sample, beside {target.kind}'),
+        origin,
         photos=Path(folder) if photos else None,
     )
+    return explained(content, case_of_pck(diagnosis, origin))
 
 
 @dataclass(frozen=True, eq=False)

@@ -5,13 +5,16 @@ from __future__ import annotations
 import os
 from itertools import count
 from pathlib import Path
+from typing import Literal, Union
 from weakref import WeakValueDictionary
 
 from mmengine.logging import MessageHub, print_log
 
 from ..formats import reports
+from ..model.options import PathName
 from .outputs import never_fatal, training_progress
 
+ReportFolder = Union[PathName, Literal[False], None]
 # Who is evaluating into each folder at this moment.
 _IN_USE: WeakValueDictionary[str, ReportDir] = WeakValueDictionary()
 

@@ -47,7 +47,8 @@ def read_predictions(
         with_stock_areas(poses),
         description,
         is_unscored=True,
-        precedes_nms=collected.is_top_down,
+        precedes_nms=collected.boxes in ('labelled', 'detected'),
+        boxes=collected.boxes,
     )
 
 

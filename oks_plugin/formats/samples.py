@@ -14,9 +14,16 @@ from ..model.geometry import area_of_bounds, boxes_of_bounds
 from ..model.instances import Catalogue, finite_or_nan, tabulate_ids
 from ..model.predictions import Predictions
 from ..model.ragged import expand, run_starts
+from ..model.run_settings import Boxes
 
 Sample = Mapping[str, Any]
 _ANNOTATION_KEYS = ('img_id', 'ori_shape', 'crowd_index', 'raw_ann_info')
+_KINDS = {
+    'labelled': 'top-down on ground-truth boxes',
+    'detected': 'top-down on detector boxes',
+    'none': 'whole images (bottom-up or one-stage)',
+    None: 'no samples',
+}
 
 
 class Batch:
@@ -63,37 +70,40 @@ class CollectedSamples:
         predictions: Scored by their boxes for now, with their positions among all poses as they
             came. None if there are none.
         repeated: How many poses were dropped because their sample came twice.
-        kind: The kind of model and boxes, in words.
-        is_top_down: Whether each sample is one box.
+        boxes: None without samples.
         photos: The path of each image id, if kept.
         annotation_records: What each sample says about its annotations, if kept.
     """
 
     predictions: Predictions | None
     repeated: int
-    kind: str
-    is_top_down: bool
+    boxes: Boxes | None
     photos: dict[Any, str]
     annotation_records: list[Sample]
+
+    @property
+    def kind(self) -> str:
+        """The kind of model and boxes, in words."""
+        return _KINDS[self.boxes]
 
 
 def collect(results: Sequence[Batch]) -> CollectedSamples:
     """Join the batches, with each image's samples sorted by id and repeats dropped."""
     real = Counter(results)
     if not real:
-        return CollectedSamples(None, 0, 'no samples', False, {}, [])
+        return CollectedSamples(None, 0, None, {}, [])
 
     def per_sample(field: str) -> list[Any]:
         return list(chain.from_iterable(getattr(batch, field)[:n] for batch, n in real.items()))
 
     ids, sizes = per_sample('ids'), np.array(per_sample('sizes'))
     image_ids, image = tabulate_ids(per_sample('image_ids'))
-    is_top_down = np.ndim(ids[0]) == 0
-    if not is_top_down:
-        kind = 'whole images (bottom-up or one-stage)'
+    boxes: Boxes
+    if np.ndim(ids[0]):
+        boxes = 'none'
         rank = tabulate_ids(list(map(tuple, ids)))[1]
     else:
-        kind = f'top-down on {"ground-truth" if results[0].from_annotations else "detector"} boxes'
+        boxes = 'labelled' if results[0].from_annotations else 'detected'
         rank = np.unique(ids, return_inverse=True)[1]
     key = image * len(ids) + rank
     order = np.argsort(key, kind='stable')
@@ -111,8 +121,7 @@ def collect(results: Sequence[Batch]) -> CollectedSamples:
     return CollectedSamples(
         predictions,
         repeated=int(sizes.sum() - sizes[kept].sum()),
-        kind=kind,
-        is_top_down=is_top_down,
+        boxes=boxes,
         photos={image_ids[i]: str(path) for i, path in zip(image, per_sample('paths')) if path},
         annotation_records=[annotation_records[i] for i in kept] if annotation_records else [],
     )

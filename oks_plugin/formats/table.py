@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Callable
 
 from ..model.annotations import Annotations
 from ..model.findings import InputError
 from ..model.predictions import Predictions
-from ..model.sources import AnnotationFile, PredictionFile
+from ..model.run_settings import Boxes
+from ..model.sources import AnnotationFile, PredictionFile, Tool
 from . import alphapose, arrays, deeplabcut, mmpose_dump, openpose, sleap, yolo
 from .coco import annotations as coco_annotations
 from .coco import results as coco_results
@@ -24,21 +25,30 @@ from .yolo.dataset import label_path, read_dataset
 
 @dataclass(frozen=True)
 class Format:
+    """`tool` and `boxes` are what the format alone tells of the model."""
+
     recognises: Callable[[Path], bool]
     read_annotations: Callable[[Any, InputOptions], AnnotationFile] | None
     read_predictions: Callable[[Any, AnnotationFile | None, InputOptions], PredictionFile]
+    tool: Tool | None = None
+    boxes: Boxes | None = None
 
 
 # The first that recognises a path reads it.
 FORMATS = dict(
-    sleap=Format(sleap.recognises, sleap.read_annotations, sleap.read_predictions),
+    sleap=Format(sleap.recognises, sleap.read_annotations, sleap.read_predictions, 'sleap'),
     deeplabcut=Format(
-        deeplabcut.recognises, deeplabcut.read_annotations, deeplabcut.read_predictions
+        deeplabcut.recognises,
+        deeplabcut.read_annotations,
+        deeplabcut.read_predictions,
+        'deeplabcut',
     ),
-    mmpose=Format(mmpose_dump.recognises, None, mmpose_dump.read_predictions),
-    openpose=Format(openpose.recognises, None, openpose.read_predictions),
-    alphapose=Format(alphapose.recognises, None, alphapose.read_predictions),
-    yolo=Format(yolo.recognises, yolo.read_annotations, yolo.read_predictions),
+    mmpose=Format(mmpose_dump.recognises, None, mmpose_dump.read_predictions, 'mmpose'),
+    openpose=Format(openpose.recognises, None, openpose.read_predictions, 'openpose', 'none'),
+    alphapose=Format(
+        alphapose.recognises, None, alphapose.read_predictions, 'alphapose', 'detected'
+    ),
+    yolo=Format(yolo.recognises, yolo.read_annotations, yolo.read_predictions, 'yolo', 'none'),
     coco=Format(
         lambda path: True, coco_annotations.read_annotations, coco_results.read_predictions
     ),
@@ -82,7 +92,10 @@ def read_predictions(
         and not options.prediction_format
     ):
         name = 'yolo'
-    return FORMATS[name].read_predictions(source, annotation_file, options)
+    file = FORMATS[name].read_predictions(source, annotation_file, options)
+    return replace(
+        file, tool=file.tool or FORMATS[name].tool, boxes=file.boxes or FORMATS[name].boxes
+    )
 
 
 def files_read_with(source: str, split: str | None) -> list[str]:

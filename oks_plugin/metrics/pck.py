@@ -56,6 +56,10 @@ class PCK:
         distances = self.distance.T[self.judged.T]
         return float(distances.sum() / max(1, len(distances)))
 
+    def take(self, rows: np.ndarray) -> PCK:
+        names = 'labels', 'predictions', 'labelled', 'scale'
+        return replace(self, **{name: getattr(self, name)[rows] for name in names})
+
     def area_under_curve(self, steps: int) -> float:
         return float(np.mean([replace(self, threshold=i / steps).value for i in range(steps)]))
 

@@ -14,6 +14,7 @@ from numpy.typing import ArrayLike
 from ..model.ragged import expand, in_parallel, run_sizes
 from ..model.units import Units, degrees_of_freedom
 from .evaluation import Matches
+from .pck import PCK
 
 ERROR_RATE = 0.05
 _SEED = 0
@@ -37,12 +38,12 @@ class Resampling:
     is_jackknife: bool
 
     @classmethod
-    def of(cls, units: Units) -> Resampling:
+    def of(cls, units: Units, most: int = 400) -> Resampling:
         if units.freedom + 1 < _FEWEST_TO_BOOTSTRAP:
             return cls.jackknife(units, _FEWEST_TO_BOOTSTRAP)
         # Intervals narrow as units grow in number, so fewer resamples place their ends as well.
         count = len(units)
-        draws = np.empty((int(np.clip(1_000_000 // count, 200, 400)), count), np.uint8)
+        draws = np.empty((int(np.clip(1_000_000 // count, 200, most)), count), np.uint8)
         rng = np.random.default_rng(_SEED)
         for draw in draws:
             draw[:] = np.bincount(rng.integers(count, size=count), minlength=count)
@@ -93,6 +94,12 @@ class Resampling:
         # Threads pay only once the arrays are long enough to keep them out of each other's way.
         batches = np.array_split(self.draws, 8 if len(rows) > 5_000 else 1)
         return np.concatenate(in_parallel(resample, batches))
+
+    def pck(self, pck: PCK, image: np.ndarray) -> np.ndarray:
+        """The PCK of each resample, given the (N,) image of each of its samples."""
+        correct = pck.judged & (pck.distance < pck.threshold)
+        weights = pck.keypoint_weights(self.sums(image, pck.judged))
+        return (self.sums(image, correct) * weights).sum(axis=1)
 
     def variance(self, resampled: np.ndarray) -> np.ndarray:
         """Of a figure, given its (resamples, ...) values. NaN where they cannot tell."""

@@ -158,3 +158,13 @@ def find_pairs(
         return [prediction[close], annotation[close], oks[close]]
 
     return Pairs(*map_near_pairs(measure, predictions.places, annotations, variances, floor))
+
+
+def pixel_sums(
+    predictions: Predictions, annotations: Annotations, pairs: RowPairs, cutoff: float | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """(pairs,), the total distance and the number of placed keypoints that pass the cutoff."""
+    poses = predictions.take(pairs.prediction)
+    distance = abs(poses.placed_points - annotations.points[pairs.annotation])
+    usable = ~np.isnan(distance) & (cutoff is None or poses.confidence >= cutoff)
+    return np.where(usable, distance, 0).sum(axis=1), usable.sum(axis=1)

@@ -8,7 +8,7 @@ import numpy as np
 
 from .annotations import Annotations
 from .ragged import evenly
-from .skeleton import Skeleton
+from .skeleton import Skeleton, infer_mirror
 
 LEFT, MIDDLE, RIGHT = -1, 0, 1
 _DISTANCES_SAMPLED = 1_000_000
@@ -49,6 +49,12 @@ def infer_limbs(skeleton: Skeleton, annotations: Annotations) -> list[tuple[int,
     # To SciPy, 0 is no edge. Adding 1 to all lengths leaves the shortest tree as it is.
     ends = minimum_spanning_tree(np.where(can_join, distance + 1, 0)).nonzero()
     return list(zip(*(each.tolist() for each in ends)))
+
+
+def likely_mirror(skeleton: Skeleton) -> np.ndarray:
+    """(K,), the skeleton's own pairs, and those that it leaves out though their names tell."""
+    by_name = infer_mirror(skeleton.names)
+    return np.where(skeleton.paired | skeleton.paired[by_name], skeleton.mirror, by_name)
 
 
 def infer_sides(skeleton: Skeleton) -> np.ndarray:

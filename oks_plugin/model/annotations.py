@@ -164,12 +164,6 @@ class Annotations(Instances):
         pixels = points.clip(-1e9, 1e9).round().astype('<i4')
         return {blake2b(each.tobytes(), digest_size=6).hexdigest() for each in pixels}
 
-    def on_images(self, chosen: np.ndarray) -> Annotations:
-        """Those of the images that a mask selects, in a catalogue of these alone."""
-        kept = self.take(chosen[self.image])
-        catalogue = self.catalogue.take(np.flatnonzero(chosen))
-        return replace(kept, catalogue=catalogue, image=(np.cumsum(chosen) - 1)[kept.image])
-
     def with_keypoints(self, x: np.ndarray, y: np.ndarray, visibility: np.ndarray) -> Annotations:
         """The same instances on another skeleton. Those left without a label are ignored."""
         ignored = self.ignored | ~(visibility > 0).any(axis=1)

@@ -129,5 +129,11 @@ class Instances:
         """As x + iy."""
         return self.x + 1j * self.y
 
+    def on_images(self: Rows, chosen: np.ndarray, catalogue: Catalogue | None = None) -> Rows:
+        """Those of the images that a mask selects, in a `catalogue` of these alone."""
+        kept = self.take(chosen[self.image])
+        catalogue = catalogue or self.catalogue.take(np.flatnonzero(chosen))
+        return replace(kept, catalogue=catalogue, image=(np.cumsum(chosen) - 1)[kept.image])
+
     def without(self: Rows, mask: np.ndarray) -> Rows:
         return self.take(~mask) if mask.any() else self

@@ -22,7 +22,7 @@ from .instances import (
     tabulate_ids,
 )
 from .pairing import Places
-from .ragged import rank_in_run
+from .ragged import order_by, rank_in_run
 
 
 @dataclass(frozen=True, eq=False)
@@ -149,6 +149,11 @@ class Predictions(Instances):
         return ((self.x == 0) & (self.y == 0) | np.isnan(self.x)) & (self.confidence == 0)
 
     @property
+    def placed_points(self) -> np.ndarray:
+        """As x + iy, and NaN for `placeholders`."""
+        return np.where(self.placeholders, np.nan, self.points)
+
+    @property
     def box_or_own_score(self) -> np.ndarray:
         return self.score if self.box_score is None else self.box_score
 
@@ -164,14 +169,22 @@ class Predictions(Instances):
     def box_places(self) -> Places:
         return Places(self.group, self.box_or_own_bounds.astype(float))
 
-    def best_in_groups(self, groups: np.ndarray, most: int) -> Predictions:
-        """The `most` best-scored of each of these groups, by group and falling score."""
-        rows = np.flatnonzero(np.isin(self.group, groups))
-        rows = rows[np.lexsort((-self.score[rows], self.group[rows]))]
+    def best_in_groups(self, groups: np.ndarray | None, most: int) -> Predictions:
+        """The `most` best-scored of each of these groups, or of all, by group and falling score."""
+        rows = (
+            np.arange(len(self)) if groups is None else np.flatnonzero(np.isin(self.group, groups))
+        )
+        rows = rows[order_by(self.group[rows], self.score[rows])]
         return self.take(rows[rank_in_run(self.group[rows]) < most])
 
     def with_keypoints(self, x: np.ndarray, y: np.ndarray, confidence: np.ndarray) -> Predictions:
         return replace(self, x=x, y=y, confidence=confidence)
+
+    def with_points(self, points: np.ndarray) -> Predictions:
+        """With these (N, K) points as x + iy. Where one is NaN, the keypoint stays as it is."""
+        is_new = np.isfinite(points)
+        x, y = np.where(is_new, points.real, self.x), np.where(is_new, points.imag, self.y)
+        return replace(self, x=x, y=y)
 
     def with_finite_scores(self) -> Predictions:
         """Poses with a NaN or infinite score get one below all others."""

@@ -1,7 +1,7 @@
 """What a run saves with its poses, so that the commands give its AP again."""
 
 # msgspec evaluates these annotations, so they are written as Python 3.8 understands them.
-from typing import Any, Dict, List, Optional
+from typing import Any, Dict, List, Literal, Optional
 
 import msgspec
 import numpy as np
@@ -11,6 +11,9 @@ from .options import Count, Index, Positive
 from .protocol import COCO_MAX_DETS, IouType
 from .skeleton import COCO_PERSON, Skeleton
 from .wholebody import COCO_WHOLEBODY
+
+# What a model's crops were cut by. With 'none' it sees whole images.
+Boxes = Literal['labelled', 'detected', 'none']
 
 
 class RunSettings(msgspec.Struct, frozen=True):
@@ -32,6 +35,7 @@ class RunSettings(msgspec.Struct, frozen=True):
     use_area: bool
     max_dets: Count
     gt_converter: Optional[Conversion]
+    boxes: Optional[Boxes] = None
 
     def __post_init__(self) -> None:
         count = len(self.names)

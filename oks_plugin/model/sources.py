@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Sequence
+from typing import Literal, Sequence
 
 import numpy as np
 
@@ -14,13 +14,14 @@ from .findings import Finding
 from .instances import Id
 from .predictions import Predictions
 from .protocol import COCO_MAX_DETS, Protocol
-from .run_settings import RunSettings
+from .run_settings import Boxes, RunSettings
 from .skeleton import Skeleton
 from .units import Units
 
 # What messages call an input that has no path.
 ANNOTATIONS_IN_MEMORY, PREDICTIONS_IN_MEMORY = 'the annotations', 'the predictions'
 TRAIN, TEST, ALL = NAMED_SPLITS = 'train', 'test', 'all'
+Tool = Literal['mmpose', 'yolo', 'deeplabcut', 'sleap', 'alphapose', 'openpose']
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,6 +113,7 @@ class PredictionFile:
         run: The settings of the run that saved it, if it holds them.
         covers: (the labels' images,), those of the videos that the model ran on, if that is known.
         split: (the labels' images,), `TRAIN` for those that it was trained on, if that is known.
+        tool: The one that made them, if that is known. Likewise `boxes`.
     """
 
     name: str
@@ -125,6 +127,8 @@ class PredictionFile:
     run: RunSettings | None = None
     covers: np.ndarray | None = None
     split: np.ndarray | None = None
+    tool: Tool | None = None
+    boxes: Boxes | None = None
 
     @property
     def file_name(self) -> str | None:

@@ -52,6 +52,12 @@ class Units:
         counted = np.bincount(annotations.image, ~annotations.ignored, len(names))
         return cls(by, tabulate_ids(keys)[1], names, counted > 0)
 
+    def on_images(self, chosen: np.ndarray) -> Units:
+        """Of the images that a mask selects."""
+        names = [self.names[i] for i in np.flatnonzero(chosen)]
+        source = np.unique(self.source[chosen], return_inverse=True)[1]
+        return Units(self.by, source, names, self.labelled[chosen])
+
     @cached_property
     def are_blocks(self) -> bool:
         """Whether there is one video, so that blocks of its consecutive frames have to serve."""

@@ -24,7 +24,7 @@ def nudge_terms(poses: Predictions) -> np.ndarray:
     They are a pixel in x and in y, the box's size in x and in y, and the way out from the centre of
     the pose and from that of its box. Users' configs hold coefficients for these: never change one.
     """
-    points = np.where(poses.placeholders, np.nan, poses.points).astype(complex)
+    points = poses.placed_points.astype(complex)
     confidence = np.nan_to_num(poses.confidence.astype(float), posinf=0).clip(0)
     weight = confidence**2 * ~np.isnan(points)
     centre = np.nansum(points * weight, axis=1) / weight.sum(axis=1).clip(1e-12)

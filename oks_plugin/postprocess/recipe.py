@@ -8,11 +8,12 @@ from typing import Any, Optional, Sequence
 import numpy as np
 
 from ..formats.settings import read_settings
+from ..model.annotations import Annotations
 from ..model.findings import InputError
 from ..model.options import Number, Sigmas, checked
 from ..model.predictions import Predictions
 from ..model.protocol import IouType
-from ..model.sources import GroundTruth, PredictionFile
+from ..model.sources import PredictionFile
 from .pipeline import apply_nms
 from .scoring import KEYPOINT_SCORE_THR, ScoreMode, score_poses
 from .settings import NMSSettings
@@ -80,7 +81,7 @@ class Recipe:
         return replace(poses, score=score, box_score=box_score, part_scores={})
 
     def suppress(
-        self, poses: Predictions, sigmas: np.ndarray, truth: GroundTruth | None = None
+        self, poses: Predictions, sigmas: np.ndarray, annotations: Annotations | None = None
     ) -> Predictions:
         """`sigmas` are the skeleton's, which give way to those of the settings."""
         settings = self.nms
@@ -94,12 +95,12 @@ class Recipe:
                 'that were tuned on this skeleton.'
             )
         if settings.area_ratio == 'dataset':
-            if truth is None:
+            if annotations is None:
                 raise InputError(
                     "`area_ratio='dataset'` needs annotations, which only an evaluation has. Give "
                     'the number: the median of area / (w x h), which its log states.'
                 )
-            settings = replace(settings, area_ratio=truth.annotations.area_per_box)
+            settings = replace(settings, area_ratio=annotations.area_per_box)
         return apply_nms(poses, (sigmas * 2) ** 2, settings)
 
     def best_first(self, kept: Predictions) -> Predictions:

@@ -7,7 +7,9 @@ from typing import Any, Mapping
 
 import numpy as np
 
+from ..metrics.evaluation import Matches
 from ..metrics.logistic import fit_logistic, sigmoid
+from ..metrics.matching import share_of_thresholds
 from ..model.predictions import Predictions
 from .overlap import box_area, keypoint_extent, pose_similarity
 from .settings import RESCORE_TERMS, NMSSettings
@@ -83,6 +85,21 @@ def _of_pose_alone(
 
 def rescore(features: np.ndarray, coefficients: Mapping[Any, float]) -> np.ndarray:
     return sigmoid((features * [coefficients.get(term, 0.0) for term in RESCORE_TERMS]).sum(axis=1))
+
+
+def fit_to_matches(
+    features: np.ndarray, matches: Matches, images: np.ndarray
+) -> dict[str, float] | None:
+    """The coefficients for these images, or None if their poses are all right or all wrong.
+
+    A pose's `position` must be its row in `features`.
+    """
+    hits = share_of_thresholds(matches.true_positive)
+    judged = share_of_thresholds(matches.true_positive | matches.false_positive)
+    seen = images[matches.predictions.image] & (judged > 0)
+    if not 0 < hits[seen].sum() < judged[seen].sum():
+        return None
+    return fit_rescorer(features[matches.predictions.position[seen]], hits[seen], judged[seen])
 
 
 def fit_rescorer(features: np.ndarray, hits: np.ndarray, trials: np.ndarray) -> dict[str, float]:

@@ -9,8 +9,9 @@ from typing import Any, Callable, Iterable, Iterator
 import numpy as np
 
 from ..metrics.evaluation import Matches, evaluate
-from ..metrics.matching import AT_50, holds_at, match, share_of_thresholds
+from ..metrics.matching import AT_50, holds_at, match
 from ..metrics.resampling import Resampling
+from ..model.annotations import Annotations
 from ..model.findings import InputError
 from ..model.geometry import AREA_PER_BOX
 from ..model.predictions import Predictions
@@ -20,7 +21,7 @@ from ..model.units import Units
 from .nudging import fit_nudge, nudge, nudge_terms
 from .pipeline import apply_nms, suppress_and_merge
 from .recipe import Recipe
-from .rescoring import fit_rescorer, pose_features, rescore
+from .rescoring import fit_to_matches, pose_features, rescore
 from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES
 from .settings import NMSSettings
 
@@ -145,6 +146,12 @@ def tune(
     return replace(found, config=baseline_config, all_images_ap=found.baseline_ap, tuned_on=[])
 
 
+def area_ratio_for(annotations: Annotations) -> float:
+    """NMS's default `area_ratio`, unless these objects fill far more or less of their boxes."""
+    ratio = annotations.area_per_box
+    return AREA_PER_BOX if abs(ratio - AREA_PER_BOX) <= 0.1 or ratio <= 0 else float(f'{ratio:.2g}')
+
+
 @dataclass(frozen=True, eq=False)
 class _Tuner:
     truth: GroundTruth
@@ -167,9 +174,7 @@ class _Tuner:
         self, score_mode: str, options: dict[str, Any], splits: list[np.ndarray]
     ) -> Iterator[tuple[int, _Trial]]:
         """For each set of training images, one candidate as it is and with a rescorer."""
-        ratio = self.truth.annotations.area_per_box
-        is_usual = abs(ratio - AREA_PER_BOX) <= 0.1 or ratio <= 0
-        options = {**options, 'area_ratio': AREA_PER_BOX if is_usual else float(f'{ratio:.2g}')}
+        options = {**options, 'area_ratio': area_ratio_for(self.truth.annotations)}
         config: dict[str, Any] = dict(score_mode=score_mode)
         if score_mode == 'bbox_keypoint':
             config.update(keypoint_score_thr=KEYPOINT_SCORE_THR)
@@ -189,13 +194,8 @@ class _Tuner:
 
     def rescored(self, trial: _Trial, matches: Matches, images: np.ndarray) -> _Trial:
         """With scores that are fitted to the `matches` of its poses on these images."""
-        hits = share_of_thresholds(matches.true_positive)
-        judged = share_of_thresholds(matches.true_positive | matches.false_positive)
-        seen = images[matches.predictions.image] & (judged > 0)
-        if not 0 < hits[seen].sum() < judged[seen].sum():
+        if (coefficients := fit_to_matches(trial.features, matches, images)) is None:
             return trial
-        features = trial.features[matches.predictions.position[seen]]
-        coefficients = fit_rescorer(features, hits[seen], judged[seen])
         poses = replace(trial.poses, score=rescore(trial.features, coefficients))
         return trial.with_option('rescore', coefficients, poses, self.ap_on(images, poses))
 

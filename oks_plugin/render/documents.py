@@ -11,12 +11,14 @@ from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
 from ..diagnosis.gains import Gains, ap_by_step
 from ..diagnosis.slices import Slice
+from ..explain.origin import Origin
 from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
 from ..model.units import Units
 from ..postprocess.recipe import Recipe
 from ..results import tables
-from ..results.report_content import Origin, ReportContent
+from ..results.report_content import ReportContent
+from .explanations import explanations_of
 from .tables import as_rows
 
 
@@ -31,7 +33,7 @@ def inputs_document(annotation_file: str | None, origins: Sequence[Origin]) -> d
     recipes = [origin.recipe or Recipe() for origin in origins]
     columns: dict[str, list[Any]] = dict(
         predictions=[origin.file_name for origin in origins],
-        score_mode=[recipe.score_mode or each.scored_by for recipe, each in zip(recipes, origins)],
+        score_mode=[origin.score_mode for origin in origins],
         nms=[recipe.nms and recipe.nms.as_config for recipe in recipes],
     )
     values = {
@@ -57,7 +59,9 @@ def report_document(content: ReportContent) -> dict[str, Any]:
         metrics=content.metrics,
         verdict=diagnosis.verdict,
         budget=diagnosis.budget,
-        offset=offset_document(diagnosis),
+        explanations=explanations_of(content),
+        cfg_options=content.cfg_options,
+        offset=offset_document(content),
         pixel_error=diagnosis.pixel_error(),
         counts=diagnosis.counts,
         interval={key: diagnosis.interval, **diagnosis.share_intervals},
@@ -72,17 +76,22 @@ def report_document(content: ReportContent) -> dict[str, Any]:
     )
 
 
-def offset_document(diagnosis: Diagnosis) -> dict[str, Any] | None:
-    """`measure` and `grows_with_scale` are there only where they tell something."""
-    if diagnosis.offset is None:
-        return None
-    offset = diagnosis.offset
-    fields: dict[str, Any] = dict(x=offset.x, y=offset.y, gain=offset.gain)
-    if offset.measure != diagnosis.measure:
-        fields.update(measure=offset.measure)
-    if offset.grows_with_scale:
-        fields.update(grows_with_scale=True)
-    return fields
+def offset_document(content: ReportContent) -> dict[str, Any] | None:
+    """The explanation that is a shift. Keys after `gain` appear only where they apply."""
+    for each in content.conclusions:
+        evidence, proof = each.hypothesis.evidence, each.proof
+        if proof and each.hypothesis.finding == 'poses-shifted' and 'x' in evidence:
+            fields = dict(x=float(evidence['x']), y=float(evidence['y']), gain=proof.gain)
+            return {
+                **fields,
+                **(
+                    {}
+                    if proof.measure == content.diagnosis.measure
+                    else dict(measure=proof.measure)
+                ),
+                **(dict(grows_with_scale=True) if evidence['grows_with_scale'] else {}),
+            }
+    return None
 
 
 def _of_ap(diagnosis: Diagnosis, gains: Gains) -> dict[str, Any]:

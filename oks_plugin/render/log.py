@@ -9,7 +9,8 @@ import numpy as np
 from ..diagnosis.slices import all_parts, field_names, measure_slices
 from ..results.report_content import ReportContent
 from . import sentences, tables
-from .advice import advice_for
+from .commands import cfg_options_line, command_line
+from .explanations import MOST_SHOWN, explanations_of, label_of, other_findings
 from .layout import Block, Paragraph, Summary, remarks_in, warnings_in
 
 LONG_SKELETON, _ROWS_SHOWN = 26, 12
@@ -20,13 +21,9 @@ def summarise_report(content: ReportContent) -> Summary:
     return [
         [
             f'{sentences.title(diagnosis)}: {sentences.headline(diagnosis)}',
-            *warnings_in(content.findings),
+            *warnings_in(other_findings(content)),
             Paragraph(sentences.verdict(diagnosis)),
-            *(
-                Paragraph(advice_for(content, cause), cause.capitalize())
-                for cause in diagnosis.verdict
-            ),
-            Paragraph(sentences.offset(diagnosis), 'Offset'),
+            *_explanations(content),
         ],
         [tables.budget_table(diagnosis), Paragraph(sentences.lost_at(diagnosis))],
         [tables.official_table(content) if len(content.official) > 1 else ''],
@@ -38,6 +35,20 @@ def summarise_report(content: ReportContent) -> Summary:
             *remarks_in(content.findings),
         ],
     ]
+
+
+def _explanations(content: ReportContent) -> list[Block]:
+    """The first few, and then what there is to paste. That is never wrapped."""
+    blocks: list[Block] = [
+        Paragraph(f'{each.message} {each.fix}', label_of(each))
+        for each in explanations_of(content, with_commands=content.files is None)[:MOST_SHOWN]
+    ]
+    if content.cfg_options:
+        blocks.append(f'Try:     {cfg_options_line(content.cfg_options)}')
+    commands = dict.fromkeys(each.hypothesis.command for each in content.conclusions[:MOST_SHOWN])
+    if files := content.files:
+        blocks += [f'Run:     {command_line(each, files)}' for each in commands if each]
+    return blocks
 
 
 def _keypoints(content: ReportContent) -> list[Block]:

@@ -7,15 +7,17 @@ from dataclasses import asdict
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
+from ..diagnosis.lost_at import STAGES
 from ..diagnosis.options import ErrorDefinitions
+from ..explain.origin import Origin
+from ..explain.proof import NEAR_PERFECT
 from ..model.annotations import Annotations
 from ..model.findings import format_count
 from ..model.geometry import AREA_PER_BOX
 from ..model.sources import Conventions
 from ..model.units import VIDEO_FIELDS, Units
-from ..results.report_content import Origin, ReportContent
-from .advice import LOST_AT
-from .layout import listed, percent, percent_range, shorten, signed_percent
+from ..results.report_content import ReportContent
+from .layout import listed, percent, percent_range, pixels, shorten
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -34,12 +36,20 @@ def headline(diagnosis: Diagnosis) -> str:
 
 def verdict(diagnosis: Diagnosis) -> str:
     causes, budget = diagnosis.verdict, diagnosis.budget
+    in_pixels = ''
+    if diagnosis.score >= NEAR_PERFECT and (error := diagnosis.pixel_error()) >= 0.005:
+        in_pixels = (
+            f'Keypoints are {pixels(error, ".2f" if error < 10 else ".1f")} px off on average'
+        )
+    if not causes and in_pixels:
+        return f'{in_pixels}, which is too little for {diagnosis.measure} to show.'
     if not causes:
         return f'Nothing is lost: {diagnosis.measure} is 100.'
     named = listed([f'{cause} ({percent(budget[cause])})' for cause in causes])
     if len(causes) > 1:
         named += ', about equal'
     text = f'Largest loss: {named}, of {percent(1 - diagnosis.score)} points lost.'
+    text = f'{in_pixels}. {text}' if in_pixels else text
     scores = {name: diagnosis.score_of_group(name) for name in diagnosis.groups}
     scores = {name: score for name, score in scores.items() if not np.isnan(score)}
     if not scores:
@@ -51,19 +61,8 @@ def verdict(diagnosis: Diagnosis) -> str:
     )
 
 
-def offset(diagnosis: Diagnosis) -> str:
-    if (shift := diagnosis.offset) is None:
-        return ''
-    growth = ', more on larger objects' if shift.grows_with_scale else ''
-    return (
-        f'Predictions sit ({shift.x:+.1f}, {shift.y:+.1f}) px from the labels{growth}; '
-        f'taking that off wins {signed_percent(shift.gain)} {shift.measure}. '
-        'Check the codec, the flip shift and 1-based coordinates.'
-    )
-
-
 def lost_at(diagnosis: Diagnosis) -> str:
-    stages = [f'{n:,} at {LOST_AT[stage][0]}' for stage, n in diagnosis.lost_at.items() if n]
+    stages = [f'{n:,} at {STAGES[stage]}' for stage, n in diagnosis.lost_at.items() if n]
     return f'Undetected objects were lost: {", ".join(stages)}.' if stages else ''
 
 

@@ -4,31 +4,25 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Generic, Mapping, Sequence, TypeVar
+from typing import Any, Generic, Mapping, Sequence, TypeVar
 
 from ..diagnosis.base import Diagnosis
+from ..explain.hypothesis import Conclusion
+from ..explain.origin import Origin
+from ..formats.input_options import InputOptions
 from ..model.findings import Finding
 from ..model.sources import Conventions
-from ..postprocess.recipe import Recipe
 
 AnyDiagnosis = TypeVar('AnyDiagnosis', bound=Diagnosis, covariant=True)
 
 
 @dataclass(frozen=True)
-class Origin:
-    """Where poses came from, and what was done to them here.
+class SavedFiles:
+    """The paths and options with which another command reads the same labels and poses."""
 
-    Attributes:
-        description: The format or the kind of model, in words.
-        file_name: Without its folder. None if they came from no file.
-        recipe: None where neither scores nor NMS play a part, as in PCK.
-        scored_by: The score mode of the run that saved them, if that is known.
-    """
-
-    description: str
-    file_name: str | None = None
-    recipe: Recipe | None = None
-    scored_by: str | None = None
+    annotations: str
+    predictions: str
+    options: InputOptions
 
 
 @dataclass(frozen=True, eq=False)
@@ -41,6 +35,8 @@ class ReportContent(Generic[AnyDiagnosis]):
         dropped: How many poses were lost before they could be scored, by cause.
         annotation_file: The name of the annotations' file, if they came from one.
         photos: The folder that the annotations' file names start from, if that is known.
+        conclusions: Why points are lost, in the order in which they are told.
+        files: None unless both inputs are in files.
     """
 
     diagnosis: AnyDiagnosis
@@ -52,7 +48,14 @@ class ReportContent(Generic[AnyDiagnosis]):
     dropped: Mapping[str, int] = field(default_factory=dict)
     annotation_file: str | None = None
     photos: Path | None = None
+    conclusions: Sequence[Conclusion] = ()
+    files: SavedFiles | None = None
 
     @property
     def metrics(self) -> dict[str, float]:
         return {**self.official, **self.diagnosis.metrics}
+
+    @property
+    def cfg_options(self) -> dict[str, Any]:
+        """The changes to an MMPose config that apply all the fixes."""
+        return {k: v for each in self.conclusions for k, v in each.hypothesis.cfg_options.items()}

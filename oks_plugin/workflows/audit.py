@@ -28,6 +28,7 @@ from .argument_types import (
     SigmaValues,
 )
 from .compare import named_sources
+from .explain import with_faults
 from .inputs import WITHOUT_NMS, read_inputs
 from .result import Result, photo_folder
 
@@ -123,7 +124,7 @@ def audit(
         if_no_sigmas='accept',
         every_image=True,
     )
-    findings = inputs.findings_by([name * (len(named) > 1) for name, _ in named])
+    findings = with_faults(inputs).findings_by([name * (len(named) > 1) for name, _ in named])
     refuse_errors(findings)
 
     truth = inputs.truth

@@ -17,6 +17,7 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
+from .explain import with_faults
 from .inputs import Inputs, read_inputs
 from .result import Result
 
@@ -106,6 +107,5 @@ def check(
     """
     options = InputOptions.from_arguments(locals())
     sources = [] if predictions is None else [predictions]
-    return CheckResult(
-        read_inputs(annotations, sources, options, if_no_sigmas='warn', every_image=True)
-    )
+    inputs = read_inputs(annotations, sources, options, if_no_sigmas='warn', every_image=True)
+    return CheckResult(with_faults(inputs))

@@ -30,6 +30,7 @@ from .argument_types import (
     SigmaValues,
 )
 from .diagnose import evaluate_and_diagnose
+from .explain import with_faults
 from .history import HistoryResult, history
 from .inputs import Inputs, read_inputs
 from .result import Result, data_frame, photo_folder
@@ -150,6 +151,7 @@ def compare(
             'different names, or the `report_dir` of a training run.'
         )
     inputs = read_inputs(annotations, [source for _, source in named], options, postprocessing)
+    inputs = with_faults(inputs)
     findings = inputs.findings_by('AB' if len(named) == 2 else [name for name, _ in named])
     refuse_errors(findings)
 

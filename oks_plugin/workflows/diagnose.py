@@ -2,12 +2,13 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Sequence
 
 from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.options import RELATED, Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.slices import measure_slices, parts_by_field
-from ..formats.files import FilePath
+from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
 from ..metrics.evaluation import evaluate
 from ..metrics.official import official_metrics
@@ -16,7 +17,7 @@ from ..model.protocol import IouType
 from ..model.sources import GroundTruth
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
-from ..results.report_content import ReportContent
+from ..results.report_content import ReportContent, SavedFiles
 from .argument_types import (
     AnnotationSource,
     KeypointGroups,
@@ -24,6 +25,7 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
+from .explain import case_of, explained
 from .inputs import read_inputs
 from .predictions import PreparedPredictions
 from .report import Report
@@ -108,13 +110,17 @@ def diagnose(
     postprocessing = Postprocessing.from_arguments(locals())
     inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
     content = evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions)
+    case = case_of(inputs.truth, inputs.predictions[0], cutoff)
     if training := inputs.training:
+        case = replace(case, training=case_of(training.truth, training.predictions[0]))
         beside = evaluate_and_diagnose(
             training.truth, training.predictions[0], definitions
         ).diagnosis
         parts = [part for part in parts_by_field(beside.annotations) if part.kind == 'split']
         content.diagnosis.slices_beside = measure_slices(beside, parts)
-    return Report(content)
+    if is_path(annotations) and is_path(predictions):
+        content = replace(content, files=SavedFiles(str(annotations), str(predictions), options))
+    return Report(explained(content, case))
 
 
 def evaluate_and_diagnose(

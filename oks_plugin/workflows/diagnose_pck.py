@@ -10,6 +10,8 @@ from numpy.typing import ArrayLike
 
 from ..checks.predictions import repair_numbers
 from ..diagnosis.pck import PCKDiagnosis
+from ..explain.origin import Origin
+from ..explain.sampling import case_of_pck
 from ..formats.coco.fields import Record, with_fields
 from ..formats.input_options import InputOptions
 from ..metrics.pck import PCK
@@ -25,7 +27,8 @@ from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 from ..model.sources import ANNOTATIONS_IN_MEMORY, Conventions
 from ..model.units import AUTO
-from ..results.report_content import Origin, ReportContent
+from ..results.report_content import ReportContent
+from .explain import explained
 from .ground_truth import settle_fields
 from .report import Report
 
@@ -97,9 +100,9 @@ def diagnose_pck(
         'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, input_options
     )
     conventions = Conventions('arrays', 'the scale')
-    return Report(
-        ReportContent(diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, Origin('arrays'))
-    )
+    origin = Origin('arrays')
+    content = ReportContent(diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, origin)
+    return Report(explained(content, case_of_pck(diagnosis, origin)))
 
 
 def pck_diagnosis(

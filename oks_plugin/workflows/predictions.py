@@ -13,6 +13,7 @@ import numpy as np
 from ..checks import predictions as prediction_checks
 from ..checks.alignment import align
 from ..checks.skeleton import check_counts
+from ..explain.origin import Origin
 from ..model.findings import Finding, Level
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
@@ -20,7 +21,6 @@ from ..model.run_settings import RunSettings
 from ..model.skeleton import Skeleton
 from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe
-from ..results.report_content import Origin
 
 
 @dataclass(frozen=True, eq=False)
@@ -58,7 +58,7 @@ class PreparedPredictions:
         if not len(self.poses) and any(each.code == 'keypoint-counts' for each in self.findings):
             return self  # That there are none is told already.
         return self.with_findings(
-            prediction_checks.check_predictions(self.poses, truth.annotations, truth.skeleton)
+            prediction_checks.check_predictions(self.poses, truth.annotations)
             + prediction_checks.check_matching_pairs(self.poses, truth)
         )
 
@@ -98,11 +98,13 @@ def prepare(
         scored, findings = prediction_checks.repair_numbers(recipe.score(given))
         scored, on_size = prediction_checks.limit_per_image(scored, if_too_many)
         findings += on_size
-    kept = recipe.suppress(scored, skeleton.sigmas, truth)
+    kept = recipe.suppress(scored, skeleton.sigmas, truth.annotations if truth else None)
+    scored_by = file.run.score_mode if file.run else None
+    origin = Origin(file.description, file.file_name, recipe, scored_by, file.tool, file.boxes)
     return PreparedPredictions(
         kept,
         scored,
-        Origin(file.description, file.file_name, recipe, file.run.score_mode if file.run else None),
+        origin,
         {'that cannot be used': len(given) - len(scored), 'by NMS': len(scored) - len(kept)},
         file.findings + findings,
         file.run,

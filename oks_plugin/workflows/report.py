@@ -13,6 +13,7 @@ from ..formats.writing import write_file
 from ..metrics.matching import THRESHOLDS
 from ..model.findings import Finding, require_choice
 from ..render.documents import offset_document, report_document
+from ..render.explanations import Explanation, explanations_of
 from ..render.exports import as_csv
 from ..render.layout import Summary
 from ..render.log import summarise_report
@@ -30,6 +31,7 @@ class Report(Result):
     Attributes:
         budget: Each cause's loss. They sum to 1 less the score.
         verdict: The largest causes.
+        explanations: Why the points are lost: faults, then free gains, then advice on training.
         counts: Keypoints by class.
         findings: Warnings and notes about the inputs.
         thresholds: The ten OKS thresholds.
@@ -38,6 +40,7 @@ class Report(Result):
     def __init__(self, content: ReportContent) -> None:
         self._content = content
         self.budget, self.verdict = content.diagnosis.budget, content.diagnosis.verdict
+        self.explanations: Sequence[Explanation] = explanations_of(content)
         self.counts = content.diagnosis.counts
         self.findings: Sequence[Finding] = content.findings
         self.thresholds = THRESHOLDS.round(2)
@@ -51,7 +54,7 @@ class Report(Result):
     @property
     def offset(self) -> dict[str, Any] | None:
         """The `x` and `y` by which all predictions are off, and the `gain` without it, or None."""
-        return offset_document(self._content.diagnosis)
+        return offset_document(self._content)
 
     @property
     def lost_at(self) -> dict[str, int]:

@@ -30,6 +30,7 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
+from .explain import with_faults
 from .ground_truth import check_annotations
 from .inputs import read_inputs
 from .result import Result
@@ -150,7 +151,7 @@ def estimate_sigmas(
     if b is None:
         refuse_unused({'resample_by'} & set(options.changed()), 'Without a second labelling')
         sources = [] if predictions is None else [predictions]
-        inputs = read_inputs(a, sources, options, every_image=not sources).usable()
+        inputs = with_faults(read_inputs(a, sources, options, every_image=not sources).usable())
         poses = next((each.poses for each in inputs.predictions), None)
         return _Explained(
             explain_sigmas(inputs.truth, poses), inputs.truth.skeleton, inputs.findings

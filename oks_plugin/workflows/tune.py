@@ -22,6 +22,7 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
+from .explain import with_faults
 from .inputs import WITHOUT_NMS, Inputs, read_inputs
 from .result import Result
 
@@ -113,7 +114,7 @@ def tune(
 
     options = InputOptions.from_arguments(locals())
     tune_options = TuneOptions.from_arguments(locals())
-    inputs = read_inputs(annotations, [predictions], options, WITHOUT_NMS).usable()
+    inputs = with_faults(read_inputs(annotations, [predictions], options, WITHOUT_NMS).usable())
     poses = inputs.predictions[0].poses
     findings = inputs.findings
     if poses.box_score is None:

@@ -5,10 +5,10 @@ import copy
 import numpy as np
 import pytest
 from helpers import people, points_of, words
+from oks_plugin.render.advice import _on_score
 
 from oks_plugin import diagnose
 from oks_plugin.model.skeleton import COCO_PERSON
-from oks_plugin.render.advice import _on_score
 
 TRUTH, RESULTS = people(60, 2, noise=0.2)
 

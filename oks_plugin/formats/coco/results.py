@@ -123,11 +123,13 @@ def read_records(
     boxes = NumberLists.read(rows, [box_field], name)
     poses = replace(_to_arrays(rows, keypoints.triples(count), boxes, protocol), position=places)
     poses = poses.without(keypoints.lengths != width)
-    if records.run is not None:
-        return PredictionFile(name, _in_float32(poses), description, findings, run=records.run)
+    file = PredictionFile(name, poses, description, findings)
+    if run := records.run:
+        return replace(
+            file, predictions=_in_float32(poses), run=run, tool='mmpose', boxes=run.boxes
+        )
     # Only this plugin writes `crop_area`, and its first releases wrote no settings beside it.
-    precedes_nms = poses.crop_area is not None
-    return PredictionFile(name, poses, description, findings, precedes_nms=precedes_nms)
+    return file if poses.crop_area is None else replace(file, precedes_nms=True, tool='mmpose')
 
 
 def write_results(

@@ -24,7 +24,7 @@ from .. import audit as audited
 from .. import comparison as compared
 from .. import history as trained
 from .. import plots, sentences, tables
-from ..advice import advice_for
+from ..explanations import MOST_SHOWN, explanations_of, label_of, other_findings
 from ..layout import is_on_top, percent, signed_percent
 from ..log import LONG_SKELETON
 from ..palette import COLOURS
@@ -44,13 +44,14 @@ def report_page(content: ReportContent, images: Path | None, page: FilePath) -> 
         'diagnosis.html',
         title=sentences.title(diagnosis),
         headline=sentences.headline(diagnosis),
-        findings=content.findings,
+        findings=other_findings(content),
         facts=sentences.facts(content),
         data=pack(cases.of_diagnosis(diagnosis), photos, page),
         measure=diagnosis.measure,
         verdict=sentences.verdict(diagnosis),
-        advice={cause: advice_for(content, cause) for cause in diagnosis.verdict},
-        offset=sentences.offset(diagnosis),
+        explanations=[(label_of(each), each) for each in explanations_of(content)],
+        most_shown=MOST_SHOWN,
+        loses_points=bool(diagnosis.verdict),
         lost_at=sentences.lost_at(diagnosis),
         budget=[
             dict(

@@ -20,7 +20,6 @@ from ...model.ragged import first_best, ranks, run_starts
 from ...model.skeleton import Skeleton
 from ...results.audit import Audit
 from ...results.comparison import Comparison
-from ..advice import LOST_AT
 
 # The kinds of a diagnosis' cases. From the last on, there is one for each of `STAGES`.
 _ASSOCIATED, _DUPLICATE, _BACKGROUND, _UNDETECTED = range(4)
@@ -108,7 +107,7 @@ def of_diagnosis(diagnosis: Diagnosis) -> Cases:
             dict(label=''),
             dict(label='duplicate', other='The pose that it duplicates', isExtra=True),
             dict(label='background'),
-            *(dict(label=f'undetected, lost at {LOST_AT[stage][0]}') for stage in STAGES),
+            *(dict(label=f'undetected, lost at {place}') for place in STAGES.values()),
         ],
         filters=_filters_by_cause(diagnosis),
         marks=classes.label,

@@ -1,0 +1,122 @@
+"""All that a detector may see."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from functools import cached_property, reduce
+from typing import Callable
+
+import numpy as np
+
+from ..metrics.matching import accept_in_order
+from ..metrics.resampling import Resampling
+from ..metrics.similarity import RowPairs
+from ..model.annotations import Annotations
+from ..model.geometry import pairs_by_iou
+from ..model.predictions import Predictions
+from ..model.skeleton import Skeleton
+from ..model.units import Units
+from .judges import PIXEL_ERROR, Figure, Judge
+from .origin import Origin
+from .paired import Paired
+
+PoseEdit = Callable[[Predictions], Predictions]
+# Below this score, poses are of no use. Up to the second, chance alone can give that much PCK.
+_NEAR_ZERO, _WITHIN_CHANCE = 0.05, 0.3
+_SAME_OBJECT_IOU = 0.5
+_RESAMPLES = 200
+
+
+@dataclass(frozen=True, eq=False)
+class Case:
+    """A model's poses on a bounded sample of the images, with the repairs so far.
+
+    Attributes:
+        poses: As they are scored. Each one's `position` is its row.
+        given: The poses from before NMS, as they were before `edits`.
+        speaks_pixels: Whether the user goes by the error in pixels.
+        cutoff: The lowest keypoint score that counts in that.
+        training: The same model on its training frames, if there are such predictions.
+    """
+
+    judge: Judge
+    units: Units
+    origin: Origin
+    poses: Predictions
+    given: Predictions
+    edits: tuple[PoseEdit, ...] = ()
+    speaks_pixels: bool = False
+    cutoff: float | None = None
+    training: Case | None = None
+
+    @property
+    def labels(self) -> Annotations:
+        return self.judge.labels
+
+    @property
+    def skeleton(self) -> Skeleton:
+        return self.judge.skeleton
+
+    @property
+    def all_images(self) -> np.ndarray:
+        """(images,), a mask of them all."""
+        return np.ones(len(self.labels.catalogue.image_ids), bool)
+
+    @cached_property
+    def before_nms(self) -> Predictions:
+        return reduce(lambda poses, edit: edit(poses), self.edits, self.given)
+
+    def with_poses(self, poses: Predictions) -> Case:
+        return replace(self, poses=replace(poses, position=np.arange(len(poses))))
+
+    def edited(self, edit: PoseEdit) -> Case:
+        """As if the model had given other poses: before NMS and in training too."""
+        training = self.training and self.training.edited(edit)
+        return replace(self, poses=edit(self.poses), edits=(*self.edits, edit), training=training)
+
+    @cached_property
+    def score(self) -> Figure:
+        return self.judge.score(self.poses)
+
+    def figure(self, measure: str, other: Case | None = None) -> Figure:
+        """Of these poses or the `other`'s. Pixels are between this case's pairs, for both."""
+        other = other or self
+        if measure == PIXEL_ERROR:
+            return self.judge.pixel_error(other.poses, self.associated, self.cutoff)
+        return other.score
+
+    @cached_property
+    def resampling(self) -> Resampling:
+        return Resampling.of(self.units, _RESAMPLES)
+
+    @cached_property
+    def associated(self) -> RowPairs:
+        return self.judge.pairs(self.poses)
+
+    @cached_property
+    def paired(self) -> Paired:
+        """The associated pairs, and then each object that is left with a pose in its box."""
+        pairs = self.associated
+        poses = np.setdiff1d(np.arange(len(self.poses)), pairs.prediction)
+        poses = poses[np.argsort(-self.poses.score[poses], kind='stable')]
+        objects = np.setdiff1d(np.flatnonzero(~self.labels.ignored), pairs.annotation)
+        if len(poses) and len(objects):
+            places = self.poses.box_places.take(poses), self.labels.box_places.take(objects)
+            i, j = pairs_by_iou(*places, _SAME_OBJECT_IOU)
+            accepted = accept_in_order(i, j, np.ones(len(i), bool))
+            pairs = RowPairs(
+                np.append(pairs.prediction, poses[i[accepted]]),
+                np.append(pairs.annotation, objects[j[accepted]]),
+            )
+        return self.pair(pairs)
+
+    def pair(self, pairs: RowPairs) -> Paired:
+        rows = pairs.annotation
+        poses = self.poses.take(pairs.prediction)
+        return Paired(poses, self.labels.take(rows), self.judge.tolerance[rows])
+
+    @property
+    def has_signal(self) -> bool:
+        """Whether the poses are good enough for their errors to tell anything."""
+        score = self.score.value
+        return score >= _WITHIN_CHANCE or (score >= _NEAR_ZERO and not self.paired.is_random)

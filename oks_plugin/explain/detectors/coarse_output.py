@@ -1,0 +1,82 @@
+"""`coarse-output`: coordinates lie on a grid that is coarse for the tolerance."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import numpy as np
+
+from ..bounds import BOUND_DISCOUNT, with_points
+from ..case import Case
+from ..hypothesis import ANY_TOOL, Hypothesis
+from ..paired import median_by_column
+
+# The usual heatmap, decoded to a quarter of a cell, loses about one point of AP.
+_LEAST_FAULT = 0.02
+# In pixels. Coordinates that are closer are the same but for rounding in the file.
+_SAME = 0.03
+# The smallest gap between two coordinates is taken to be up to this many cells.
+_MOST_CELLS = 4
+_OFF_GRID = 0.06
+_FEWEST_GAPS = 3
+
+
+def detect(case: Case) -> Iterator[Hypothesis]:
+    paired = case.paired
+    if not len(paired):
+        return
+    # (pairs, 1) each. The grid is the image's, or else each crop has its own.
+    cells, is_of_image = [], True
+    for values in (paired.points.real, paired.points.imag):
+        values = np.where(np.isnan(paired.points), np.nan, values)
+        shared = _cell_size(values.reshape(1, -1))
+        is_of_image &= not np.isnan(shared[0])
+        cells.append(np.where(np.isnan(shared), _cell_size(values), shared)[:, None])
+    if np.isnan(cells).mean() > 0.5 or not case.has_signal:
+        return
+
+    # Rounding adds this to the mean squared error. Poses that show no grid get the usual one.
+    cell = np.sqrt((cells[0] ** 2 + cells[1] ** 2) / 2)
+    usual = median_by_column(cell / paired.tolerance)
+    added = np.where(np.isnan(cell), usual * paired.tolerance, cell) ** 2 / 6
+    yield Hypothesis(
+        'coarse-output',
+        'fault',
+        'Coordinates lie on a grid of {cell:.1f} px.',
+        {ANY_TOOL: 'Save coordinates with their decimals, and decode them to a part of a pixel.'}
+        if is_of_image
+        else {
+            'mmpose': 'Decode within the cells, as `unbiased=True` in MSRAHeatmap or UDPHeatmap '
+            'does, or use a larger heatmap.',
+            'sleap': 'Use a peak refinement, or a smaller `output_stride`.',
+            'deeplabcut': 'Turn on `location_refinement`.',
+            ANY_TOOL: 'Decode within the cells of the heatmap, or use a larger one.',
+        },
+        dict(cell=np.nanmedian(cells)),
+        remedy='Exact coordinates',
+        bound=with_points(case, paired.labels + _without(added, paired.error)),
+        least_fault=_LEAST_FAULT,
+        discount=BOUND_DISCOUNT,
+    )
+
+
+def _cell_size(values: np.ndarray) -> np.ndarray:
+    """(rows,), the step of which the gaps within each row are multiples. NaN if there is none."""
+    gaps = np.diff(np.sort(values, axis=1), axis=1)
+    gaps[~(gaps > _SAME)] = np.nan
+    count, smallest = (~np.isnan(gaps)).sum(axis=1), np.fmin.reduce(gaps, axis=1, initial=np.inf)
+    cell = np.full(len(values), np.nan)
+    for step in (smallest / n for n in range(_MOST_CELLS, 0, -1)):
+        in_cells = gaps / step[:, None]
+        fits = (abs(in_cells - in_cells.round()) < _OFF_GRID).sum(axis=1) >= 0.9 * count
+        cell = np.where(fits & (count >= _FEWEST_GAPS) & (step > 4 * _SAME), step, cell)
+    return cell
+
+
+def _without(added: np.ndarray, error: np.ndarray) -> np.ndarray:
+    """The errors with their squares smaller by `added` on average, though none falls below 0."""
+    squared, cut = abs(error) ** 2, 1.0
+    in_added = (squared / added)[~np.isnan(squared / added)]
+    for _ in range(5):
+        cut /= max(np.minimum(in_added, cut).sum() / max(len(in_added), 1), 0.5)
+    return error * np.sqrt((1 - cut * added / squared.clip(1e-12)).clip(0))

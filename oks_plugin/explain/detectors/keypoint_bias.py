@@ -1,0 +1,83 @@
+"""`keypoint-bias`: each keypoint has an offset of its own, as if labelled by other rules."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import numpy as np
+
+from ...model.predictions import Predictions
+from ..case import Case
+from ..crops import crop_frame
+from ..hypothesis import ANY_TOOL, Edit, Hypothesis
+from ..paired import Paired, median_by_column, median_point
+
+# A keypoint's offset is drawn towards 0, the more so the fewer standard errors it is away from it.
+_DOUBT = 3.0
+_FEWEST_POINTS = 3
+# Those that account for this share of what is won are named.
+_MOST_OF_IT = 0.8
+
+
+def detect(case: Case) -> Iterator[Hypothesis]:
+    paired = case.paired
+    in_pixels, most = best_unit(paired)
+    if not most.sum() > 0 or not case.has_signal:
+        return
+
+    def repair(case: Case, images: np.ndarray) -> Edit:
+        offsets = _fit(case.paired.on(images), in_pixels)
+        return lambda case: case.edited(
+            lambda poses: poses.with_points(poses.placed_points - offsets * _unit(poses, in_pixels))
+        )
+
+    offsets = _fit(paired, in_pixels) * np.median(_unit(paired.poses, in_pixels))
+    order = np.argsort(-most, kind='stable')
+    worst = order[: np.searchsorted(np.cumsum(most[order].clip(0)), _MOST_OF_IT * most.sum()) + 1]
+    names = case.skeleton.names
+    growth = '' if in_pixels else ' on an object of the usual size'
+    yield Hypothesis(
+        'keypoint-bias',
+        'gain',
+        'Keypoints have offsets of their own, above all {keypoints}: '
+        f'up to {{largest:.1f}} px{growth}.',
+        {
+            ANY_TOOL: 'Subtract them (the JSON has each), or train on labels that follow the same '
+            'convention as these.'
+        },
+        dict(
+            largest=abs(offsets[worst]).max(),
+            offsets={name: [each.real, each.imag] for name, each in zip(names, offsets.tolist())},
+            grows_with_scale=not in_pixels,
+        ),
+        [names[k] for k in worst],
+        remedy='Taking them off',
+        repair=repair,
+        numbers=2 * len(names),
+        is_bias=True,
+    )
+
+
+def best_unit(paired: Paired) -> tuple[bool, np.ndarray]:
+    """Whether offsets fit better in pixels than in sizes, and (K,) the closeness that they win."""
+
+    def won(in_pixels: bool) -> np.ndarray:
+        return paired.won_by(
+            paired.points - _fit(paired, in_pixels) * _unit(paired.poses, in_pixels)
+        )
+
+    return max((True, won(True)), (False, won(False)), key=lambda each: each[1].sum())
+
+
+def _unit(poses: Predictions, in_pixels: bool) -> np.ndarray:
+    """(poses, 1), what offsets are counted in."""
+    return np.ones((len(poses), 1)) if in_pixels else crop_frame(poses)[1]
+
+
+def _fit(paired: Paired, in_pixels: bool) -> np.ndarray:
+    """(K,) as x + iy."""
+    error = paired.error / _unit(paired.poses, in_pixels)
+    count, offset = (~np.isnan(error)).sum(axis=0), np.nan_to_num(median_point(error))
+    variance = np.nan_to_num(median_by_column(abs(error - offset))) ** 2 / count.clip(1)
+    trust = abs(offset) ** 2 / (abs(offset) ** 2 + _DOUBT**2 * variance + 1e-30)
+    return offset * trust * (count >= _FEWEST_POINTS)

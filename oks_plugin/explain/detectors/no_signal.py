@@ -1,0 +1,29 @@
+"""`no-signal`: the score is near 0, and no repair brings it back."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+from ..case import Case
+from ..hypothesis import ANY_TOOL, Hypothesis
+
+_RULED_OUT = 'No shift, stretch, mirror image or exchange of keypoints brings them back.'
+_OTHERWISE = 'Unless training has only begun, check that the weights loaded, and that'
+
+
+def detect(case: Case) -> Iterator[Hypothesis]:
+    if case.has_signal or not len(case.poses):
+        return
+    # Poses that are merely very weak prove no fault.
+    is_random = case.paired.is_random and case.units.allow_intervals
+    seen = 'no better than chance' if is_random else 'too far off for their errors to tell why'
+    yield Hypothesis(
+        'no-signal',
+        'fault' if is_random else 'training',
+        f'The poses are {seen}. {_RULED_OUT}',
+        {
+            'mmpose': f'{_OTHERWISE} `bgr_to_rgb`, `mean`, `std` and the input size are those of '
+            'the training.',
+            ANY_TOOL: f'{_OTHERWISE} the predictions are of these very images.',
+        },
+    )

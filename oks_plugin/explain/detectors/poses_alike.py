@@ -1,0 +1,70 @@
+"""`poses-alike`: the model gives the same pose in every box, whatever is in it."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import numpy as np
+
+from ...model.geometry import bounds_of_boxes, bounds_of_points
+from ...model.predictions import Predictions
+from ..case import Case
+from ..crops import crop_frame, frame_of
+from ..hypothesis import ANY_TOOL, Hypothesis
+from ..paired import median_point, within_reach
+from ..shapes import abs_correlation
+
+# How much the poses vary at most, as a share of how much the labels do.
+_ALIKE = 0.5
+# Above this score, one pose is right for all: the objects hardly move.
+_GOOD_ENOUGH = 0.5
+# Poses that are only shrunk vary little too, but they vary with their labels.
+_FOLLOWS = 0.4
+_FEWEST = 10
+
+
+def detect(case: Case) -> Iterator[Hypothesis]:
+    labels, paired = case.labels.without(case.labels.ignored), case.paired
+    if min(len(labels), len(case.poses)) < _FEWEST or case.score.value > _GOOD_ENOUGH:
+        return
+    has_boxes = case.poses.box is not None
+    bounds = bounds_of_boxes(labels.box) if has_boxes else labels.bounds
+    of_poses, of_labels = _deviations(case.poses), _in_frame(labels.points, *frame_of(bounds))
+    if np.isnan(of_poses).all():
+        return
+    spread, true_spread = (np.nanmedian(abs(each)) for each in (of_poses, of_labels))
+    if not spread < _ALIKE * true_spread:
+        return
+    if len(paired) >= _FEWEST:
+        own = _in_frame(paired.labels, *_frame(paired.poses))
+        if abs_correlation(own.reshape(1, -1), _deviations(paired.poses).reshape(1, -1)) > _FOLLOWS:
+            return
+    yield Hypothesis(
+        'poses-alike',
+        'fault',
+        'The model gives nearly the same pose for every object: its poses vary {share:.0%} as much '
+        'as the labels do.',
+        {
+            'mmpose': "Its weights did not load (see the log's missing keys), or its training "
+            'diverged or has only begun.',
+            ANY_TOOL: 'Its weights did not load, or its training diverged or has only begun.',
+        },
+        dict(share=spread / true_spread),
+        is_last=True,
+    )
+
+
+def _frame(poses: Predictions) -> tuple[np.ndarray, np.ndarray]:
+    if poses.box is None:
+        return frame_of(bounds_of_points(poses.x, poses.y, ~poses.placeholders))
+    return crop_frame(poses)
+
+
+def _deviations(poses: Predictions) -> np.ndarray:
+    return _in_frame(poses.placed_points, *_frame(poses))
+
+
+def _in_frame(points: np.ndarray, centre: np.ndarray, size: np.ndarray) -> np.ndarray:
+    """(N, K), how each pose differs from the median one, in sizes of its box."""
+    points = (within_reach(points) - centre) / size
+    return points - median_point(points)

@@ -1,0 +1,69 @@
+"""`postprocessing`: soft NMS, merging and fitted patches win. It is a small part of `tune`."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Any, Iterator
+
+import numpy as np
+
+from ...postprocess.nudging import fit_nudge, nudge, nudge_terms
+from ...postprocess.pipeline import suppress_and_merge
+from ...postprocess.rescoring import fit_to_matches, pose_features, rescore
+from ...postprocess.settings import RESCORE_TERMS, NMSSettings
+from ...postprocess.tuning import area_ratio_for
+from ..case import Case
+from ..hypothesis import ANY_TOOL, Edit, Hypothesis
+from ..judges import APJudge
+
+_CANDIDATES: dict[str, dict[str, Any]] = {
+    'Soft NMS with fitted scores and offsets': dict(mode='gaussian'),
+    'Soft NMS with merging, and fitted scores and offsets,': dict(
+        mode='gaussian', merge_thr=0.7, merge_powers=(4, 0)
+    ),
+}
+# So many fitted numbers make up for any bad score or bias, which is better told by its name.
+_DISCOUNT = 0.55
+
+
+def detect(case: Case) -> Iterator[Hypothesis]:
+    judge, recipe = case.judge, case.origin.recipe
+    is_tuned = recipe and recipe.nms and recipe.nms.rescore
+    # Other tools cannot take the settings that `tune` prints.
+    if not isinstance(judge, APJudge) or is_tuned or case.origin.tool not in ('mmpose', None):
+        return
+    if not case.has_signal or not case.units.allow_intervals:
+        return
+
+    given, variances = case.before_nms, case.skeleton.variances
+    ratio, trials = area_ratio_for(case.labels), []
+    for name, options in _CANDIDATES.items():
+        poses, kept = suppress_and_merge(given, variances, NMSSettings(**options, area_ratio=ratio))
+        poses = replace(poses, position=np.arange(len(poses)))
+        trials.append((name, poses, kept, judge.evaluate(poses).baseline))
+    name, poses, kept, matches = max(trials, key=lambda trial: trial[-1].ap)
+    features = pose_features(given, kept, poses.score, variances)
+    paired = replace(case, poses=poses).paired
+    terms = nudge_terms(paired.poses)
+    squared_scale = variances * paired.objects.area[:, None].clip(1e-6)
+
+    def repair(case: Case, images: np.ndarray) -> Edit:
+        fitted = fit_to_matches(features, matches, images)
+        score = poses.score if fitted is None else rescore(features, fitted)
+        seen = images[paired.objects.image]
+        rows = fit_nudge(terms[seen], -paired.error[seen], squared_scale[seen])
+        return lambda case: replace(case, poses=nudge(replace(poses, score=score), rows))
+
+    yield Hypothesis(
+        'postprocessing',
+        'gain',
+        '',
+        {ANY_TOOL: '`tune` prints the settings, and may find more.'},
+        remedy=name,
+        repair=repair,
+        numbers=len(RESCORE_TERMS),
+        chosen_from=len(_CANDIDATES),
+        discount=_DISCOUNT,
+        is_last=True,
+        command='tune',
+    )

@@ -1,0 +1,76 @@
+"""`scoring`: the scores tie, or another of MMPose's score modes ranks the poses better."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from typing import Iterator
+
+import numpy as np
+
+from ...postprocess.recipe import AS_GIVEN
+from ...postprocess.scoring import SCORE_MODES
+from ..case import Case
+from ..hypothesis import ANY_TOOL, Hypothesis
+from ..judges import APJudge
+
+# Of the poses. With so many on one score, their order in the file ranks them.
+_TIED = 0.8
+_MODES = dict(
+    keypoint='the mean of their keypoint scores',
+    bbox_keypoint="the box's score times that of the keypoints",
+    bbox_rle="the box's score plus the mean and the highest keypoint score",
+    bbox="the box's score",
+)
+
+
+def detect_ties(case: Case) -> Iterator[Hypothesis]:
+    if (share := _share_tied(case)) >= _TIED:
+        which = 'All' if share == 1 else '{share:.0%} of the'
+        seen = f'{which} poses have the same score, so they rank by chance.'
+        for hypothesis in _best_mode(case):
+            yield replace(hypothesis, kind='fault', seen=seen, evidence=dict(share=share))
+
+
+def detect(case: Case) -> Iterator[Hypothesis]:
+    if _share_tied(case) < _TIED:
+        yield from _best_mode(case)
+
+
+def _share_tied(case: Case) -> float:
+    counts = np.unique(case.poses.score, return_counts=True)[1]
+    return counts.max() / counts.sum() if len(case.poses) > 1 else 0
+
+
+def _best_mode(case: Case) -> Iterator[Hypothesis]:
+    origin = case.origin
+    if not isinstance(case.judge, APJudge) or not case.has_signal:
+        return
+    # Without the boxes' own scores, only the keypoints' are left to go by.
+    modes = ['keypoint'] if case.before_nms.box_score is None else SCORE_MODES
+    cases = {mode: _rescored(case, mode) for mode in modes if mode != origin.score_mode}
+    if not cases:
+        return
+    mode = max(cases, key=lambda mode: cases[mode].score.value)
+    key = f'{origin.evaluator}.score_mode'
+    yield Hypothesis(
+        'scoring',
+        'gain',
+        'Another score ranks the poses better.',
+        {
+            'mmpose': f"Set `score_mode` to '{mode}' in the evaluator.",
+            ANY_TOOL: f"Score each pose by that, as `score_mode='{mode}'` does here.",
+        },
+        remedy=f'Ranking them by {_MODES[mode]}',
+        repair=lambda *_: lambda _: cases[mode],
+        chosen_from=len(cases),
+        cfg_options={key: mode} if origin.tool == 'mmpose' else {},
+    )
+
+
+def _rescored(case: Case, mode: str) -> Case:
+    recipe = replace(case.origin.recipe or AS_GIVEN, score_mode=mode)
+    given = recipe.score(case.before_nms).with_finite_scores()
+    kept = recipe.suppress(given, case.skeleton.sigmas, case.labels)
+    return replace(
+        case, origin=replace(case.origin, recipe=recipe), given=given, edits=()
+    ).with_poses(kept)

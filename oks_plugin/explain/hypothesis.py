@@ -1,0 +1,92 @@
+"""What a detector proposes, and what is concluded once it is measured."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import Any, Callable, Iterable, Literal, Mapping, Sequence
+
+import numpy as np
+
+from ..model.sources import Tool
+from .case import Case
+
+Kind = Literal['fault', 'gain', 'training']
+Basis = Literal['held_out', 'rerun', 'upper_bound']
+KINDS = ('fault', 'gain', 'training')
+ANY_TOOL = None
+
+Edit = Callable[[Case], Case]
+# Fitted on the images of a case that a mask selects. The edit then applies to all.
+Repair = Callable[[Case, np.ndarray], Edit]
+
+
+@dataclass(frozen=True, eq=False)
+class Hypothesis:
+    """A guess at why points are lost. With neither repair nor bound, its evidence must be proof.
+
+    Attributes:
+        code: Names the kind of explanation. It never changes.
+        kind: What it is if it holds.
+        seen: What was seen, as a template of `evidence` and `keypoints`.
+        fixes: What to do, likewise, by tool.
+        remedy: What the repair is called, as the subject of "... wins 2 AP".
+        bound: Mends the poses by looking at their labels, where nothing else can.
+        least_fault: A fault that wins less than this is only a gain.
+        numbers: How many the repair fits.
+        chosen_from: How many like it the detector tried.
+        is_bias: Whether the repair only moves keypoints. Pixels can then show what it wins, and
+            it can be fitted on the training frames.
+        discount: What its gain counts for against a rival's, as it would win whatever the cause.
+        is_last: Whether nothing else can be looked for once it holds.
+        command: The one of `oks-plugin` to run next.
+        finding: The code that `check` gives it as a fault.
+    """
+
+    code: str
+    kind: Kind
+    seen: str
+    fixes: Mapping[Tool | None, str]
+    evidence: Mapping[str, Any] = field(default_factory=dict)
+    keypoints: Sequence[str] = ()
+    remedy: str = 'Undoing it'
+    repair: Repair | None = None
+    bound: Edit | None = None
+    least_fault: float = 0
+    numbers: int = 0
+    chosen_from: int = 1
+    is_bias: bool = False
+    discount: float = 1
+    is_last: bool = False
+    cfg_options: Mapping[str, Any] = field(default_factory=dict)
+    command: str | None = None
+    finding: str | None = None
+
+
+Detector = Callable[[Case], Iterable[Hypothesis]]
+
+
+@dataclass(frozen=True)
+class Proof:
+    """What a repair brings back.
+
+    Attributes:
+        measure: The name of the score, or `PIXEL_ERROR`.
+        before: That measure without the repair.
+        gain: Positive is better.
+        interval: Its 95% interval. None on too few images.
+    """
+
+    measure: str
+    before: float
+    gain: float
+    interval: tuple[float, float] | None
+    basis: Basis
+
+
+@dataclass(frozen=True, eq=False)
+class Conclusion:
+    """A hypothesis that holds."""
+
+    hypothesis: Hypothesis
+    kind: Kind
+    proof: Proof | None = None

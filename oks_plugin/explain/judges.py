@@ -1,0 +1,112 @@
+"""The measures that a repair is judged by: AP, PCK and the error in pixels."""
+
+from __future__ import annotations
+
+from abc import ABC, abstractmethod
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Callable, NamedTuple
+
+import numpy as np
+
+from ..diagnosis.classes import associate, pairs_by_image
+from ..diagnosis.options import RELATED
+from ..metrics.evaluation import Evaluation
+from ..metrics.matching import THRESHOLDS
+from ..metrics.pck import PCK
+from ..metrics.resampling import Resampling
+from ..metrics.similarity import RowPairs, distance_at, pixel_sums
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
+from ..model.protocol import Protocol
+from ..model.skeleton import Skeleton
+
+PIXEL_ERROR = 'pixel_error'
+_TINY = 1e-6
+
+
+class Figure(NamedTuple):
+    """A measurement, of which more is better, and a way to take it on each resample."""
+
+    value: float
+    on: Callable[[Resampling], np.ndarray]
+
+
+@dataclass(frozen=True, eq=False)
+class Judge(ABC):
+    """Labels, and the score that poses get against them.
+
+    Attributes:
+        measure: What the score is called.
+    """
+
+    measure: str
+    labels: Annotations
+    skeleton: Skeleton
+
+    @property
+    @abstractmethod
+    def tolerance(self) -> np.ndarray:
+        """(labels, K), the distance within which a keypoint is near: ks 0.5, or PCK's radius."""
+
+    @abstractmethod
+    def score(self, poses: Predictions) -> Figure: ...
+
+    @abstractmethod
+    def pairs(self, poses: Predictions) -> RowPairs:
+        """One to one, as the diagnosis pairs them. Each pose's `position` must be its row."""
+
+    def pixel_error(self, poses: Predictions, pairs: RowPairs, cutoff: float | None) -> Figure:
+        """Negated, so that more is better."""
+        total, count = pixel_sums(poses, self.labels, pairs, cutoff)
+        image = self.labels.image[pairs.annotation]
+        return Figure(
+            -total.sum() / max(count.sum(), 1),
+            lambda resampling: -resampling.means(image, total[:, None], count[:, None])[:, 0],
+        )
+
+
+@dataclass(frozen=True, eq=False)
+class APJudge(Judge):
+    """`pairs_by_image` is as in `Conventions`."""
+
+    protocol: Protocol
+    pairs_by_image: bool
+
+    @cached_property
+    def tolerance(self) -> np.ndarray:
+        return distance_at(0.5, self.skeleton.variances, self.labels.area[:, None]).clip(_TINY)
+
+    def evaluate(self, poses: Predictions, floor: float = THRESHOLDS[0]) -> Evaluation:
+        return Evaluation(self.labels, poses, self.skeleton, self.protocol, floor)
+
+    def score(self, poses: Predictions) -> Figure:
+        matches = self.evaluate(poses).baseline
+        return Figure(matches.ap, lambda resampling: resampling.ap(matches))
+
+    def pairs(self, poses: Predictions) -> RowPairs:
+        evaluation = self.evaluate(poses, RELATED)
+        found = (
+            pairs_by_image(evaluation) if self.pairs_by_image else associate(evaluation, 'greedy')
+        )
+        return RowPairs(evaluation.predictions.position[found.prediction], found.annotation)
+
+
+@dataclass(frozen=True, eq=False)
+class PCKJudge(Judge):
+    """The labels, the poses and `pck` have one row for each sample."""
+
+    pck: PCK
+
+    @cached_property
+    def tolerance(self) -> np.ndarray:
+        radius = np.nan_to_num(self.pck.scale * self.pck.threshold).clip(_TINY)
+        return np.broadcast_to(radius[:, None], self.labels.x.shape)
+
+    def score(self, poses: Predictions) -> Figure:
+        pck = replace(self.pck, predictions=np.stack([poses.x, poses.y], axis=-1))
+        return Figure(pck.value, lambda resampling: resampling.pck(pck, self.labels.image))
+
+    def pairs(self, poses: Predictions) -> RowPairs:
+        rows = np.flatnonzero(~self.labels.ignored)
+        return RowPairs(rows, rows)

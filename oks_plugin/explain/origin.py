@@ -1,0 +1,35 @@
+"""Where poses came from, so that a fix is in the words of that tool and of that run."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from ..model.run_settings import Boxes
+from ..model.sources import Tool
+from ..postprocess.recipe import Recipe
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where poses came from, and what was done to them here.
+
+    Attributes:
+        description: The format or the kind of model, in words.
+        file_name: Without its folder. None if they came from no file.
+        recipe: None where neither scores nor NMS play a part, as in PCK.
+        scored_by: The score mode of the run that saved them, if that is known.
+        tool: The one that made them, if that is known. Likewise `boxes`.
+        evaluator: The key of the metric in an MMPose config.
+    """
+
+    description: str
+    file_name: str | None = None
+    recipe: Recipe | None = None
+    scored_by: str | None = None
+    tool: Tool | None = None
+    boxes: Boxes | None = None
+    evaluator: str = 'test_evaluator'
+
+    @property
+    def score_mode(self) -> str | None:
+        return (self.recipe and self.recipe.score_mode) or self.scored_by

@@ -1,0 +1,93 @@
+"""Poses beside the labels that they are meant for, row by row."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
+
+# In pixels. The squares of coordinates from a damaged file would overflow.
+FARTHEST = 1e9
+
+
+@dataclass(frozen=True, eq=False)
+class Paired:
+    """All arrays are (pairs, K). Points are x + iy, and NaN where there is none.
+
+    Attributes:
+        tolerance: The distance within which a keypoint is near its label.
+    """
+
+    poses: Predictions
+    objects: Annotations
+    tolerance: np.ndarray
+
+    def __len__(self) -> int:
+        return len(self.poses)
+
+    def take(self, rows: np.ndarray) -> Paired:
+        return Paired(self.poses.take(rows), self.objects.take(rows), self.tolerance[rows])
+
+    def on(self, images: np.ndarray) -> Paired:
+        """Those of the images that a mask selects."""
+        return self if images.all() else self.take(images[self.objects.image])
+
+    @cached_property
+    def points(self) -> np.ndarray:
+        return within_reach(self.poses.placed_points)
+
+    @cached_property
+    def labels(self) -> np.ndarray:
+        return within_reach(self.objects.points)
+
+    @cached_property
+    def error(self) -> np.ndarray:
+        return self.points - self.labels
+
+    @cached_property
+    def is_near(self) -> np.ndarray:
+        return abs(self.error) < self.tolerance
+
+    def closeness(self, points: np.ndarray) -> np.ndarray:
+        """1 on the label, 0.5 at the tolerance, and 0 without either point. Under AP it is ks."""
+        return np.exp2(-(np.fmin(abs(points - self.labels) / self.tolerance, 10) ** 2))
+
+    @cached_property
+    def own_closeness(self) -> np.ndarray:
+        """(K,), the total of each keypoint."""
+        return self.closeness(self.points).sum(axis=0)
+
+    def won_by(self, points: np.ndarray) -> np.ndarray:
+        """(K,), the closeness that other points would add."""
+        return self.closeness(points).sum(axis=0) - self.own_closeness
+
+    @cached_property
+    def is_random(self) -> bool:
+        """Whether the keypoints would fit about as well under each other's names."""
+        count = self.labels.shape[1]
+        if count < 3:
+            return False
+        scrambled = [np.roll(self.points, step, axis=1) for step in (count // 3, count // 2)]
+        by_chance = np.mean([self.closeness(points).sum() for points in scrambled])
+        return bool(self.own_closeness.sum() <= 1.25 * by_chance + 2 * by_chance**0.5)
+
+
+def within_reach(points: np.ndarray) -> np.ndarray:
+    return np.where(abs(points) < FARTHEST, points, np.nan).astype(complex, copy=False)
+
+
+def median_by_column(values: np.ndarray) -> np.ndarray:
+    """(columns,), leaving out NaN. NaN for a column that has nothing else."""
+    ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
+    count = (~np.isnan(values)).sum(axis=0)
+    return np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), 0).mean(axis=0)
+
+
+def median_point(points: np.ndarray) -> np.ndarray:
+    """(columns,), the median of x and of y."""
+    points = np.where(np.isnan(points), complex(np.nan, np.nan), points)
+    return median_by_column(points.real) + 1j * median_by_column(points.imag)

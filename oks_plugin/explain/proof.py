@@ -1,0 +1,139 @@
+"""Measures what a repair brings back, and holds the one rule for "beyond noise"."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+from functools import cached_property
+
+import numpy as np
+
+from ..metrics.resampling import ERROR_RATE
+from ..model.predictions import Predictions
+from .case import Case
+from .hypothesis import Basis, Conclusion, Hypothesis, Proof, Repair
+from .judges import PIXEL_ERROR, Figure
+
+# From this score on, it cannot show what is left, and pixels do.
+NEAR_PERFECT = 0.95
+# Less is not worth a line: in the score, and as a share of the error in pixels.
+_SMALLEST, _SMALLEST_IN_PIXELS = 0.003, 0.05
+# On fewer objects, a fitted offset is the offset of those objects.
+_FEWEST_FOR_PIXELS = 20
+_FOLDS = 5
+_FEW_UNITS = 10
+# A large gain, as a share. On few objects luck wins more, so it is also at least 1/√objects.
+_LARGE = 0.05
+# A bound guesses how exact the mended keypoints would be, and so may be off by this share.
+_GUESSWORK = 0.25
+_ROUNDING = 1e-9
+
+
+def measure(case: Case, hypothesis: Hypothesis, tried: int) -> Conclusion | None:
+    """What `hypothesis` wins, or None if that may be noise, given how many were `tried`."""
+    trial = _Trial(case, hypothesis)
+    measures = [case.judge.measure]
+    if hypothesis.is_bias and trial.objects >= _FEWEST_FOR_PIXELS:
+        is_near_perfect = case.score.value >= NEAR_PERFECT
+        measures = [PIXEL_ERROR, *measures] if is_near_perfect else [*measures, PIXEL_ERROR]
+    proof = next(filter(None, (trial.prove(each, tried) for each in measures)), None)
+    if proof is None:
+        return None
+    is_small = hypothesis.least_fault > 0 and not trial.wins(hypothesis.least_fault)
+    return Conclusion(hypothesis, 'gain' if is_small else hypothesis.kind, proof)
+
+
+def repaired(case: Case, hypothesis: Hypothesis) -> Case:
+    """With the repair that is fitted on all images."""
+    edit = hypothesis.repair(case, case.all_images) if hypothesis.repair else hypothesis.bound
+    return edit(case) if edit else case
+
+
+def fitted(case: Case, hypothesis: Hypothesis) -> Hypothesis:
+    """With the repair that it has in this case, whichever it is then applied to."""
+    assert hypothesis.repair is not None
+    edit = hypothesis.repair(case, case.all_images)
+    return replace(hypothesis, repair=lambda *_: edit)
+
+
+def share_won(measure: str, before: float, gain: float) -> float:
+    """A gain on a scale of 0 to 1, on which scores and pixels can be compared."""
+    return gain / max(abs(before), _ROUNDING) if measure == PIXEL_ERROR else gain
+
+
+class _Trial:
+    def __init__(self, case: Case, hypothesis: Hypothesis) -> None:
+        self.case, self.hypothesis = case, hypothesis
+        self.has_few_units = case.units.labelled_count < _FEW_UNITS
+        self.objects = np.count_nonzero(~case.labels.ignored)
+        self.large = max(_LARGE, max(self.objects, 1) ** -0.5)
+        self.training = case.training if hypothesis.is_bias else None
+        is_alone = case.units.labelled_count < 2 and not self.training and hypothesis.numbers > 0
+        self.basis: Basis = 'upper_bound' if hypothesis.bound or is_alone else 'held_out'
+
+    @cached_property
+    def fitted_on_all(self) -> Case:
+        return repaired(self.case, self.hypothesis)
+
+    @cached_property
+    def held_out(self) -> Case:
+        case, repair = self.case, self.hypothesis.repair
+        if repair is None or self.basis == 'upper_bound' or not self.hypothesis.numbers:
+            return self.fitted_on_all
+        if self.training:
+            return repair(self.training, self.training.all_images)(case)
+        return _cross_fitted(case, repair)
+
+    def prove(self, measure: str, tried: int) -> Proof | None:
+        case, before = self.case, self.case.figure(measure)
+
+        def share(after: Case) -> float:
+            return share_won(
+                measure, before.value, case.figure(measure, after).value - before.value
+            )
+
+        smallest = _SMALLEST_IN_PIXELS if measure == PIXEL_ERROR else _SMALLEST
+        # What does not win on the images that it was fitted on needs no second look.
+        if not (share(self.fitted_on_all) >= smallest and share(self.held_out) >= smallest):
+            return None
+        if not self.held_out.has_signal:
+            return None  # Between two ways of being useless, the better one proves nothing.
+
+        after, resampling = case.figure(measure, self.held_out), case.resampling
+        gain, resampled = after.value - before.value, after.on(resampling) - before.on(resampling)
+        is_sure = resampling.interval(gain, resampled, ERROR_RATE / tried)[0] > 0
+        if not is_sure and not (
+            self.has_few_units
+            and share(self.held_out) >= self.large
+            and self._hurts_none(before, after)
+        ):
+            return None
+        low, high = resampling.interval(gain, resampled).tolist()
+        if self.hypothesis.bound:
+            low, high = low - _GUESSWORK * gain, min(high + _GUESSWORK * gain, 1 - before.value)
+        interval = None if np.isnan(low) else (low, high)
+        return Proof(measure, abs(float(before.value)), float(gain), interval, self.basis)
+
+    def wins(self, least: float) -> bool:
+        """Whether the score rises by that much; on few units, by a large amount."""
+        gain = self.held_out.score.value - self.case.score.value
+        return gain >= (max(least, self.large) if self.has_few_units else least)
+
+    def _hurts_none(self, before: Figure, after: Figure) -> bool:
+        units = self.case.units
+        each_alone = replace(
+            self.case.resampling,
+            part=np.where(units.sizes > 0, np.cumsum(units.sizes > 0) - 1, 0)[units.unit],
+            draws=np.eye(units.labelled_count, dtype=np.uint8),
+        )
+        return not np.any(after.on(each_alone) < before.on(each_alone) - _ROUNDING)
+
+
+def _cross_fitted(case: Case, repair: Repair) -> Case:
+    """Each image's poses under a repair that was fitted without its unit."""
+    fold = case.units.folds(_FOLDS)
+    parts = []
+    for k in range(fold.max() + 1):
+        poses = repair(case, fold != k)(case).poses
+        parts.append(poses.take(fold[poses.image] == k))
+    pooled = Predictions.joined(parts)
+    return case.with_poses(pooled.take(np.argsort(pooled.position, kind='stable')))

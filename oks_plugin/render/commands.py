@@ -1,0 +1,45 @@
+"""The commands that the log names as a next step, ready to be pasted into a shell."""
+
+from __future__ import annotations
+
+import os
+import shlex
+from typing import Any, Iterator, Mapping
+
+from ..results.report_content import SavedFiles
+
+_READING = (
+    *('metainfo', 'sigmas', 'iou_type', 'use_area', 'category', 'split'),
+    *('format', 'prediction_format', 'prediction_metainfo'),
+)
+_OPTIONS = dict(audit=_READING, tune=(*_READING, 'max_dets', 'resample_by'))
+
+
+def command_line(command: str, files: SavedFiles) -> str:
+    words = ['oks-plugin', command, *map(_as_path, (files.annotations, files.predictions))]
+    for name in files.options.changed():
+        if name in _OPTIONS[command]:
+            words += _as_flag(name.replace('_', '-'), getattr(files.options, name))
+    return shlex.join(words)
+
+
+def cfg_options_line(options: Mapping[str, Any]) -> str:
+    """For MMPose's scripts."""
+    return shlex.join(['--cfg-options', *(f'{key}={value}' for key, value in options.items())])
+
+
+def _as_path(path: str) -> str:
+    """The shorter of itself and its way from here, and never like a flag."""
+    if os.path.isabs(path) and os.path.splitdrive(path)[0] == os.path.splitdrive(os.getcwd())[0]:
+        relative = os.path.relpath(path)
+        path = path if relative.startswith(os.pardir) else relative
+    return os.path.join(os.curdir, path) if path.startswith('-') else path
+
+
+def _as_flag(name: str, value: Any) -> Iterator[str]:
+    if isinstance(value, bool):
+        yield from () if value else [f'--no-{name}']
+    elif isinstance(value, Mapping):
+        yield from [f'--{name}', *(f'{key}={each}' for key, each in value.items())]
+    else:
+        yield from [f'--{name}', *map(str, value if isinstance(value, list) else [value])]

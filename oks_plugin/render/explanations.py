@@ -1,0 +1,145 @@
+"""Explanations in words: what was seen, what that costs, and what to do."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from string import Formatter
+from typing import Any, Iterable, Mapping, Sequence
+
+from ..explain.hypothesis import ANY_TOOL, Conclusion, Proof
+from ..explain.judges import PIXEL_ERROR
+from ..explain.origin import Origin
+from ..model.findings import Finding
+from ..model.units import Units
+from ..results.report_content import ReportContent
+from .layout import listed, percent_range, pixels, shorten, signed_percent
+from .sentences import interval_scope
+
+# More would push the budget off the first screen. The JSON has all.
+MOST_SHOWN = 3
+_NAMES_SHOWN = 4
+# Warnings that see a part of what an explanation tells in full.
+_TOLD_BY = {
+    'class-confused': ('category-unlabelled', 'category-unpredicted'),
+    'outside-crop': ('predicted-box-layout',),
+}
+
+
+@dataclass(frozen=True)
+class Explanation:
+    """Why points are lost, and what brings them back.
+
+    Attributes:
+        code: Names the explanation. It never changes, so a program can match on it.
+        kind: 'fault' if something is set up wrongly, 'gain' if points are free, or 'training'.
+        message: What was seen, and what the fix wins.
+        fix: What to do.
+        measure: 'AP', the name of the PCK, or 'pixel_error'.
+        gain: What comes back, from 0 to 1 or in pixels. None where that cannot be measured.
+        interval: Its 95% interval, or None.
+        basis: 'held_out', or 'upper_bound' if the repair looked at the labels, or None.
+        keypoints: The names of those concerned.
+        cfg_options: The keys and values of an MMPose config that apply the fix.
+        evidence: The numbers behind `message`. Its keys may change.
+    """
+
+    code: str
+    kind: str
+    message: str
+    fix: str
+    measure: str
+    gain: float | None
+    interval: tuple[float, float] | None
+    basis: str | None
+    keypoints: Sequence[str]
+    cfg_options: Mapping[str, Any]
+    evidence: Mapping[str, Any]
+
+
+def explanations_of(content: ReportContent, with_commands: bool = True) -> list[Explanation]:
+    """Commands name no paths here, since the JSON and the page are shared."""
+    diagnosis = content.diagnosis
+    explanations = []
+    for each in content.conclusions:
+        words = in_words(each, content.origin, diagnosis.units, diagnosis.measure)
+        if with_commands and (command := each.hypothesis.command):
+            words = replace(words, fix=f'{words.fix} Run `oks-plugin {command} ANN PRED`.')
+        explanations.append(words)
+    return explanations
+
+
+def in_words(conclusion: Conclusion, origin: Origin, units: Units, measure: str) -> Explanation:
+    hypothesis, proof = conclusion.hypothesis, conclusion.proof
+    fix = hypothesis.fixes.get(origin.tool, hypothesis.fixes[ANY_TOOL])
+    seen, fix = (
+        _Words().format(text, **hypothesis.evidence, keypoints=_some(hypothesis.keypoints))
+        for text in (hypothesis.seen, fix)
+    )
+    return Explanation(
+        hypothesis.code,
+        conclusion.kind,
+        f'{seen} {_what_it_wins(hypothesis.remedy, proof, units) if proof else ""}'.strip(),
+        fix,
+        proof.measure if proof else measure,
+        proof.gain if proof else None,
+        proof.interval if proof else None,
+        proof.basis if proof else None,
+        list(hypothesis.keypoints),
+        dict(hypothesis.cfg_options),
+        dict(hypothesis.evidence),
+    )
+
+
+def as_findings(conclusions: Iterable[Conclusion], origin: Origin, units: Units) -> list[Finding]:
+    """The faults that have a code among the findings too."""
+    findings = []
+    for each in conclusions:
+        if each.kind == 'fault' and (code := each.hypothesis.finding):
+            words = in_words(each, origin, units, '')
+            ids = words.evidence.get('order', ())
+            findings.append(Finding('warning', code, f'{words.message} {words.fix}', ids))
+    return findings
+
+
+def other_findings(content: ReportContent) -> list[Finding]:
+    """Those that no explanation tells."""
+    faults = [each.hypothesis for each in content.conclusions if each.kind == 'fault']
+    told = {code for each in faults for code in (each.finding, *_TOLD_BY.get(each.code, ()))}
+    return [each for each in content.findings if each.code not in told]
+
+
+def label_of(explanation: Explanation) -> str:
+    if explanation.kind != 'training':
+        return explanation.kind.capitalize()
+    return {'no-signal': 'Unclear', 'class-confused': 'Classes'}.get(
+        explanation.code, explanation.code.capitalize()
+    )
+
+
+def _what_it_wins(remedy: str, proof: Proof, units: Units) -> str:
+    if proof.measure == PIXEL_ERROR:
+        spec = '.2f' if proof.before < 10 else '.1f'
+        before, after = pixels(proof.before, spec), pixels(proof.before - proof.gain, spec)
+        outcome = f'the error from {before} to {after} px'
+        verb = 'may take' if proof.basis == 'upper_bound' else 'takes'
+        interval = proof.interval and 'by {:.1f} to {:.1f}'.format(*proof.interval)
+    else:
+        outcome = f'{signed_percent(proof.gain)} {proof.measure}'
+        verb = 'may win about' if proof.basis == 'upper_bound' else 'wins'
+        interval = proof.interval and percent_range(*proof.interval)
+    scope = interval + interval_scope(units) if interval else 'too few images for an interval'
+    return f'{remedy} {verb} {outcome} ({scope}).'
+
+
+def _some(names: Sequence[str]) -> str:
+    shown = [shorten(name) for name in names]
+    if len(shown) > _NAMES_SHOWN:
+        shown[_NAMES_SHOWN - 1 :] = [f'{len(shown) - _NAMES_SHOWN + 1} more']
+    return listed(shown)
+
+
+class _Words(Formatter):
+    """`{field:name}` is a name from the user's files, which may be of any length."""
+
+    def format_field(self, value: Any, format_spec: str) -> str:
+        return shorten(value) if format_spec == 'name' else format(value, format_spec)
