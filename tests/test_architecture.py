@@ -8,7 +8,7 @@ import oks_plugin
 
 PACKAGE = ROOT / 'oks_plugin'
 LAYERS = [
-    *('model', 'formats', 'metrics', 'checks', 'postprocess', 'diagnosis'),
+    *('model', 'formats', 'metrics', 'checks', 'postprocess', 'diagnosis', 'explain'),
     *('results', 'render', 'workflows', 'api', 'engine', 'cli'),
 ]
 FRAMEWORKS = {'mmpose', 'mmengine', 'mmcv', 'torch', 'xtcocotools'}

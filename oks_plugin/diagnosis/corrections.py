@@ -66,6 +66,8 @@ class Corrections:
 
     def poses_after(self, labels: Sequence[int]) -> Predictions:
         poses, rows = self._evaluation.predictions, self._classes.pairs.prediction
+        if not labels:
+            return poses
         chosen = _in_classes(self._classes.label, labels)
         x, y = poses.x.astype(float), poses.y.astype(float)
         x[rows] = np.where(chosen, self._x, x[rows])

@@ -7,6 +7,7 @@ from contextlib import nullcontext
 from dataclasses import dataclass
 from typing import Any, Literal, Mapping, Optional, Sequence
 
+from mmengine.dist import get_dist_info
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
@@ -14,7 +15,7 @@ from ..diagnosis.oks import DIAGNOSIS_KEYS
 from ..diagnosis.options import ErrorDefinitions
 from ..formats.coco.results import write_results
 from ..formats.input_options import InputOptions
-from ..formats.samples import Batch, CollectedSamples, Sample, coco_of_samples, collect
+from ..formats.samples import Batch, CollectedSamples, Sample, Share, coco_of_samples, collect
 from ..formats.writing import write_json
 from ..model.findings import InputError, refuse_errors
 from ..model.options import Options, PathName, Text, refuses_unknown_options
@@ -137,22 +138,24 @@ class OKSDiagnosisMetric(BaseMetric):
     def process(self, data_batch: Any, data_samples: Sequence[Sample]) -> None:
         """Keep what is needed of one batch of predictions."""
         if data_samples:
-            if self.writes_by_default and not self.report_dir:
-                folder = outputs.log_folder_of_test()
-                self.report_dir = ReportDir(folder) if folder else None
-            if self.report_dir and not self.results:
-                self.report_dir.reserve(self.prefix or self.default_prefix)
+            if not self.results:
+                self._begin()
             batch = Batch(
                 data_samples, self._job.needs_annotations_from_samples, bool(self.report_dir)
             )
-            self.results.extend([batch] * len(data_samples))
+            self.results[0].batches.append(batch)
 
     def evaluate(self, size: int) -> dict[str, float]:
-        metrics = super().evaluate(size)
+        # MMEngine deals the samples out in turn. Gathering one result a process, and not one a
+        # sample, spares it a pass over them all.
+        rank, processes = get_dist_info()
+        self.results[:] = self.results or [Share()]
+        self.results[0].real = len(range(rank, size, processes))
+        metrics = super().evaluate(processes)
         outputs.keep_unsmoothed(metrics)
         return metrics
 
-    def compute_metrics(self, results: Sequence[Batch]) -> dict[str, float]:
+    def compute_metrics(self, results: Sequence[Share]) -> dict[str, float]:
         """Score, suppress, evaluate and diagnose. A fault in the predictions is only reported."""
         samples, job = collect(results), self._job
         truth = job.ground_truth(samples, self.dataset_meta or {})
@@ -173,6 +176,14 @@ class OKSDiagnosisMetric(BaseMetric):
             outputs.publish(content, self.prefix, folder, self.images)
             return metrics
         return {**content.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
+
+    def _begin(self) -> None:
+        self.results.append(Share())
+        if self.writes_by_default and not self.report_dir:
+            folder = outputs.log_folder_of_test()
+            self.report_dir = ReportDir(folder) if folder else None
+        if self.report_dir:
+            self.report_dir.reserve(self.prefix or self.default_prefix)
 
     def _save(self, samples: CollectedSamples, kept: Predictions) -> None:
         if self.outfile_prefix is None:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import numpy as np
 
 _GUESSES, _POINTS_PER_GUESS = 48, 600
-_ROUNDS = 8
+_ROUNDS = 6
 _SEED = 0
 
 

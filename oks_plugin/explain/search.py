@@ -62,6 +62,7 @@ _FAULTS_OF_THE_INPUT = (
 )
 # The causes of the budget that each explanation has told already.
 _COVERS = {'scoring': ['score'], 'postprocessing': ['score', 'duplicate']}
+_WORTH_ADVICE = 0.01
 # A bias that costs this much is more likely a wrong setting than the model's own.
 _SUSPECT_BIAS = 0.05
 _SURVIVED: tuple[type[Exception], ...] = (Exception,)
@@ -107,7 +108,11 @@ class Search:
         hypotheses = self._propose(self.case, {'no-signal': no_signal.detect})
         if not hypotheses:
             covered = [c for each in self._found for c in _COVERS.get(each.hypothesis.code, ())]
-            causes = [cause for cause in diagnosis.verdict if cause not in covered]
+            causes = [
+                cause
+                for cause in diagnosis.verdict
+                if cause not in covered and diagnosis.budget[cause] >= _WORTH_ADVICE
+            ]
             with self._surviving('the advice'):
                 hypotheses = list(training.advise(diagnosis, self.case.origin, causes))
         self._found += [Conclusion(each, each.kind) for each in hypotheses]

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
-from collections import Counter
-from dataclasses import dataclass, replace
-from itertools import chain, compress
-from typing import Any, Mapping, Sequence
+import sys
+from dataclasses import dataclass, field, replace
+from itertools import compress
+from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
@@ -27,12 +27,7 @@ _KINDS = {
 
 
 class Batch:
-    """What the metric keeps of one batch of samples.
-
-    MMEngine wants one result for each sample, so that it can interleave the processes and cut off
-    their padding by count. The batch itself stands in for each of its samples: how often it
-    appears among the collected results tells how many of them are real.
-    """
+    """What the metric keeps of one batch of samples."""
 
     def __init__(self, samples: Sequence[Sample], keep_annotations: bool, keep_paths: bool) -> None:
         try:
@@ -55,8 +50,8 @@ class Batch:
 
         instances = list(compress(instances, self.sizes))
         given = [sample.get('gt_instances', {}) for sample in compress(samples, self.sizes)]
-        fields = ('keypoints', 'keypoint_scores', 'bboxes', 'bbox_scores')
-        self.arrays = {field: _join(instances, field) for field in fields}
+        names = ('keypoints', 'keypoint_scores', 'bboxes', 'bbox_scores')
+        self.arrays = {name: _join(instances, name) for name in names}
         self.arrays['bbox_scales'] = _join(given, 'bbox_scales', sum(self.sizes))
         if instances and self.arrays['bbox_scores'] is None:
             self.arrays['bbox_scores'] = np.concatenate(list(map(_box_scores, instances, given)))
@@ -87,14 +82,36 @@ class CollectedSamples:
         return _KINDS[self.boxes]
 
 
-def collect(results: Sequence[Batch]) -> CollectedSamples:
+@dataclass
+class Share:
+    """The batches of one process.
+
+    Attributes:
+        real: How many of their samples count. The rest pad it to the length of the others.
+    """
+
+    batches: list[Batch] = field(default_factory=list)
+    real: int = sys.maxsize
+
+    def real_counts(self) -> Iterator[tuple[Batch, int]]:
+        left = self.real
+        for batch in self.batches:
+            if left > 0:
+                yield batch, min(left, len(batch.ids))
+            left -= len(batch.ids)
+
+
+def collect(shares: Sequence[Share]) -> CollectedSamples:
     """Join the batches, with each image's samples sorted by id and repeats dropped."""
-    real = Counter(results)
+    real = {batch: count for share in shares for batch, count in share.real_counts()}
     if not real:
         return CollectedSamples(None, 0, None, {}, [])
 
-    def per_sample(field: str) -> list[Any]:
-        return list(chain.from_iterable(getattr(batch, field)[:n] for batch, n in real.items()))
+    def per_sample(name: str) -> list[Any]:
+        values: list[Any] = []
+        for batch, count in real.items():
+            values += getattr(batch, name)[:count]
+        return values
 
     ids, sizes = per_sample('ids'), np.array(per_sample('sizes'))
     image_ids, image = tabulate_ids(per_sample('image_ids'))
@@ -103,7 +120,7 @@ def collect(results: Sequence[Batch]) -> CollectedSamples:
         boxes = 'none'
         rank = tabulate_ids(list(map(tuple, ids)))[1]
     else:
-        boxes = 'labelled' if results[0].from_annotations else 'detected'
+        boxes = 'labelled' if next(iter(real)).from_annotations else 'detected'
         rank = np.unique(ids, return_inverse=True)[1]
     key = image * len(ids) + rank
     order = np.argsort(key, kind='stable')
@@ -150,9 +167,7 @@ def with_stock_areas(poses: Predictions) -> Predictions:
 
 
 def collect_all(samples: Sequence[Sample], keep_annotations: bool = False) -> CollectedSamples:
-    return collect(
-        [Batch(samples, keep_annotations, keep_paths=True)] * len(samples) if samples else []
-    )
+    return collect([Share([Batch(samples, keep_annotations, keep_paths=True)])] if samples else [])
 
 
 def coco_of_samples(samples: Sequence[Sample], meta: Mapping[str, Any]) -> dict[str, Any]:
@@ -183,19 +198,18 @@ def _predictions(
     counts = {batch: count for batch, n in real.items() if (count := sum(batch.sizes[:n]))}
     is_in_order = np.array_equal(rows, np.arange(sum(counts.values())))
 
-    def column(field: str) -> Any:
-        if any(batch.arrays[field] is None for batch in counts):
+    def column(name: str, part: Any = ...) -> Any:
+        if any(batch.arrays[name] is None for batch in counts):
             return None
-        joined = np.concatenate([batch.arrays[field][:count] for batch, count in counts.items()])
+        joined = np.concatenate([batch.arrays[name][:n][part] for batch, n in counts.items()])
         return joined if is_in_order else joined.take(rows, 0)
 
-    points = column('keypoints')
     boxes = column('bboxes')
     crops = column('bbox_scales')
     box_score = column('bbox_scores') * 1.0
     return Predictions(
         *place,
-        *finite_or_nan(points[..., 0], points[..., 1]),
+        *finite_or_nan(column('keypoints', (..., 0)), column('keypoints', (..., 1))),
         confidence=column('keypoint_scores'),
         score=box_score,
         position=rows,
@@ -205,10 +219,10 @@ def _predictions(
     )
 
 
-def _join(parts: Sequence[Sample], field: str, length: int | None = None) -> Any:
+def _join(parts: Sequence[Sample], name: str, length: int | None = None) -> Any:
     """One field of all parts end to end, or None unless all have it, in the right length."""
     try:
-        arrays = [part[field] for part in parts]
+        arrays = [part[name] for part in parts]
     except KeyError:
         return None
     joined = np.concatenate(arrays) if arrays else None

@@ -119,7 +119,7 @@ class Annotations(Instances):
             **columns,
         )
 
-    @property
+    @cached_property
     def points(self) -> np.ndarray:
         """As x + iy, and NaN where unlabelled."""
         return np.where(self.labelled, self.x + 1j * self.y, np.nan)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -19,22 +19,28 @@ _MOST_ROWS = 30
 
 
 def nudge_terms(poses: Predictions) -> np.ndarray:
-    """(poses, K, 6) as x + iy: the moves that one row of coefficients weighs.
+    """(poses, K, 6) as x + iy: the moves that one row of coefficients weighs."""
+    terms, is_placed = _terms(poses)
+    return np.stack([term * is_placed for term in terms], axis=2)
+
+
+def _terms(poses: Predictions) -> tuple[list[Any], np.ndarray]:
+    """The six moves, and the (poses, K) keypoints that they apply to.
 
     They are a pixel in x and in y, the box's size in x and in y, and the way out from the centre of
     the pose and from that of its box. Users' configs hold coefficients for these: never change one.
     """
-    points = poses.placed_points.astype(complex)
+    is_placed = ~poses.placeholders & ~np.isnan(poses.x)
+    points = np.where(is_placed, poses.points, 0).astype(complex, copy=False)
     confidence = np.nan_to_num(poses.confidence.astype(float), posinf=0).clip(0)
-    weight = confidence**2 * ~np.isnan(points)
-    centre = np.nansum(points * weight, axis=1) / weight.sum(axis=1).clip(1e-12)
+    weight = confidence**2 * is_placed
+    centre = (points * weight).sum(axis=1) / weight.sum(axis=1).clip(1e-12)
     left, top, right, bottom = poses.box_or_own_bounds.astype(float)
     box_centre = centre if poses.box is None else (left + right + 1j * (top + bottom)) / 2
-    size = np.sqrt(box_area(poses))[:, None]
-    terms = np.broadcast_arrays(
-        1, 1j, size, 1j * size, points - centre[:, None], points - box_centre[:, None]
+    size, centre, box_centre = (
+        np.nan_to_num(each)[:, None] for each in (np.sqrt(box_area(poses)), centre, box_centre)
     )
-    return np.where(np.isnan(points)[..., None], 0, np.nan_to_num(np.stack(terms, axis=2)))
+    return [1 + 0j, 1j, size, 1j * size, points - centre, points - box_centre], is_placed
 
 
 def nudge(poses: Predictions, rows: Sequence[Sequence[float]]) -> Predictions:
@@ -43,7 +49,8 @@ def nudge(poses: Predictions, rows: Sequence[Sequence[float]]) -> Predictions:
             f'`nudge` has {len(rows)} rows, but the poses have {poses.keypoint_count} keypoints. '
             'Use settings that were tuned on this skeleton.'
         )
-    move = (nudge_terms(poses) * np.array(rows)).sum(axis=2)
+    terms, is_placed = _terms(poses)
+    move = is_placed * sum(term * column for term, column in zip(terms, np.transpose(rows)))
     return replace(poses, x=poses.x + move.real, y=poses.y + move.imag)
 
 

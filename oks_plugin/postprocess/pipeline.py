@@ -44,7 +44,7 @@ def suppress_and_merge(
     kept, scores = _select(similarity, group, poses.score, settings)
     result = replace(poses, score=scores).take(kept)
     if settings.merge_thr is not None:
-        x, y = _merge_duplicates(similarity, group, kept, settings)
+        x, y = merge_duplicates(similarity, group, kept, settings)
         result = replace(result, x=x, y=y)
     return result, kept
 
@@ -70,7 +70,7 @@ def _select(
     return kept, scores if settings.preset else decayed
 
 
-def _merge_duplicates(
+def merge_duplicates(
     similarity: PoseSimilarity, group: np.ndarray, kept: np.ndarray, settings: NMSSettings
 ) -> tuple[np.ndarray, np.ndarray]:
     """The x and y of the `kept` rows, averaged with their duplicates, whose errors cancel."""

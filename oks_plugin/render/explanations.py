@@ -62,7 +62,9 @@ def explanations_of(content: ReportContent, with_commands: bool = True) -> list[
     explanations = []
     for each in content.conclusions:
         words = in_words(each, content.origin, diagnosis.units, diagnosis.measure)
-        if with_commands and (command := each.hypothesis.command):
+        if (command := each.hypothesis.command) and content.has_fault:
+            words = replace(words, fix='Fix the fault first, and test again.')
+        elif command and with_commands:
             words = replace(words, fix=f'{words.fix} Run `oks-plugin {command} ANN PRED`.')
         explanations.append(words)
     return explanations

@@ -46,7 +46,7 @@ def _explanations(content: ReportContent) -> list[Block]:
     if content.cfg_options:
         blocks.append(f'Try:     {cfg_options_line(content.cfg_options)}')
     commands = dict.fromkeys(each.hypothesis.command for each in content.conclusions[:MOST_SHOWN])
-    if files := content.files:
+    if (files := content.files) and not content.has_fault:
         blocks += [f'Run:     {command_line(each, files)}' for each in commands if each]
     return blocks
 

@@ -59,3 +59,7 @@ class ReportContent(Generic[AnyDiagnosis]):
     def cfg_options(self) -> dict[str, Any]:
         """The changes to an MMPose config that apply all the fixes."""
         return {k: v for each in self.conclusions for k, v in each.hypothesis.cfg_options.items()}
+
+    @property
+    def has_fault(self) -> bool:
+        return any(each.kind == 'fault' for each in self.conclusions)

@@ -13,6 +13,7 @@ from typing import Any, Callable, Iterator, NamedTuple, Sequence
 import numpy as np
 
 from ...model.predictions import Predictions
+from ...model.ragged import evenly
 from ..case import Case
 from ..crops import crop_frame
 from ..fitting import fit_robustly
@@ -27,6 +28,7 @@ _LEAST_SHIFT, _LEAST_STRETCH = 0.012, 0.02
 # A mapping with more numbers must do this much better.
 _CLEARLY_BETTER = 1.05
 _ALIKE = 0.8
+_POINTS_TO_CHOOSE_BY = 10_000
 # With this share of the objects left without a pose, their poses may be somewhere else.
 _MANY_UNPAIRED = 0.15
 
@@ -173,7 +175,7 @@ _SHIFT_FIXES: dict[Any, str] = {
     ANY_TOOL: 'Subtract it, or find its source: the decoder, padding, or pixels that count from 1.',
 }
 _STRETCH_FIXES: dict[Any, str] = {
-    'mmpose': "Give the crop and the decoder the training's input size, `use_udp` and `padding`.",
+    'mmpose': "Test with the training's codec, input size, `use_udp` and `padding`.",
     'yolo': 'Predict on the photos that were labelled, and not on resized copies.',
     'deeplabcut': 'Analyse videos of the size and the crop of the labelled frames.',
     'sleap': 'Predict on videos of the size of the labelled ones.',
@@ -194,6 +196,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
 def _best_of(
     mappings: Sequence[_Mapping], paired: Paired, pairs_of: Callable[[Case], Paired]
 ) -> Iterator[Hypothesis]:
+    paired = paired.take(np.arange(len(paired))[evenly(paired.labels.size, _POINTS_TO_CHOOSE_BY)])
     best, most, fewest = None, np.zeros(1), 0
     for mapping in mappings if len(paired) else ():
         coefficients = mapping.fit(paired)

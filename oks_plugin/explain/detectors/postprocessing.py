@@ -7,8 +7,10 @@ from typing import Any, Iterator
 
 import numpy as np
 
+from ...model.ragged import rank_in_run
 from ...postprocess.nudging import fit_nudge, nudge, nudge_terms
-from ...postprocess.pipeline import suppress_and_merge
+from ...postprocess.overlap import pose_similarity
+from ...postprocess.pipeline import merge_duplicates, suppress_and_merge
 from ...postprocess.rescoring import fit_to_matches, pose_features, rescore
 from ...postprocess.settings import RESCORE_TERMS, NMSSettings
 from ...postprocess.tuning import area_ratio_for
@@ -16,12 +18,7 @@ from ..case import Case
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis
 from ..judges import APJudge
 
-_CANDIDATES: dict[str, dict[str, Any]] = {
-    'Soft NMS with fitted scores and offsets': dict(mode='gaussian'),
-    'Soft NMS with merging, and fitted scores and offsets,': dict(
-        mode='gaussian', merge_thr=0.7, merge_powers=(4, 0)
-    ),
-}
+_MERGING: dict[str, Any] = dict(merge_thr=0.7, merge_powers=(4, 0))
 # So many fitted numbers make up for any bad score or bias, which is better told by its name.
 _DISCOUNT = 0.55
 
@@ -36,12 +33,15 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         return
 
     given, variances = case.before_nms, case.skeleton.variances
-    ratio, trials = area_ratio_for(case.labels), []
-    for name, options in _CANDIDATES.items():
-        poses, kept = suppress_and_merge(given, variances, NMSSettings(**options, area_ratio=ratio))
-        poses = replace(poses, position=np.arange(len(poses)))
-        trials.append((name, poses, kept, judge.evaluate(poses).baseline))
-    name, poses, kept, matches = max(trials, key=lambda trial: trial[-1].ap)
+    settings = NMSSettings(mode='gaussian', area_ratio=area_ratio_for(case.labels))
+    poses, kept = suppress_and_merge(given, variances, settings)
+    # Soft NMS keeps every pose, in the order of their picking, but few of them can count.
+    can_count = rank_in_run(poses.group) < judge.protocol.max_dets
+    plain, kept = case.with_poses(poses.take(can_count)).poses, kept[can_count]
+    similarity = pose_similarity(given, variances, settings)
+    x, y = merge_duplicates(similarity, given.group, kept, replace(settings, **_MERGING))
+    trials = [(each, judge.evaluate(each).baseline) for each in (plain, replace(plain, x=x, y=y))]
+    poses, matches = max(trials, key=lambda trial: trial[1].ap)
     features = pose_features(given, kept, poses.score, variances)
     paired = replace(case, poses=poses).paired
     terms = nudge_terms(paired.poses)
@@ -59,10 +59,10 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         'gain',
         '',
         {ANY_TOOL: '`tune` prints the settings, and may find more.'},
-        remedy=name,
+        remedy=f'Soft NMS with {"" if poses is plain else "merging and "}fitted corrections',
         repair=repair,
         numbers=len(RESCORE_TERMS),
-        chosen_from=len(_CANDIDATES),
+        chosen_from=len(trials),
         discount=_DISCOUNT,
         is_last=True,
         command='tune',

@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from functools import partial
 from typing import Iterator
 
 import numpy as np
 
+from ...model.ragged import in_parallel
 from ...postprocess.recipe import AS_GIVEN
 from ...postprocess.scoring import SCORE_MODES
 from ..case import Case
@@ -47,7 +49,8 @@ def _best_mode(case: Case) -> Iterator[Hypothesis]:
         return
     # Without the boxes' own scores, only the keypoints' are left to go by.
     modes = ['keypoint'] if case.before_nms.box_score is None else SCORE_MODES
-    cases = {mode: _rescored(case, mode) for mode in modes if mode != origin.score_mode}
+    others = [mode for mode in modes if mode != origin.score_mode]
+    cases = dict(zip(others, in_parallel(partial(_rescored, case), others)))
     if not cases:
         return
     mode = max(cases, key=lambda mode: cases[mode].score.value)
