@@ -137,6 +137,17 @@ def test_the_demo_shows_every_error(checkout):
 
 
 @pytest.mark.slow
+def test_the_demo_has_no_fault_and_its_next_step_wins_what_the_log_says(checkout):
+    explanations = load(checkout / 'work_dirs/demo/diagnosis.json')['explanations']
+    assert [each['kind'] for each in explanations] == ['gain', 'training']
+    assert explanations[0]['gain'] >= 0.05
+    (command,) = re.findall(r'^Run: +(.*)', (checkout / 'demo.log').read_text(), re.MULTILINE)
+    run_shell(f'{command} --json tuned.json', checkout)
+    tuned, (low, high) = load(checkout / 'tuned.json'), explanations[0]['interval']
+    assert low <= tuned['held_out_ap'] - tuned['baseline_ap'] <= high
+
+
+@pytest.mark.slow
 def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
     boxes = load(checkout / 'data/synthetic/val/boxes.json')
     assert len({box['image_id'] for box in boxes}) < len(load(checkout / ANNOTATIONS)['images'])

@@ -11,6 +11,7 @@ from ..metrics.evaluation import Evaluation
 from ..metrics.matching import match
 from ..metrics.similarity import Pairs, RowPairs, keypoint_similarity, widened
 from ..model.annotations import Annotations
+from ..model.instances import as_complex
 from ..model.pairing import Places, map_overlapping
 from ..model.predictions import Predictions
 from ..model.ragged import first_best, run_starts
@@ -107,8 +108,8 @@ def classify(
 ) -> OKSClassification:
     """Judge each pair's predicted keypoints against its annotation."""
     near, good = definitions.ks_limits
-    points = predictions.x[pairs.prediction] + 1j * predictions.y[pairs.prediction]
-    labels = (annotations.x + 1j * annotations.y)[pairs.annotation]
+    points = as_complex(predictions.x[pairs.prediction], predictions.y[pairs.prediction])
+    labels = as_complex(annotations.x[pairs.annotation], annotations.y[pairs.annotation])
     labelled = annotations.labelled[pairs.annotation]
     area = annotations.area[pairs.annotation, None]
 

@@ -13,6 +13,7 @@ from ..metrics.similarity import (
     distance_at,
     keypoints_counted,
 )
+from ..model.instances import as_complex
 from ..model.predictions import Predictions
 from .classes import GOOD, JITTER, MISS, UNLABELLED, OKSClassification
 from .moves import map_moved_pairs
@@ -30,7 +31,7 @@ class Corrections:
     ) -> None:
         self._evaluation, self._classes = evaluation, classes
         annotations, rows = evaluation.annotations, classes.pairs.annotation
-        moved = (annotations.x + 1j * annotations.y)[rows] + _corrected_offsets(
+        moved = as_complex(annotations.x[rows], annotations.y[rows]) + _corrected_offsets(
             evaluation, classes, definitions
         )
         faulty = (classes.label != GOOD) & (classes.label != UNLABELLED)

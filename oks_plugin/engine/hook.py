@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from typing import Any, Literal, Mapping, Sequence
+from typing import Any, Mapping, Sequence
 
 import numpy as np
 from mmengine.dist import broadcast_object_list, collect_results, is_main_process
@@ -40,7 +40,7 @@ class DiagnosisHook(Hook):
     @refuses_unknown_options
     def __init__(
         self,
-        report_dir: str | Literal[False] | None = None,
+        report_dir: str | bool | None = None,
         slice_by: Sequence[str] | None = None,
         groups: Mapping[str, Sequence[str | int]] | None = None,
         resample_by: str = 'auto',
@@ -79,10 +79,10 @@ class DiagnosisHook(Hook):
     def _plan(self, evaluator: Any) -> list[Diagnoser]:
         """It depends on the config alone, so all processes agree on whether to collect samples."""
         given, diagnosers = self._options.report_dir, []
-        root = outputs.log_folder_of_test() if given is None else given
+        root = outputs.log_folder_of_test() if given in (None, True) else given
         for dataset, metrics in metrics_by_dataset(evaluator).items():
             report_dir = None
-            if root:
+            if isinstance(root, str):
                 folder = os.path.join(root, dataset or '')
                 report_dir = self._report_dirs.setdefault(folder, ReportDir(folder))
             try:

@@ -98,7 +98,7 @@ class OKSDiagnosisMetric(BaseMetric):
         sigmas: SigmaValues | None = None,
         max_dets: int = 20,
         groups: Mapping[str, Sequence[str | int]] | None = None,
-        report_dir: str | Literal[False] | None = None,
+        report_dir: str | bool | None = None,
         diagnosis: Mapping[str, Any] | None = None,
         slice_by: Sequence[str] | None = None,
         resample_by: str = 'auto',
@@ -113,8 +113,8 @@ class OKSDiagnosisMetric(BaseMetric):
         self.ann_file, self.format_only = ann_file, stock.format_only
         self.score_mode, self.keypoint_score_thr = score_mode, keypoint_score_thr
         self.outfile_prefix = outfile_prefix
-        self.report_dir = ReportDir(own.report_dir) if own.report_dir else None
-        self.writes_by_default = own.report_dir is None and not stock.format_only
+        self.report_dir = ReportDir(own.report_dir) if isinstance(own.report_dir, str) else None
+        self.writes_by_default = own.report_dir in (None, True) and not stock.format_only
         self.images = own.images
         self._has_own_prefix = bool(prefix)
         definitions = ErrorDefinitions.from_config(

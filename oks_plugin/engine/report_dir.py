@@ -5,16 +5,19 @@ from __future__ import annotations
 import os
 from itertools import count
 from pathlib import Path
-from typing import Literal, Union
+from typing import Union
 from weakref import WeakValueDictionary
 
 from mmengine.logging import MessageHub, print_log
+from msgspec import Meta
+from typing_extensions import Annotated
 
 from ..formats import reports
 from ..model.options import PathName
 from .outputs import never_fatal, training_progress
 
-ReportFolder = Union[PathName, Literal[False], None]
+# True is the default, as None is.
+ReportFolder = Union[PathName, Annotated[bool, Meta(description='False for none')], None]
 # Who is evaluating into each folder at this moment.
 _IN_USE: WeakValueDictionary[str, ReportDir] = WeakValueDictionary()
 

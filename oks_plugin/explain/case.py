@@ -75,8 +75,12 @@ class Case:
         return replace(self, poses=edit(self.poses), edits=(*self.edits, edit), training=training)
 
     @cached_property
+    def _judged(self) -> tuple[Figure, RowPairs]:
+        return self.judge.judge(self.poses)
+
+    @property
     def score(self) -> Figure:
-        return self.judge.score(self.poses)
+        return self._judged[0]
 
     def figure(self, measure: str, other: Case | None = None) -> Figure:
         """Of these poses or the `other`'s. Pixels are between this case's pairs, for both."""
@@ -89,9 +93,9 @@ class Case:
     def resampling(self) -> Resampling:
         return Resampling.of(self.units, _RESAMPLES)
 
-    @cached_property
+    @property
     def associated(self) -> RowPairs:
-        return self.judge.pairs(self.poses)
+        return self._judged[1]
 
     @cached_property
     def paired(self) -> Paired:

@@ -43,7 +43,7 @@ def fit_robustly(
 
 def robust_weights(error: np.ndarray) -> np.ndarray:
     """Of errors in tolerances. They fall off beyond the typical error, or beyond a tolerance."""
-    scale = np.clip(1.5 * np.median(error), 1e-6, 1)
+    scale = np.clip(2.5 * np.median(error), 1e-6, 1)
     return 1 / (1 + (error / scale).clip(max=1e6) ** 2) ** 2
 
 

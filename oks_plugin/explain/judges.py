@@ -50,11 +50,8 @@ class Judge(ABC):
         """(labels, K), the distance within which a keypoint is near: ks 0.5, or PCK's radius."""
 
     @abstractmethod
-    def score(self, poses: Predictions) -> Figure: ...
-
-    @abstractmethod
-    def pairs(self, poses: Predictions) -> RowPairs:
-        """One to one, as the diagnosis pairs them. Each pose's `position` must be its row."""
+    def judge(self, poses: Predictions) -> tuple[Figure, RowPairs]:
+        """Their score, and their pairs as in the diagnosis. A pose's `position` must be its row."""
 
     def pixel_error(self, poses: Predictions, pairs: RowPairs, cutoff: float | None) -> Figure:
         """Negated, so that more is better."""
@@ -80,16 +77,14 @@ class APJudge(Judge):
     def evaluate(self, poses: Predictions, floor: float = THRESHOLDS[0]) -> Evaluation:
         return Evaluation(self.labels, poses, self.skeleton, self.protocol, floor)
 
-    def score(self, poses: Predictions) -> Figure:
-        matches = self.evaluate(poses).baseline
-        return Figure(matches.ap, lambda resampling: resampling.ap(matches))
-
-    def pairs(self, poses: Predictions) -> RowPairs:
+    def judge(self, poses: Predictions) -> tuple[Figure, RowPairs]:
         evaluation = self.evaluate(poses, RELATED)
+        matches = evaluation.baseline
         found = (
             pairs_by_image(evaluation) if self.pairs_by_image else associate(evaluation, 'greedy')
         )
-        return RowPairs(evaluation.predictions.position[found.prediction], found.annotation)
+        pairs = RowPairs(evaluation.predictions.position[found.prediction], found.annotation)
+        return Figure(matches.ap, lambda resampling: resampling.ap(matches)), pairs
 
 
 @dataclass(frozen=True, eq=False)
@@ -103,10 +98,8 @@ class PCKJudge(Judge):
         radius = np.nan_to_num(self.pck.scale * self.pck.threshold).clip(_TINY)
         return np.broadcast_to(radius[:, None], self.labels.x.shape)
 
-    def score(self, poses: Predictions) -> Figure:
+    def judge(self, poses: Predictions) -> tuple[Figure, RowPairs]:
         pck = replace(self.pck, predictions=np.stack([poses.x, poses.y], axis=-1))
-        return Figure(pck.value, lambda resampling: resampling.pck(pck, self.labels.image))
-
-    def pairs(self, poses: Predictions) -> RowPairs:
+        score = Figure(pck.value, lambda resampling: resampling.pck(pck, self.labels.image))
         rows = np.flatnonzero(~self.labels.ignored)
-        return RowPairs(rows, rows)
+        return score, RowPairs(rows, rows)

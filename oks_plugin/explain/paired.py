@@ -12,6 +12,7 @@ from ..model.predictions import Predictions
 
 # In pixels. The squares of coordinates from a damaged file would overflow.
 FARTHEST = 1e9
+_WORTH_A_TRIAL = 0.004
 
 
 @dataclass(frozen=True, eq=False)
@@ -64,6 +65,11 @@ class Paired:
     def won_by(self, points: np.ndarray) -> np.ndarray:
         """(K,), the closeness that other points would add."""
         return self.closeness(points).sum(axis=0) - self.own_closeness
+
+    def is_worth_a_trial(self, won: np.ndarray) -> bool:
+        """Whether so much closeness is enough of what is lacking to show in any measure."""
+        lacking = np.count_nonzero(~np.isnan(self.error)) - self.own_closeness.sum()
+        return bool(won.sum() > _WORTH_A_TRIAL * lacking)
 
     @cached_property
     def is_random(self) -> bool:

@@ -15,8 +15,10 @@ from .judges import PIXEL_ERROR, Figure
 
 # From this score on, it cannot show what is left, and pixels do.
 NEAR_PERFECT = 0.95
-# Less is not worth a line: in the score, and as a share of the error in pixels.
-_SMALLEST, _SMALLEST_IN_PIXELS = 0.003, 0.05
+# A smaller gain in the score may also be a large one in pixels.
+_SHOWS = 0.01
+# Less is not worth a line: of the score, of the error in pixels, and in pixels.
+_SMALLEST, _SMALLEST_SHARE, _SMALLEST_PIXELS = 0.003, 0.05, 0.1
 # On fewer objects, a fitted offset is the offset of those objects.
 _FEWEST_FOR_PIXELS = 20
 _FOLDS = 5
@@ -31,11 +33,10 @@ _ROUNDING = 1e-9
 def measure(case: Case, hypothesis: Hypothesis, tried: int) -> Conclusion | None:
     """What `hypothesis` wins, or None if that may be noise, given how many were `tried`."""
     trial = _Trial(case, hypothesis)
-    measures = [case.judge.measure]
-    if hypothesis.is_bias and trial.objects >= _FEWEST_FOR_PIXELS:
-        is_near_perfect = case.score.value >= NEAR_PERFECT
-        measures = [PIXEL_ERROR, *measures] if is_near_perfect else [*measures, PIXEL_ERROR]
-    proof = next(filter(None, (trial.prove(each, tried) for each in measures)), None)
+    proof = trial.prove(case.judge.measure, tried)
+    is_shown = proof and proof.gain >= _SHOWS and case.score.value < NEAR_PERFECT
+    if not is_shown and hypothesis.is_bias and trial.objects >= _FEWEST_FOR_PIXELS:
+        proof = trial.prove(PIXEL_ERROR, tried) or proof
     if proof is None:
         return None
     is_small = hypothesis.least_fault > 0 and not trial.wins(hypothesis.least_fault)
@@ -91,7 +92,9 @@ class _Trial:
                 measure, before.value, case.figure(measure, after).value - before.value
             )
 
-        smallest = _SMALLEST_IN_PIXELS if measure == PIXEL_ERROR else _SMALLEST
+        smallest = _SMALLEST
+        if measure == PIXEL_ERROR:
+            smallest = max(_SMALLEST_SHARE, share_won(measure, before.value, _SMALLEST_PIXELS))
         # What does not win on the images that it was fitted on needs no second look.
         if not (share(self.fitted_on_all) >= smallest and share(self.held_out) >= smallest):
             return None

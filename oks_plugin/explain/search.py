@@ -9,6 +9,8 @@ from contextlib import contextmanager
 from dataclasses import replace
 from typing import Iterator, Mapping, Sequence
 
+import numpy as np
+
 from ..diagnosis.base import Diagnosis
 from ..model.findings import Finding
 from .case import Case
@@ -76,8 +78,9 @@ class Search:
         failures: A warning for each detector that failed. The others go on.
     """
 
-    def __init__(self, case: Case) -> None:
+    def __init__(self, case: Case, findings: Sequence[Finding] = ()) -> None:
         self.case = case
+        self._warnings = {each.code for each in findings if each.level != 'note'}
         self.failures: list[Finding] = []
         self._found: list[Conclusion] = []
 
@@ -100,9 +103,9 @@ class Search:
                 self.case = repaired(self.case, best.hypothesis)
         return self
 
-    def advise(self, diagnosis: Diagnosis, findings: Sequence[Finding]) -> Search:
+    def advise(self, diagnosis: Diagnosis) -> Search:
         """Last, and only where no fault could be the cause."""
-        is_warned = any(f.code in _FAULTS_OF_THE_INPUT and f.level != 'note' for f in findings)
+        is_warned = not self._warnings.isdisjoint(_FAULTS_OF_THE_INPUT)
         if is_warned or any(map(_may_be_a_fault, self._found)):
             return self
         hypotheses = self._propose(self.case, {'no-signal': no_signal.detect})
@@ -133,6 +136,8 @@ class Search:
 
     def _propose(self, case: Case, detectors: Mapping[str, Detector]) -> list[Hypothesis]:
         told = {each.hypothesis.code for each in self._found}
+        if 'keypoints-unpredicted' in self._warnings:
+            told.add('keypoint-unlearned')  # The model's skeleton lacks them.
         hypotheses: list[Hypothesis] = []
         for code in detectors if len(case.poses) else ():
             with self._surviving(code):
@@ -162,7 +167,9 @@ class Search:
     @contextmanager
     def _surviving(self, code: str) -> Iterator[None]:
         try:
-            yield
+            # Damaged files hold numbers that overflow. They become NaN, which shows nothing.
+            with np.errstate(over='ignore', invalid='ignore'):
+                yield
         except _SURVIVED as error:
             message = f'Could not look for {code} ({type(error).__name__}: {error}).'
             finding = Finding('warning', 'explanation-failed', message, [code])

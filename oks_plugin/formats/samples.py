@@ -40,6 +40,8 @@ class Batch:
         self.ids = [sample['id'] for sample in samples]
         self.image_ids = [sample['img_id'] for sample in samples]
         self.category_ids = [sample.get('category_id', 1) for sample in samples]
+        if set(map(type, self.category_ids)) != {int}:
+            self.category_ids = list(map(_category, self.category_ids))
         self.from_annotations = 'raw_ann_info' in samples[0]
         self.paths = [sample.get('img_path') for sample in samples] if keep_paths else []
         self.annotation_records = (
@@ -131,8 +133,7 @@ def collect(shares: Sequence[Share]) -> CollectedSamples:
     if sizes[kept].any():
         rows = expand((np.cumsum(sizes) - sizes)[kept], sizes[kept])
         owner = np.repeat(kept, sizes[kept])
-        categories = [c if isinstance(c, int) else _category(c) for c in per_sample('category_ids')]
-        category_ids, category = tabulate_ids(categories)
+        category_ids, category = tabulate_ids(per_sample('category_ids'))
         place = Catalogue(image_ids, category_ids), image[owner], category[owner]
         predictions = _predictions(real, rows, place)
     return CollectedSamples(

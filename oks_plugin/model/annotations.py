@@ -15,6 +15,7 @@ from .arrays import KeypointNames, as_ids, as_numbers
 from .instances import (
     Catalogue,
     Instances,
+    as_complex,
     finite_or_nan,
     id_order,
     positions,
@@ -122,7 +123,9 @@ class Annotations(Instances):
     @cached_property
     def points(self) -> np.ndarray:
         """As x + iy, and NaN where unlabelled."""
-        return np.where(self.labelled, self.x + 1j * self.y, np.nan)
+        points = as_complex(self.x, self.y)
+        points[~self.labelled] = np.nan
+        return points
 
     @cached_property
     def labelled(self) -> np.ndarray:

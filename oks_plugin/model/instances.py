@@ -88,6 +88,13 @@ def finite_or_nan(x: np.ndarray, y: np.ndarray) -> tuple[np.ndarray, np.ndarray]
     return (x, y) if finite.all() else (np.where(finite, x, np.nan), np.where(finite, y, np.nan))
 
 
+def as_complex(x: np.ndarray, y: np.ndarray) -> np.ndarray:
+    """x + iy, without the copies that the arithmetic would make."""
+    points = np.empty(x.shape, np.result_type(x, y, np.complex64))
+    points.real, points.imag = x, y
+    return points
+
+
 @dataclass(frozen=True, eq=False)
 class Instances:
     """Poses in images. Every array attribute has one row for each."""
@@ -127,7 +134,7 @@ class Instances:
     @property
     def points(self) -> np.ndarray:
         """As x + iy."""
-        return self.x + 1j * self.y
+        return as_complex(self.x, self.y)
 
     def on_images(self: Rows, chosen: np.ndarray, catalogue: Catalogue | None = None) -> Rows:
         """Those of the images that a mask selects, in a `catalogue` of these alone."""

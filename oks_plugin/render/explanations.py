@@ -18,11 +18,8 @@ from .sentences import interval_scope
 # More would push the budget off the first screen. The JSON has all.
 MOST_SHOWN = 3
 _NAMES_SHOWN = 4
-# Warnings that see a part of what an explanation tells in full.
-_TOLD_BY = {
-    'class-confused': ('category-unlabelled', 'category-unpredicted'),
-    'outside-crop': ('predicted-box-layout',),
-}
+# A warning that sees a part of what an explanation tells in full.
+_TOLD_BY = {'outside-crop': 'predicted-box-layout'}
 
 
 @dataclass(frozen=True)
@@ -34,7 +31,7 @@ class Explanation:
         kind: 'fault' if something is set up wrongly, 'gain' if points are free, or 'training'.
         message: What was seen, and what the fix wins.
         fix: What to do.
-        measure: 'AP', the name of the PCK, or 'pixel_error'.
+        measure: 'AP', 'PCK' or 'pixel_error'.
         gain: What comes back, from 0 to 1 or in pixels. None where that cannot be measured.
         interval: Its 95% interval, or None.
         basis: 'held_out', or 'upper_bound' if the repair looked at the labels, or None.
@@ -59,9 +56,9 @@ class Explanation:
 def explanations_of(content: ReportContent, with_commands: bool = True) -> list[Explanation]:
     """Commands name no paths here, since the JSON and the page are shared."""
     diagnosis = content.diagnosis
-    explanations = []
+    measure, explanations = 'AP' if diagnosis.similarity == 'OKS' else 'PCK', []
     for each in content.conclusions:
-        words = in_words(each, content.origin, diagnosis.units, diagnosis.measure)
+        words = in_words(each, content.origin, diagnosis.units, measure)
         if (command := each.hypothesis.command) and content.has_fault:
             words = replace(words, fix='Fix the fault first, and test again.')
         elif command and with_commands:
@@ -82,7 +79,7 @@ def in_words(conclusion: Conclusion, origin: Origin, units: Units, measure: str)
         conclusion.kind,
         f'{seen} {_what_it_wins(hypothesis.remedy, proof, units) if proof else ""}'.strip(),
         fix,
-        proof.measure if proof else measure,
+        PIXEL_ERROR if proof and proof.measure == PIXEL_ERROR else measure,
         proof.gain if proof else None,
         proof.interval if proof else None,
         proof.basis if proof else None,
@@ -97,7 +94,7 @@ def as_findings(conclusions: Iterable[Conclusion], origin: Origin, units: Units)
     findings = []
     for each in conclusions:
         if each.kind == 'fault' and (code := each.hypothesis.finding):
-            words = in_words(each, origin, units, '')
+            words = in_words(each, origin, units, 'AP')
             ids = words.evidence.get('order', ())
             findings.append(Finding('warning', code, f'{words.message} {words.fix}', ids))
     return findings
@@ -106,7 +103,7 @@ def as_findings(conclusions: Iterable[Conclusion], origin: Origin, units: Units)
 def other_findings(content: ReportContent) -> list[Finding]:
     """Those that no explanation tells."""
     faults = [each.hypothesis for each in content.conclusions if each.kind == 'fault']
-    told = {code for each in faults for code in (each.finding, *_TOLD_BY.get(each.code, ()))}
+    told = {code for each in faults for code in (each.finding, _TOLD_BY.get(each.code))}
     return [each for each in content.findings if each.code not in told]
 
 

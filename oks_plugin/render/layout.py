@@ -33,7 +33,7 @@ class Table:
     def __str__(self) -> str:
         is_named = 0 in self.text_columns
         rows = [[shorten(row[0]), *row[1:]] for row in self.rows] if is_named else self.rows
-        return self.tabulated(rows, 'simple')
+        return self.tabulated(rows, 'plain')
 
     def tabulated(self, rows: Sequence[Sequence[str]], style: str) -> str:
         from tabulate import tabulate  # It would add a tenth to the time that `--help` takes.

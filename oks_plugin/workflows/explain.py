@@ -21,8 +21,8 @@ def case_of(truth: GroundTruth, prepared: PreparedPredictions, cutoff: float | N
 
 def explained(content: ReportContent, case: Case, is_thorough: bool = True) -> ReportContent:
     """With its conclusions. Unless it `is_thorough`, the costliest trials are left out."""
-    search = Search(case).run(ON_POSES, ON_RANKING if is_thorough else {})
-    conclusions = search.advise(content.diagnosis, content.findings).conclusions
+    search = Search(case, content.findings).run(ON_POSES, ON_RANKING if is_thorough else {})
+    conclusions = search.advise(content.diagnosis).conclusions
     findings = as_findings(conclusions, content.origin, content.diagnosis.units) + search.failures
     return replace(content, conclusions=conclusions, findings=[*content.findings, *findings])
 

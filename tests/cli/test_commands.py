@@ -182,6 +182,7 @@ def test_options_become_flags_and_other_code_stays():
 
 def test_no_message_outside_the_command_line_names_a_flag():
     sources = set(ROOT.glob('oks_plugin/**/*.py')) - set(ROOT.glob('oks_plugin/cli/*.py'))
+    sources.remove(ROOT / 'oks_plugin/render/commands.py')  # It writes whole commands.
     flags = {
         flag for path in sources for flag in re.findall(r'--[a-z][\w-]+', path.read_text('utf-8'))
     }

@@ -220,7 +220,7 @@ def test_an_offset_is_named_and_noise_is_not(labels):
     assert offset['gain'] == pytest.approx(unbiased.metrics['AP'] - report.metrics['AP'], abs=0.005)
     assert f'({offset["x"]:+.1f}, {offset["y"]:+.1f}) px' in words(report)
     assert unbiased.to_dict()['offset'] is None
-    assert 'Offset' not in str(unbiased)
+    assert 'offset' not in str(unbiased)
     assert planted(labels, shift=(0.05, 0), noise=0).to_dict()['offset'] is None
 
 
@@ -270,7 +270,7 @@ def test_the_papers_options_leave_the_budget_alone(options):
     'poses, verdict, sentence',
     [
         ([result(figure())], [], 'Nothing is lost: AP is 100.'),
-        ([], ['undetected'], 'No pose was scored'),
+        ([], ['undetected'], 'There are no predictions to score'),
         ([result(figure() * np.nan)], ['undetected'], 'may have diverged'),
     ],
 )

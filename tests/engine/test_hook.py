@@ -135,7 +135,8 @@ def test_published_mpii_models(data, model, pckh, log):
         == pytest.approx(pckh, abs=0.005)
     )
     assert f'PCK diagnosis: PCKh {pckh:.1f}' in log()
-    assert model != 'hg_s8' or 'PCKh@0.1. Check the codec' in words(log())
+    # Its decoder's offset hardly shows within half a head.
+    assert model != 'hg_s8' or 'larger objects. Undoing it takes the error from' in words(log())
 
 
 EXCHANGE = dict(num_keypoints=17, mapping=[(k, 16 - k) for k in range(17)])

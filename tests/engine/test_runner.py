@@ -303,3 +303,30 @@ def test_a_checkpoint_cannot_reach_other_attributes(tmp_path):
     torch.save(AsksForAnotherAttribute(), tmp_path / 'other.pth')
     with pytest.raises(RuntimeError, match='Refused to load'):
         torch.load(tmp_path / 'other.pth')
+
+
+def demo_test(work_dir, **options):
+    """The metrics, the log and the log's folder."""
+    options = {'load_from': f'{DEMO}.pth', 'experiment_name': work_dir.name, **options}
+    runner = runner_of(Config.fromfile(f'{DEMO}.py'), work_dir, **options)
+    return runner.test(), Path(runner.logger.log_file).read_text(), Path(runner.log_dir)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize('by_hook', [False, True])
+def test_a_test_reports_into_its_log_folder_unless_told_not_to(
+    scenes, tmp_path, monkeypatch, by_hook
+):
+    monkeypatch.chdir(scenes)
+    options, key = {}, 'test_evaluator.report_dir'
+    if by_hook:
+        options = {'test_evaluator.type': 'CocoMetric', **dict([FLAG.split('=')])}
+        key = 'default_hooks.diagnosis.report_dir'
+    metrics, log, folder = demo_test(tmp_path / f'default_{by_hook}', **options)
+    assert f'Report: {folder / "report.html"}' in log
+    saved = diagnose('data/synthetic/val/annotations.json', folder / 'predictions.json')
+    assert saved.metrics['AP'] == pytest.approx(metrics['coco/AP'])
+    assert saved.to_dict()['explanations'] == load(folder / 'diagnosis.json')['explanations']
+
+    demo_test(tmp_path / f'none_{by_hook}', **options, **{key: False})
+    assert not list((tmp_path / f'none_{by_hook}').rglob('diagnosis.json'))

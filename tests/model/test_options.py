@@ -115,7 +115,7 @@ def test_odd_values(kind, name, save, log):
             continue
         accepted.append(value)
         assert plainly(held) == plainly(value) or value is None
-        assert not isinstance(plainly(value), bool) or is_flag or name == 'nms'
+        assert not isinstance(plainly(value), bool) or is_flag or name in ('nms', 'report_dir')
         assert not is_flag or plainly(value) in (0, 1, default)
     for i in np.random.default_rng(0).permutation(len(accepted))[: 4 + 30 * (name == 'nms')]:
         try:

@@ -18,16 +18,16 @@ from ..case import Case
 from ..crops import crop_frame
 from ..fitting import fit_robustly
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis
-from ..paired import Paired, median_point, within_reach
+from ..paired import Paired, median_by_column, median_point, within_reach
 from ..shapes import pairs_by_shape
 from .keypoint_bias import best_unit
 
-# Sound models have a small bias too. Shifts were seen to win up to 0.6 points of AP, and as a model
-# draws uncertain keypoints towards the middle, stretches up to 1.4.
-_LEAST_SHIFT, _LEAST_STRETCH = 0.012, 0.02
+# Sound models have a small bias too. Shifts were seen to win up to 1 point of AP, and as a model
+# draws uncertain keypoints towards the middle, stretches up to 2.
+_LEAST_SHIFT, _LEAST_STRETCH = 0.015, 0.025
 # A mapping with more numbers must do this much better.
 _CLEARLY_BETTER = 1.05
-_ALIKE = 0.8
+_MOSTLY, _MOST_KEYPOINTS = 0.8, 0.7
 _POINTS_TO_CHOOSE_BY = 10_000
 # With this share of the objects left without a pose, their poses may be somewhere else.
 _MANY_UNPAIRED = 0.15
@@ -118,13 +118,15 @@ _SCALE = _Mapping(
     lambda at: [1 + 1j, at.point],
 )
 _RESIZED = _Mapping(
-    'Coordinates are those of an image resized to {width:.0f} x {height:.0f}.',
+    'Coordinates are those of an image resized to {width:.0f} x {height:.0f}: '
+    'a scale of {scale_x:.3g} in x and {scale_y:.3g} in y.',
     'poses-scaled',
     lambda at: 0 * at.point,
     lambda at: [_by_axis(at.point, at.image)],
 )
+_SHIFTS = (_SHIFT, _SHIFT_IN_CROP)
 # Both lists go from the simplest. The first leaves poses near their labels, and the second not.
-_NEAR = (_SHIFT, _SHIFT_IN_CROP, _STRETCH_IN_CROP, _SCALE)
+_NEAR = (*_SHIFTS, _STRETCH_IN_CROP, _SCALE)
 _FAR = (
     _SHIFT,
     _RESIZED,
@@ -197,36 +199,37 @@ def _best_of(
     mappings: Sequence[_Mapping], paired: Paired, pairs_of: Callable[[Case], Paired]
 ) -> Iterator[Hypothesis]:
     paired = paired.take(np.arange(len(paired))[evenly(paired.labels.size, _POINTS_TO_CHOOSE_BY)])
-    best, most, fewest = None, np.zeros(1), 0
+    best, most, fewest, by_shift = None, np.zeros(1), 0, 0.0
     for mapping in mappings if len(paired) else ():
         coefficients = mapping.fit(paired)
         won = paired.won_by(mapping.undo(paired.poses, coefficients))
+        by_shift = max(by_shift, won.sum() * (mapping in _SHIFTS))
         if won.sum() > most.sum() * (_CLEARLY_BETTER if len(coefficients) > fewest else 1):
             best, most, fewest = mapping, won, len(coefficients)
-    if best and _is_of_all_keypoints(paired, most):
-        yield replace(_hypothesis(best, paired, pairs_of), chosen_from=len(mappings))
+    if best and paired.is_worth_a_trial(most) and _is_of_all_keypoints(paired, most):
+        least = _LEAST_SHIFT if by_shift >= _MOSTLY * most.sum() else _LEAST_STRETCH
+        hypothesis = _hypothesis(best, paired, pairs_of)
+        yield replace(hypothesis, least_fault=least, chosen_from=len(mappings))
 
 
 def _is_of_all_keypoints(paired: Paired, won: np.ndarray) -> bool:
     """Whether most of them gain, or else an offset for each would do little better."""
-    if np.mean(won[(~np.isnan(paired.error)).any(axis=0)] > 0) >= _ALIKE:
+    if np.mean(won[(~np.isnan(paired.error)).any(axis=0)] > 0) >= _MOST_KEYPOINTS:
         return True
-    return bool(won.sum() >= _ALIKE * best_unit(paired)[1].sum())
+    return bool(won.sum() >= _MOSTLY * best_unit(paired)[1].sum())
 
 
 def _hypothesis(
     mapping: _Mapping, paired: Paired, pairs_of: Callable[[Case], Paired]
 ) -> Hypothesis:
     coefficients = mapping.fit(paired)
-    is_shift = mapping in (_SHIFT, _SHIFT_IN_CROP)
     hypothesis = Hypothesis(
         'crop-mapping',
         'fault',
         mapping.seen,
-        _SHIFT_FIXES if is_shift else _STRETCH_FIXES,
+        _SHIFT_FIXES if mapping in _SHIFTS else _STRETCH_FIXES,
         _evidence(mapping, paired, coefficients),
         repair=lambda case, images: mapping.repair(pairs_of(case).on(images)),
-        least_fault=_LEAST_SHIFT if is_shift else _LEAST_STRETCH,
         numbers=len(coefficients),
         is_bias=True,
         finding=mapping.finding,
@@ -246,8 +249,11 @@ def _hypothesis(
 def _evidence(mapping: _Mapping, paired: Paired, coefficients: np.ndarray) -> dict[str, Any]:
     """Of the fault, and so the inverse of the repair."""
     if mapping not in _NEAR:
-        is_resized = mapping.base is not _as_given and len(coefficients) == 2
-        return dict(zip(('width', 'height'), 1 / coefficients.clip(1e-9))) if is_resized else {}
+        if mapping.base is _as_given or len(coefficients) != 2:
+            return {}
+        size = 1 / coefficients.clip(1e-9)
+        scale = size / median_by_column(paired.poses.catalogue.image_sizes[paired.poses.image])
+        return dict(width=size[0], height=size[1], scale_x=scale[0], scale_y=scale[1])
     moves = paired.points - mapping.undo(paired.poses, coefficients)
     offset = median_point(moves.reshape(-1, 1))[0]
     if len(coefficients) == 2:

@@ -22,7 +22,7 @@ _MOST_OF_IT = 0.8
 def detect(case: Case) -> Iterator[Hypothesis]:
     paired = case.paired
     in_pixels, most = best_unit(paired)
-    if not most.sum() > 0 or not case.has_signal:
+    if not paired.is_worth_a_trial(most) or not case.has_signal:
         return
 
     def repair(case: Case, images: np.ndarray) -> Edit:

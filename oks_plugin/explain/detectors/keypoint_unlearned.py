@@ -32,7 +32,8 @@ _ASTRAY_FIXES: dict[Any, str] = {
 
 def detect(case: Case) -> Iterator[Hypothesis]:
     paired = case.paired
-    labelled = ~np.isnan(paired.labels)
+    # NaN with a score is a sign of divergence, which has a warning of its own.
+    labelled = ~np.isnan(paired.labels) & (paired.poses.placeholders | ~np.isnan(paired.poses.x))
     count, right = labelled.sum(axis=0), paired.is_near.sum(axis=0)
     is_wrong = is_surely_above(count - right, count, _MOSTLY_WRONG)
     if not is_wrong.any() or right[~is_wrong].sum() <= _MOSTLY_RIGHT * count[~is_wrong].sum():

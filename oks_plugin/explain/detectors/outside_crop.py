@@ -18,6 +18,7 @@ _PADDING, _ASPECTS = 1.25, (0.75, 1, 2 / 3, 0.5, 4 / 3, 1.5, 2)
 # Of the objects. A sound detector cuts off a keypoint of one in twenty.
 _MANY = 0.15
 _LEAST_FAULT = 0.02
+_RUINED = 0.25
 
 
 def detect(case: Case) -> Iterator[Hypothesis]:
@@ -34,10 +35,8 @@ def _box_layout(case: Case) -> Iterator[Hypothesis]:
         boxed = are_boxed(labels, poses.group, bounds)
         if not is_surely_above(np.sum(boxed & ~as_read), len(labels), 0.3):
             continue
-        # If the boxes are miswritten in this file alone, the poses are inside the right ones.
-        left, top, right, bottom = bounds[..., None]
-        is_inside = (left <= poses.x) & (poses.x <= right) & (top <= poses.y) & (poses.y <= bottom)
-        if case.origin.tool == 'mmpose' or is_inside.mean() < 0.5:
+        # In another tool's file, the boxes may be miswritten though the crops were right.
+        if case.origin.tool == 'mmpose' or case.score.value < _RUINED:
             yield Hypothesis(
                 'outside-crop',
                 'fault',

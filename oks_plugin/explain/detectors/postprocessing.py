@@ -58,7 +58,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         'postprocessing',
         'gain',
         '',
-        {ANY_TOOL: '`tune` prints the settings, and may find more.'},
+        {ANY_TOOL: '`tune` gives the settings.'},
         remedy=f'Soft NMS with {"" if poses is plain else "merging and "}fitted corrections',
         repair=repair,
         numbers=len(RESCORE_TERMS),
