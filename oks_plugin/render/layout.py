@@ -26,6 +26,7 @@ class Table:
     headers: Sequence[str]
     rows: Sequence[Sequence[str]]
     text_columns: Sequence[int] = (0,)
+    is_ruled: bool = True
 
     def __bool__(self) -> bool:
         return bool(self.rows)
@@ -33,7 +34,7 @@ class Table:
     def __str__(self) -> str:
         is_named = 0 in self.text_columns
         rows = [[shorten(row[0]), *row[1:]] for row in self.rows] if is_named else self.rows
-        return self.tabulated(rows, 'plain')
+        return self.tabulated(rows, 'simple' if self.is_ruled else 'plain')
 
     def tabulated(self, rows: Sequence[Sequence[str]], style: str) -> str:
         from tabulate import tabulate  # It would add a tenth to the time that `--help` takes.

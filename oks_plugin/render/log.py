@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from itertools import groupby
 
 import numpy as np
@@ -11,7 +12,7 @@ from ..results.report_content import ReportContent
 from . import sentences, tables
 from .commands import cfg_options_line, command_line
 from .explanations import MOST_SHOWN, explanations_of, label_of, other_findings
-from .layout import Block, Paragraph, Summary, remarks_in, warnings_in
+from .layout import Block, Paragraph, Summary, Table, remarks_in, warnings_in
 
 LONG_SKELETON, _ROWS_SHOWN = 26, 12
 
@@ -26,9 +27,9 @@ def summarise_report(content: ReportContent) -> Summary:
             *_explanations(content),
         ],
         [tables.budget_table(diagnosis), Paragraph(sentences.lost_at(diagnosis))],
-        [tables.official_table(content) if len(content.official) > 1 else ''],
+        [_compact(tables.official_table(content)) if len(content.official) > 1 else ''],
         *_slices(content),
-        [tables.group_table(diagnosis)],
+        [_compact(tables.group_table(diagnosis))],
         _keypoints(content),
         [
             *(Paragraph(text, topic) for topic, text in sentences.facts(content).items()),
@@ -51,6 +52,11 @@ def _explanations(content: ReportContent) -> list[Block]:
     return blocks
 
 
+def _compact(table: Table) -> Table:
+    """Only the budget has a rule under its headers, which leaves more lines for explanations."""
+    return replace(table, is_ruled=False)
+
+
 def _keypoints(content: ReportContent) -> list[Block]:
     diagnosis = content.diagnosis
     count = len(diagnosis.skeleton)
@@ -60,7 +66,7 @@ def _keypoints(content: ReportContent) -> list[Block]:
     if count > LONG_SKELETON:
         shown = np.argsort(-diagnosis.keypoint_losses, kind='stable')[:_ROWS_SHOWN]
         note = f'The worst {_ROWS_SHOWN} of {count} keypoints. {note}'
-    return [tables.keypoint_table(diagnosis, shown), Paragraph(note)]
+    return [_compact(tables.keypoint_table(diagnosis, shown)), Paragraph(note)]
 
 
 def _slices(content: ReportContent) -> Summary:
@@ -76,5 +82,5 @@ def _slices(content: ReportContent) -> Summary:
         if len(slices) > _ROWS_SHOWN:
             note = f'The worst {_ROWS_SHOWN} of {len(slices):,}. The JSON and the page have all.'
             slices = sorted(slices, key=lambda part: part.score)[:_ROWS_SHOWN]
-        summary.append([tables.slice_table(content, slices), note])
+        summary.append([_compact(tables.slice_table(content, slices)), note])
     return summary
