@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from typing import NamedTuple
+
 import numpy as np
 
 from ..model.annotations import Annotations
@@ -24,6 +26,24 @@ def are_boxed(annotations: Annotations, group: np.ndarray, bounds: np.ndarray) -
     places = Places(group, bounds.astype(float))
     rows = pairs_by_iou(places, annotations.box_places, _SAME_BOX_IOU)[1]
     return np.isin(np.arange(len(annotations)), rows)
+
+
+class Layout(NamedTuple):
+    """The share of the objects that have a box if they are read in `layout`, and `as_read`."""
+
+    layout: str
+    fit: float
+    as_read: float
+
+
+def better_layout(annotations: Annotations, group: np.ndarray, boxes: np.ndarray) -> Layout | None:
+    """The other layout in which (N, 4) boxes fit far more of the annotations, if there is one."""
+    as_read = are_boxed(annotations, group, bounds_of_boxes(boxes))
+    for layout, bounds in other_layouts(boxes).items():
+        boxed = are_boxed(annotations, group, bounds)
+        if boxed.sum() - as_read.sum() > 0.3 * len(annotations) + 2:
+            return Layout(layout, boxed.mean(), as_read.mean())
+    return None
 
 
 def likely_layout(boxes: np.ndarray, contents: np.ndarray) -> str | None:

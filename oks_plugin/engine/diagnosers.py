@@ -4,22 +4,28 @@ from __future__ import annotations
 
 import math
 from dataclasses import dataclass, replace
-from functools import cached_property
+from functools import cached_property, partial
 from pathlib import Path
-from typing import Mapping, Optional, Sequence
+from typing import Callable, Mapping, Optional, Sequence
+
+from msgspec import Meta
+from typing_extensions import Annotated
 
 from ..diagnosis.causes import CAUSES
 from ..diagnosis.options import ErrorDefinitions
 from ..diagnosis.pck import PCK_CAUSES
+from ..explain.case import Case
+from ..explain.sampling import case_of_pck
 from ..formats.coco.fields import Record
 from ..formats.input_options import InputOptions
 from ..formats.samples import Sample, collect_all
+from ..model.annotations import Annotations
 from ..model.findings import Finding
 from ..model.options import Groups, Name, Names, Options, PathName
 from ..model.units import AUTO
 from ..render.layout import percent
 from ..results.report_content import ReportContent
-from . import outputs
+from .evaluated import Evaluated
 from .ground_truth import load_image_records
 from .oks_job import OKSJob, StockOptions
 from .pck_job import diagnose_pck_samples
@@ -37,6 +43,7 @@ class HookOptions(Options):
     groups: Optional[Groups] = None
     resample_by: Name = AUTO
     images: Optional[PathName] = None
+    rerun: Annotated[float, Meta(ge=0, le=1e6, description='seconds, from 0')] = 60
 
 
 class Diagnoser:
@@ -51,6 +58,7 @@ class Diagnoser:
         self._prefix = '/'.join(filter(None, ['diagnosis', target.dataset]))
         self.reads_samples = target.kind != 'OKSDiagnosisMetric'
         self.reads_records = getattr(target.metric, 'coco', None) is None
+        self._handed_over: list[Evaluated] = []
         if not self.reads_samples:
             if target.metric.writes_by_default:
                 target.metric.report_dir, target.metric.writes_by_default = report_dir, False
@@ -65,16 +73,28 @@ class Diagnoser:
             keys = ['PCK', *(f'loss_{cause}' for cause in PCK_CAUSES)]
         return {f'{self._prefix}/{key}': math.nan for key in keys}
 
-    def keys(
+    @property
+    def labels(self) -> Annotations | None:
+        """Under AP, unless they only come with the samples."""
+        truth = self._oks_job.loader.truth if self.target.kind in ON_OKS else None
+        return truth.annotations if truth else None
+
+    def begin(self) -> None:
+        """An `OKSDiagnosisMetric` leaves its report to the hook, which has more to say."""
+        if not self.reads_samples and not self.target.partitions:
+            self.target.metric.hand_over = self._handed_over.append
+
+    def diagnose(
         self, samples: Sequence[Sample], metrics: Mapping[str, float], default_dataset: str | None
-    ) -> dict[str, float]:
+    ) -> tuple[dict[str, float], Evaluated | None]:
+        """The keys, and what is still to be published."""
         if self.reads_samples:
             own = [
                 s
                 for s in samples
                 if self.target.dataset in (None, s.get('dataset_name', default_dataset))
             ]
-            found = self._diagnose(own, metrics)
+            found, evaluated = self._diagnose(own, metrics)
         else:
             start = f'{self.target.metric.prefix}/'
             found = {
@@ -82,30 +102,42 @@ class Diagnoser:
                 for key, v in metrics.items()
                 if key.startswith(f'{start}loss_')
             }
-        return {f'{self._prefix}/{key}': value for key, value in found.items()}
+            self.target.metric.hand_over = None
+            evaluated = self._handed_over.pop() if self._handed_over else None
+        return {f'{self._prefix}/{key}': value for key, value in found.items()}, evaluated
+
+    def case_of(self, samples: Sequence[Sample], is_training: bool) -> Case:
+        """Of a re-run."""
+        if self.target.kind in ON_OKS:
+            return self._oks_job.case_of_rerun(samples, self.target.meta, is_training)
+        records = {} if is_training else self._image_records
+        options = InputOptions() if is_training else self._input_options
+        content = diagnose_pck_samples(self.target, samples, options, records)
+        return case_of_pck(content.diagnosis, content.origin)
 
     def _diagnose(
         self, samples: Sequence[Sample], metrics: Mapping[str, float]
-    ) -> dict[str, float]:
+    ) -> tuple[dict[str, float], Evaluated | None]:
         if not samples:
             raise ValueError('no samples')
         if faults := [sample['fault'] for sample in samples if 'fault' in sample]:
             raise ValueError(faults[0])
         folder = self._report_dir.next_folder() if self._report_dir else None
+        content: ReportContent
         keys = {}
         if self.target.kind in ON_OKS:
-            content = self._diagnose_ap(samples, folder)
+            content, case = self._diagnose_ap(samples, folder)
             content = replace(
                 content, findings=[*self._on_other_ap(content, metrics), *content.findings]
             )
         else:
-            content = diagnose_pck_samples(
+            content = pck = diagnose_pck_samples(
                 self.target, samples, self._input_options, self._image_records
             )
+            case = partial(case_of_pck, pck.diagnosis, pck.origin)
             keys['PCK'] = content.diagnosis.score
         keys.update(content.diagnosis.losses)
-        outputs.publish(content, self._prefix, folder, self._options.images)
-        return keys
+        return keys, Evaluated(content, case, self._prefix, folder, self._options.images)
 
     def _on_other_ap(self, content: ReportContent, metrics: Mapping[str, float]) -> list[Finding]:
         """A subclass of the stock metric may score, suppress or evaluate in a way of its own."""
@@ -121,7 +153,9 @@ class Diagnoser:
         )
         return [Finding('warning', 'ap-differs', message)]
 
-    def _diagnose_ap(self, samples: Sequence[Sample], folder: Path | None) -> ReportContent:
+    def _diagnose_ap(
+        self, samples: Sequence[Sample], folder: Path | None
+    ) -> tuple[ReportContent, Callable[[], Case]]:
         job = self._oks_job
         collected = collect_all(samples, job.needs_annotations_from_samples)
         truth = job.ground_truth(collected, self.target.meta)
@@ -140,6 +174,8 @@ class Diagnoser:
 
     @cached_property
     def _oks_job(self) -> OKSJob:
+        if not self.reads_samples:
+            return self.target.metric.job
         metric, meta, sigmas = self.target.metric, self.target.meta, None
         stock = StockOptions.from_arguments(vars(metric))  # Older MMPose has no converters.
         if stock.gt_converter is not None:
@@ -154,6 +190,6 @@ class Diagnoser:
             use_area=metric.use_area,
             groups=self._options.groups or {n: list(k) for n, k in self.target.partitions.items()},
         )
-        job = OKSJob(stock, input_options, ErrorDefinitions())
+        job = OKSJob(type(metric).__name__, stock, input_options, ErrorDefinitions())
         job.loader.describe(meta)
         return job

@@ -18,6 +18,7 @@ from ..model.findings import Finding, InputError, refuse_errors
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_for_dataset
 from ..model.skeleton import Skeleton
 from ..model.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, GroundTruth
+from ..model.units import AUTO
 from ..workflows.ground_truth import check_annotations, ground_truth
 
 
@@ -81,8 +82,11 @@ class GroundTruthLoader:
             self.truth = self._with_skeleton(self._file)
         self.protocol.require_groups_in(skeleton)
 
-    def truth_in(self, coco: Mapping[str, Any]) -> GroundTruth:
+    def truth_in(self, coco: Mapping[str, Any], is_training: bool = False) -> GroundTruth:
         """From the annotations that came with the samples."""
+        if is_training:  # It need not have the fields that are named for the validation.
+            options = replace(self.input_options, slice_by=None, resample_by=AUTO)
+            return replace(self, input_options=options).truth_in(coco)
         return self._with_skeleton(self._labels(coco, ANNOTATIONS_IN_MEMORY))
 
     def _labels(self, source: Any, name: str) -> AnnotationFile:

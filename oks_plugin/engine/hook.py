@@ -2,27 +2,34 @@
 
 from __future__ import annotations
 
+import math
 import os
 from typing import Any, Mapping, Sequence
 
-import numpy as np
-from mmengine.dist import broadcast_object_list, collect_results, is_main_process
+from mmengine.dist import broadcast_object_list, collect_results, is_distributed, is_main_process
 from mmengine.hooks import Hook
 
-from ..formats.samples import Sample
+from ..formats.samples import Sample, slim
 from ..model.options import refuses_unknown_options
+from ..render.layout import as_text, warnings_in
 from . import outputs
 from .diagnosers import Diagnoser, HookOptions
 from .report_dir import ReportDir
+from .setup.before_training import check_before_training
+from .setup.checkpoint import Checkpoint
+from .setup.inspection import Inspection
+from .setup.reader import SetupReader
+from .setup.rerunner import keeping_random_state
 from .stock import NotServed, find_target, metrics_by_dataset
 
-_META_KEYS = ('id', 'img_id', 'img_path', 'category_id', 'dataset_name', 'ori_shape', 'crowd_index')
+_MOST_SECONDS_ALONE = 300
 
 
 class DiagnosisHook(Hook):
     """Logs why the run loses AP or PCK, and adds the keys `diagnosis/loss_<cause>`.
 
     It takes its settings from the run's evaluator, and leaves that evaluator's keys as they are.
+    It also checks the config and the checkpoint, and runs the model again with other settings.
     Whatever goes wrong in it is a warning.
 
     Args:
@@ -32,6 +39,8 @@ class DiagnosisHook(Hook):
         groups: Name to keypoint names or indices.
         resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
         images: The folder of the photos, to embed them in the page. Without it they are linked.
+        rerun: The seconds for which the model may be run again with other settings, in a test and
+            after a training's last validation. With 0, the set-up is only read.
     """
 
     # Its keys must be there before `RuntimeInfoHook` hands the metrics to the log.
@@ -45,18 +54,40 @@ class DiagnosisHook(Hook):
         groups: Mapping[str, Sequence[str | int]] | None = None,
         resample_by: str = 'auto',
         images: str | None = None,
+        rerun: float = 60,
     ) -> None:
         self._options = HookOptions.from_arguments(locals())
         self._report_dirs: dict[str, ReportDir] = {}
         self._diagnosers: dict[str, list[Diagnoser]] = {}
         self._samples: list[Sample] = []
+        self._checkpoint: Checkpoint | None = None
+
+    def after_load_checkpoint(self, runner: Any, checkpoint: Mapping[str, Any]) -> None:
+        if is_main_process():
+            with outputs.never_fatal('read the checkpoint'):
+                self._checkpoint = Checkpoint(checkpoint)
+
+    def before_train(self, runner: Any) -> None:
+        # Training moves the weights away from those that were loaded.
+        checkpoint, self._checkpoint = self._checkpoint, None
+        diagnosers = self._planned(runner, 'val') if runner.val_loop else []
+        if is_main_process():
+            with outputs.never_fatal('check the set-up'), keeping_random_state():
+                labels = diagnosers[0].labels if len(diagnosers) == 1 else None
+                if findings := check_before_training(runner, labels, checkpoint):
+                    outputs.warn(f'In the set-up:\n{as_text([warnings_in(findings)])}')
 
     def _before_epoch(self, runner: Any, mode: str = 'train') -> None:
-        if mode != 'train' and mode not in self._diagnosers:
+        for diagnoser in self._planned(runner, mode) if mode != 'train' else ():
+            diagnoser.begin()
+        self._samples = []
+
+    def _planned(self, runner: Any, mode: str) -> list[Diagnoser]:
+        if mode not in self._diagnosers:
             self._diagnosers[mode] = []
             with outputs.never_fatal('prepare the diagnosis'):
                 self._diagnosers[mode] = self._plan(getattr(runner, f'{mode}_evaluator'))
-        self._samples = []
+        return self._diagnosers[mode]
 
     def _after_iter(
         self,
@@ -68,7 +99,7 @@ class DiagnosisHook(Hook):
     ) -> None:
         if readers := [each for each in self._diagnosers.get(mode, ()) if each.reads_samples]:
             keeps_records = any(each.reads_records for each in readers)
-            self._samples += [_slim(sample, keeps_records) for sample in outputs or ()]
+            self._samples += [slim(sample, keeps_records) for sample in outputs or ()]
 
     def after_val_epoch(self, runner: Any, metrics: dict[str, float] | None = None) -> None:
         self._finish(runner, 'val', metrics)
@@ -93,6 +124,20 @@ class DiagnosisHook(Hook):
                 outputs.warn(f'No diagnosis{f" of {dataset}" if dataset else ""}: {reason}.')
         return diagnosers
 
+    def _inspect(self, runner: Any, mode: str, diagnoser: Diagnoser) -> Inspection | None:
+        """Once a run, and only for a config's one whole dataset."""
+        target = diagnoser.target
+        if not outputs.is_final() or target.dataset or target.partitions:
+            return None
+        if not getattr(runner, 'cfg', None):
+            return None
+        # The other processes wait meanwhile, and give up after ten minutes.
+        seconds = min(self._options.rerun, _MOST_SECONDS_ALONE if is_distributed() else math.inf)
+        with outputs.never_fatal('read the set-up'):
+            reader = SetupReader(runner, mode, diagnoser.labels, self._checkpoint)
+            return Inspection(runner, reader, seconds, diagnoser.case_of)
+        return None
+
     def _finish(self, runner: Any, mode: str, metrics: dict[str, float] | None) -> None:
         diagnosers = self._diagnosers.get(mode)
         samples = self._samples
@@ -109,23 +154,13 @@ class DiagnosisHook(Hook):
         for diagnoser in diagnosers if is_main_process() else ():
             with outputs.never_fatal('diagnose the errors'):
                 meta = getattr(runner, f'{mode}_evaluator').dataset_meta or {}
-                keys.update(diagnoser.keys(samples, metrics, meta.get('dataset_name')))
+                found, evaluated = diagnoser.diagnose(samples, metrics, meta.get('dataset_name'))
+                keys.update(found)
+                if evaluated:
+                    with keeping_random_state():
+                        evaluated.publish(self._inspect(runner, mode, diagnoser))
         shared = [keys]
         with outputs.never_fatal('share the diagnosis'):
             broadcast_object_list(shared)
             outputs.keep_unsmoothed(shared[0])
         metrics.update(shared[0])
-
-
-def _slim(sample: Any, keeps_record: bool) -> Sample:
-    """What the diagnosis reads of a data sample. A fault waits until the end, to be told once."""
-    try:
-        kept = {key: sample.get(key) for key in _META_KEYS if key in sample}
-        if 'raw_ann_info' in sample:
-            kept['raw_ann_info'] = sample.get('raw_ann_info') if keeps_record else None
-        for part in ('pred_instances', 'gt_instances'):
-            fields = sample.get(part, {}).items()
-            kept[part] = {name: value for name, value in fields if isinstance(value, np.ndarray)}
-        return kept
-    except Exception as error:
-        return dict(fault=f'{type(error).__name__}: {error}')

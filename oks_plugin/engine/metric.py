@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Literal, Mapping, Optional, Sequence
+from typing import Any, Callable, Literal, Mapping, Optional, Sequence
 
 from mmengine.dist import get_dist_info
 from mmengine.evaluator import BaseMetric
@@ -25,6 +25,7 @@ from ..postprocess.scoring import ScoreMode
 from ..render.layout import as_text, warnings_in
 from ..workflows.argument_types import SigmaValues
 from . import outputs
+from .evaluated import Evaluated
 from .oks_job import OKSJob, StockOptions
 from .report_dir import ReportDir, ReportFolder
 
@@ -116,11 +117,13 @@ class OKSDiagnosisMetric(BaseMetric):
         self.report_dir = ReportDir(own.report_dir) if isinstance(own.report_dir, str) else None
         self.writes_by_default = own.report_dir in (None, True) and not stock.format_only
         self.images = own.images
+        # `DiagnosisHook` sets this to publish the report itself.
+        self.hand_over: Callable[[Evaluated], None] | None = None
         self._has_own_prefix = bool(prefix)
         definitions = ErrorDefinitions.from_config(
             {} if diagnosis is None else diagnosis, 'diagnosis'
         )
-        self._job = OKSJob(stock, input_options, definitions, nms)
+        self.job = OKSJob(type(self).__name__, stock, input_options, definitions, nms)
 
     @property
     def dataset_meta(self) -> Any:
@@ -128,7 +131,7 @@ class OKSDiagnosisMetric(BaseMetric):
 
     @dataset_meta.setter
     def dataset_meta(self, meta: Mapping[str, Any]) -> None:
-        self._dataset_meta, loader = meta, self._job.loader
+        self._dataset_meta, loader = meta, self.job.loader
         loader.describe(meta)
         if loader.protocol.is_wholebody and not self._has_own_prefix:
             self.prefix = 'coco-wholebody'
@@ -141,7 +144,7 @@ class OKSDiagnosisMetric(BaseMetric):
             if not self.results:
                 self._begin()
             batch = Batch(
-                data_samples, self._job.needs_annotations_from_samples, bool(self.report_dir)
+                data_samples, self.job.needs_annotations_from_samples, bool(self.report_dir)
             )
             self.results[0].batches.append(batch)
 
@@ -157,7 +160,7 @@ class OKSDiagnosisMetric(BaseMetric):
 
     def compute_metrics(self, results: Sequence[Share]) -> dict[str, float]:
         """Score, suppress, evaluate and diagnose. A fault in the predictions is only reported."""
-        samples, job = collect(results), self._job
+        samples, job = collect(results), self.job
         truth = job.ground_truth(samples, self.dataset_meta or {})
         prepared = job.prepare(samples, truth)
         if self.format_only:
@@ -170,10 +173,11 @@ class OKSDiagnosisMetric(BaseMetric):
                 outputs.warn(finding.message)
             return {}
 
-        content = job.evaluate(samples, truth, prepared, saved)
+        content, case = job.evaluate(samples, truth, prepared, saved)
         with outputs.never_fatal('diagnose the errors, so their keys are NaN'):
             metrics = content.metrics
-            outputs.publish(content, self.prefix, folder, self.images)
+            evaluated = Evaluated(content, case, self.prefix, folder, self.images)
+            (self.hand_over or Evaluated.publish)(evaluated)
             return metrics
         return {**content.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
 
@@ -192,10 +196,10 @@ class OKSDiagnosisMetric(BaseMetric):
             with outputs.never_fatal('save the annotations'):
                 coco = coco_of_samples(samples.annotation_records, self.dataset_meta or {})
                 write_json(f'{self.outfile_prefix}.gt.json', coco)
-        path, protocol = f'{self.outfile_prefix}.keypoints.json', self._job.loader.protocol
+        path, protocol = f'{self.outfile_prefix}.keypoints.json', self.job.loader.protocol
         with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
             # A submission, and a file that needs no word on how to measure it, stay as MMPose's.
-            run = None if self.format_only else self._job.settings(False, samples.boxes)
-            is_plain = run is None or (run.are_cocos and self._job.is_stock_nms)
+            run = None if self.format_only else self.job.settings(False, samples.boxes)
+            is_plain = run is None or (run.are_cocos and self.job.is_stock_nms)
             write_results(path, kept, protocol, ['bbox'], None if is_plain else run)
             print_log(f'Results: {path}', 'current')

@@ -4,18 +4,27 @@ from __future__ import annotations
 
 import os
 from dataclasses import dataclass, replace
+from functools import partial
 from pathlib import Path
-from typing import Any, Literal, Mapping, Optional
+from typing import Any, Callable, Literal, Mapping, Optional, Sequence
 
 import numpy as np
 
 from ..diagnosis.options import ErrorDefinitions
+from ..explain.case import Case
 from ..formats.coco.results import write_results
 from ..formats.input_options import InputOptions
-from ..formats.samples import CollectedSamples, coco_of_samples, with_stock_areas
+from ..formats.samples import (
+    CollectedSamples,
+    Sample,
+    coco_of_samples,
+    collect_all,
+    with_stock_areas,
+)
 from ..model.converter import Conversion, Converter
 from ..model.file_names import folder_of_images
 from ..model.findings import Finding, InputError
+from ..model.instances import positions
 from ..model.options import Flag, Number, Options, PathName
 from ..model.predictions import Predictions
 from ..model.run_settings import Boxes, RunSettings
@@ -25,10 +34,10 @@ from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
 from ..results.report_content import ReportContent, SavedFiles
 from ..workflows.diagnose import evaluate_and_diagnose
-from ..workflows.explain import case_of, explained
+from ..workflows.explain import case_of
 from ..workflows.predictions import PreparedPredictions, prepare
 from .ground_truth import GroundTruthLoader
-from .outputs import evaluator_key, is_final, never_fatal
+from .outputs import evaluator_key, never_fatal
 
 _STOCK_NMS_MODES: dict[str, Any] = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian'}
 
@@ -57,11 +66,13 @@ class OKSJob:
 
     def __init__(
         self,
+        metric_type: str,
         stock: StockOptions,
         input_options: InputOptions,
         definitions: ErrorDefinitions,
         nms: Any = None,
     ) -> None:
+        self._metric_type = metric_type
         self._stock, self._definitions, self.is_stock_nms = stock, definitions, nms is None
         settings = stock.nms if nms is None else NMSSettings.parse(nms)
         self._recipe = Recipe(stock.score_mode, stock.keypoint_score_thr, settings)
@@ -111,7 +122,7 @@ class OKSJob:
             self._as_file(samples), self._recipe, skeleton, protocol, truth, 'warning'
         )
         dropped = {'in repeated samples': samples.repeated, **prepared.dropped}
-        origin = replace(prepared.origin, evaluator=evaluator_key())
+        origin = replace(prepared.origin, evaluator=evaluator_key(self._metric_type))
         prepared = replace(_numbered_as_saved(prepared), dropped=dropped, origin=origin)
         return prepared.as_mmpose_submits_them(protocol)
 
@@ -133,8 +144,8 @@ class OKSJob:
         truth: GroundTruth,
         prepared: PreparedPredictions,
         saved: Path | None,
-    ) -> ReportContent:
-        """`saved` is from `save_before_nms`."""
+    ) -> tuple[ReportContent, Callable[[], Case]]:
+        """With a way to make its case, which may fail alone. `saved` is from `save_before_nms`."""
         prepared = prepared.aligned(truth)
         with never_fatal('check the predictions'):
             prepared = prepared.checked(truth)
@@ -145,10 +156,22 @@ class OKSJob:
         if saved and os.path.isfile(truth.file.name):
             options = InputOptions(resample_by=self.loader.input_options.resample_by)
             content = replace(content, files=SavedFiles(truth.file.name, str(saved), options))
-        with never_fatal('explain the errors'):
-            case = case_of(truth, prepared, self._definitions.cutoff)
-            content = explained(content, case, is_final())
-        return content
+        return content, partial(case_of, truth, prepared, self._definitions.cutoff)
+
+    def case_of_rerun(
+        self, samples: Sequence[Sample], meta: Mapping[str, Any], is_training: bool
+    ) -> Case:
+        """On the images of these samples alone. Those of a training set bring their own labels."""
+        collected = collect_all(samples, keep_annotations=True)
+        if is_training or (truth := self.loader.truth) is None:
+            coco = coco_of_samples(collected.annotation_records, meta)
+            truth = self.loader.truth_in(coco, is_training)
+        else:
+            image_ids = truth.annotations.catalogue.image_ids
+            images = positions(image_ids, [sample['img_id'] for sample in samples]) >= 0
+            annotations, units = truth.annotations.on_images(images), truth.units.on_images(images)
+            truth = replace(truth, annotations=annotations, units=units)
+        return case_of(truth, self.prepare(collected, truth).aligned(truth))
 
     def _as_file(self, samples: CollectedSamples) -> PredictionFile:
         """The poses as the stock metric hands them to its NMS."""

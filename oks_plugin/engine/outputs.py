@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import logging
 import os
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Iterable, Iterator
 
@@ -14,6 +14,7 @@ from mmengine.visualization import Visualizer
 from ..formats.files import FilePath
 from ..results.report_content import ReportContent
 from ..workflows.report import Report
+from .setup.config import Setup, parse_config
 
 
 def warn(message: str) -> None:
@@ -47,10 +48,13 @@ def is_final() -> bool:
     return bool(hub.get_info('iter', 0) + 1 >= hub.get_info('max_iters'))
 
 
-def evaluator_key() -> str:
-    """That of the evaluator that is running, in the config."""
-    is_validation = MessageHub.get_current_instance().get_info('loop_stage') == 'val'
-    return 'val_evaluator' if is_validation else 'test_evaluator'
+def evaluator_key(metric_type: str) -> str:
+    """That of a metric of the running loop, in the config."""
+    hub = MessageHub.get_current_instance()
+    loop = 'val' if hub.get_info('loop_stage') == 'val' else 'test'
+    with suppress(SyntaxError, ValueError):  # MMEngine prints objects in a config as it can.
+        return Setup(parse_config(hub.get_info('cfg') or ''), loop).evaluator_key(metric_type)
+    return f'{loop}_evaluator'
 
 
 def log_folder_of_test() -> str | None:

@@ -8,8 +8,8 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
+from ..diagnosis.pck import PCKDiagnosis
 from ..explain.origin import Origin
-from ..explain.sampling import case_of_pck
 from ..formats.coco.fields import Record
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
@@ -23,7 +23,6 @@ from ..model.skeleton import Skeleton
 from ..model.sources import Conventions
 from ..results.report_content import ReportContent
 from ..workflows.diagnose_pck import pck_diagnosis
-from ..workflows.explain import explained
 from .stock import NotServed, Target
 
 _KEYS = dict(bbox='PCK', head='PCKh', torso='tPCK')
@@ -38,7 +37,7 @@ def diagnose_pck_samples(
     samples: Sequence[Sample],
     input_options: InputOptions,
     image_records: Mapping[str, Record],
-) -> ReportContent:
+) -> ReportContent[PCKDiagnosis]:
     """`image_records` are those of the annotation file, by their id as text."""
     points = _Points.of(samples, target)
     pck, key, scale = points.rule(target.kind, target.metric)
@@ -85,7 +84,7 @@ def diagnose_pck_samples(
     conventions = Conventions(str(target.meta.get('dataset_name', 'samples')), scale)
     description = f'one instance a sample, beside {target.kind}'
     origin = Origin(description, tool='mmpose', boxes='labelled' if 'box' in columns else None)
-    content = ReportContent(
+    return ReportContent(
         diagnosis,
         official,
         key,
@@ -94,7 +93,6 @@ def diagnose_pck_samples(
         origin,
         photos=Path(folder) if photos else None,
     )
-    return explained(content, case_of_pck(diagnosis, origin))
 
 
 @dataclass(frozen=True, eq=False)

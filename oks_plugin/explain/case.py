@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import Callable
+from typing import TYPE_CHECKING, Callable
 
 import numpy as np
 
@@ -16,9 +16,12 @@ from ..model.geometry import pairs_by_iou
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.units import Units
-from .judges import PIXEL_ERROR, Figure, Judge
+from .judges import CLOSENESS, PIXEL_ERROR, Figure, Judge
 from .origin import Origin
 from .paired import Paired
+
+if TYPE_CHECKING:
+    from .rerun import Rerun
 
 PoseEdit = Callable[[Predictions], Predictions]
 # Below this score, poses are of no use. Up to the second, chance alone can give that much PCK.
@@ -37,6 +40,7 @@ class Case:
         speaks_pixels: Whether the user goes by the error in pixels.
         cutoff: The lowest keypoint score that counts in that.
         training: The same model on its training frames, if there are such predictions.
+        rerun: The model itself, if it is at hand.
     """
 
     judge: Judge
@@ -48,6 +52,7 @@ class Case:
     speaks_pixels: bool = False
     cutoff: float | None = None
     training: Case | None = None
+    rerun: Rerun | None = None
 
     @property
     def labels(self) -> Annotations:
@@ -87,7 +92,23 @@ class Case:
         other = other or self
         if measure == PIXEL_ERROR:
             return self.judge.pixel_error(other.poses, self.associated, self.cutoff)
+        if measure == CLOSENESS:
+            closeness, image = other.closeness_by_object, self.labels.image[~self.labels.ignored]
+            ones = np.ones((len(image), 1))
+            return Figure(
+                closeness.mean(),
+                lambda resampling: resampling.means(image, closeness[:, None], ones)[:, 0],
+            )
         return other.score
+
+    @cached_property
+    def closeness_by_object(self) -> np.ndarray:
+        """(objects that count,), the mean over each one's labels, and 0 without a pose."""
+        closeness = np.zeros(len(self.labels))
+        closeness[self._pairs.annotation] = self.paired.mean_by_pair(
+            self.paired.closeness(self.paired.points)
+        )
+        return closeness[~self.labels.ignored]
 
     @cached_property
     def resampling(self) -> Resampling:
@@ -99,6 +120,10 @@ class Case:
 
     @cached_property
     def paired(self) -> Paired:
+        return self.pair(self._pairs)
+
+    @cached_property
+    def _pairs(self) -> RowPairs:
         """The associated pairs, and then each object that is left with a pose in its box."""
         pairs = self.associated
         poses = np.setdiff1d(np.arange(len(self.poses)), pairs.prediction)
@@ -112,7 +137,7 @@ class Case:
                 np.append(pairs.prediction, poses[i[accepted]]),
                 np.append(pairs.annotation, objects[j[accepted]]),
             )
-        return self.pair(pairs)
+        return pairs
 
     def pair(self, pairs: RowPairs) -> Paired:
         rows = pairs.annotation

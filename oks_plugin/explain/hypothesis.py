@@ -74,6 +74,7 @@ class Proof:
         before: That measure without the repair.
         gain: Positive is better.
         interval: Its 95% interval. None on too few images.
+        objects: How many it was measured on.
     """
 
     measure: str
@@ -81,6 +82,7 @@ class Proof:
     gain: float
     interval: tuple[float, float] | None
     basis: Basis
+    objects: int
 
 
 @dataclass(frozen=True, eq=False)

@@ -21,7 +21,8 @@ from ..model.predictions import Predictions
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 
-PIXEL_ERROR = 'pixel_error'
+# The measures beside the score. The second is smooth, and so shows a change on fewer objects.
+PIXEL_ERROR, CLOSENESS = 'pixel_error', 'closeness'
 _TINY = 1e-6
 
 

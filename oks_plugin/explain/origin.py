@@ -20,6 +20,7 @@ class Origin:
         scored_by: The score mode of the run that saved them, if that is known.
         tool: The one that made them, if that is known. Likewise `boxes`.
         evaluator: The key of the metric in an MMPose config.
+        is_set_up_right: Whether the model was run again with the usual other settings.
     """
 
     description: str
@@ -29,6 +30,7 @@ class Origin:
     tool: Tool | None = None
     boxes: Boxes | None = None
     evaluator: str = 'test_evaluator'
+    is_set_up_right: bool = False
 
     @property
     def score_mode(self) -> str | None:

@@ -57,6 +57,10 @@ class Paired:
         """1 on the label, 0.5 at the tolerance, and 0 without either point. Under AP it is ks."""
         return np.exp2(-(np.fmin(abs(points - self.labels) / self.tolerance, 10) ** 2))
 
+    def mean_by_pair(self, values: np.ndarray) -> np.ndarray:
+        """(pairs,), over the labelled keypoints, of values that are 0 for the others."""
+        return values.sum(axis=1) / self.objects.labelled_count.clip(1)
+
     @cached_property
     def own_closeness(self) -> np.ndarray:
         """(K,), the total of each keypoint."""

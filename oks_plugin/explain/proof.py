@@ -11,7 +11,7 @@ from ..metrics.resampling import ERROR_RATE
 from ..model.predictions import Predictions
 from .case import Case
 from .hypothesis import Basis, Conclusion, Hypothesis, Proof, Repair
-from .judges import PIXEL_ERROR, Figure
+from .judges import CLOSENESS, PIXEL_ERROR
 
 # From this score on, it cannot show what is left, and pixels do.
 NEAR_PERFECT = 0.95
@@ -33,14 +33,19 @@ _ROUNDING = 1e-9
 def measure(case: Case, hypothesis: Hypothesis, tried: int) -> Conclusion | None:
     """What `hypothesis` wins, or None if that may be noise, given how many were `tried`."""
     trial = _Trial(case, hypothesis)
-    proof = trial.prove(case.judge.measure, tried)
+    proof = trial.prove(case.judge.measure, ERROR_RATE / tried)
     is_shown = proof and proof.gain >= _SHOWS and case.score.value < NEAR_PERFECT
     if not is_shown and hypothesis.is_bias and trial.objects >= _FEWEST_FOR_PIXELS:
-        proof = trial.prove(PIXEL_ERROR, tried) or proof
-    if proof is None:
-        return None
-    is_small = hypothesis.least_fault > 0 and not trial.wins(hypothesis.least_fault)
-    return Conclusion(hypothesis, 'gain' if is_small else hypothesis.kind, proof)
+        proof = trial.prove(PIXEL_ERROR, ERROR_RATE / tried) or proof
+    return trial.conclude(proof)
+
+
+def measure_rerun(
+    control: Case, changed: Case, hypothesis: Hypothesis, error_rate: float
+) -> Conclusion | None:
+    """Likewise of a re-run, on images that did not choose it."""
+    trial = _Trial(control, replace(hypothesis, repair=lambda *_: lambda _: changed), 'rerun')
+    return trial.conclude(trial.prove(control.judge.measure, error_rate))
 
 
 def repaired(case: Case, hypothesis: Hypothesis) -> Case:
@@ -62,14 +67,15 @@ def share_won(measure: str, before: float, gain: float) -> float:
 
 
 class _Trial:
-    def __init__(self, case: Case, hypothesis: Hypothesis) -> None:
+    def __init__(self, case: Case, hypothesis: Hypothesis, basis: Basis = 'held_out') -> None:
         self.case, self.hypothesis = case, hypothesis
         self.has_few_units = case.units.labelled_count < _FEW_UNITS
         self.objects = np.count_nonzero(~case.labels.ignored)
         self.large = max(_LARGE, max(self.objects, 1) ** -0.5)
+        self._resampled: dict[str, np.ndarray] = {}
         self.training = case.training if hypothesis.is_bias else None
         is_alone = case.units.labelled_count < 2 and not self.training and hypothesis.numbers > 0
-        self.basis: Basis = 'upper_bound' if hypothesis.bound or is_alone else 'held_out'
+        self.basis: Basis = 'upper_bound' if hypothesis.bound or is_alone else basis
 
     @cached_property
     def fitted_on_all(self) -> Case:
@@ -84,7 +90,7 @@ class _Trial:
             return repair(self.training, self.training.all_images)(case)
         return _cross_fitted(case, repair)
 
-    def prove(self, measure: str, tried: int) -> Proof | None:
+    def prove(self, measure: str, error_rate: float) -> Proof | None:
         case, before = self.case, self.case.figure(measure)
 
         def share(after: Case) -> float:
@@ -101,27 +107,40 @@ class _Trial:
         if not self.held_out.has_signal:
             return None  # Between two ways of being useless, the better one proves nothing.
 
-        after, resampling = case.figure(measure, self.held_out), case.resampling
-        gain, resampled = after.value - before.value, after.on(resampling) - before.on(resampling)
-        is_sure = resampling.interval(gain, resampled, ERROR_RATE / tried)[0] > 0
-        if not is_sure and not (
-            self.has_few_units
-            and share(self.held_out) >= self.large
-            and self._hurts_none(before, after)
-        ):
+        # A re-run has too few objects for the steps of a score.
+        is_sure = self._rises(CLOSENESS if self.basis == 'rerun' else measure, error_rate)[1][0] > 0
+        is_large = self.has_few_units and share(self.held_out) >= self.large
+        if not (is_sure or (is_large and self._hurts_none(measure))):
             return None
-        low, high = resampling.interval(gain, resampled).tolist()
+        gain, ends = self._rises(measure, ERROR_RATE)
+        low, high = ends.tolist()
         if self.hypothesis.bound:
             low, high = low - _GUESSWORK * gain, min(high + _GUESSWORK * gain, 1 - before.value)
         interval = None if np.isnan(low) else (low, high)
-        return Proof(measure, abs(float(before.value)), float(gain), interval, self.basis)
+        return Proof(measure, abs(float(before.value)), gain, interval, self.basis, self.objects)
 
-    def wins(self, least: float) -> bool:
+    def conclude(self, proof: Proof | None) -> Conclusion | None:
+        hypothesis = self.hypothesis
+        if proof is None:
+            return None
+        is_small = hypothesis.least_fault > 0 and not self._wins(hypothesis.least_fault)
+        return Conclusion(hypothesis, 'gain' if is_small else hypothesis.kind, proof)
+
+    def _rises(self, measure: str, error_rate: float) -> tuple[float, np.ndarray]:
+        """The gain in a measure, and its interval."""
+        before, after = self.case.figure(measure), self.case.figure(measure, self.held_out)
+        resampling, gain = self.case.resampling, after.value - before.value
+        if measure not in self._resampled:
+            self._resampled[measure] = after.on(resampling) - before.on(resampling)
+        return float(gain), resampling.interval(gain, self._resampled[measure], error_rate)
+
+    def _wins(self, least: float) -> bool:
         """Whether the score rises by that much; on few units, by a large amount."""
         gain = self.held_out.score.value - self.case.score.value
         return gain >= (max(least, self.large) if self.has_few_units else least)
 
-    def _hurts_none(self, before: Figure, after: Figure) -> bool:
+    def _hurts_none(self, measure: str) -> bool:
+        before, after = self.case.figure(measure), self.case.figure(measure, self.held_out)
         units = self.case.units
         each_alone = replace(
             self.case.resampling,

@@ -5,7 +5,7 @@ So one cause is told once, and a fitted patch cannot hide a fault that explains 
 
 from __future__ import annotations
 
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import replace
 from typing import Iterator, Mapping, Sequence
 
@@ -18,6 +18,7 @@ from .detectors import (
     class_confused,
     coarse_output,
     crop_mapping,
+    generalisation,
     keypoint_bias,
     keypoint_unlearned,
     no_signal,
@@ -32,6 +33,8 @@ from .detectors import (
 from .hypothesis import KINDS, Conclusion, Detector, Hypothesis
 from .judges import PIXEL_ERROR
 from .proof import fitted, measure, repaired, share_won
+from .rerun import CONFIRMING, Changes, OutOfTime, Rerun
+from .settings import SettingSearch
 
 # What is wrong with the poses. It is mended before the ranking is looked at.
 ON_POSES: dict[str, Detector] = {
@@ -76,13 +79,19 @@ class Search:
     Attributes:
         case: With the repairs of all conclusions so far.
         failures: A warning for each detector that failed. The others go on.
+        untried: What a re-run had no time for.
     """
 
     def __init__(self, case: Case, findings: Sequence[Finding] = ()) -> None:
         self.case = case
         self._warnings = {each.code for each in findings if each.level != 'note'}
         self.failures: list[Finding] = []
+        self.untried: list[str] = []
         self._found: list[Conclusion] = []
+        self._changes: Changes = {}
+        self._is_set_up_right = False
+        # No gain can be proven on poses that a bound made up, or on a re-run's one box an object.
+        self._has_real_poses = True
 
     @property
     def conclusions(self) -> list[Conclusion]:
@@ -94,6 +103,8 @@ class Search:
 
     def run(self, first: Mapping[str, Detector], then: Mapping[str, Detector] = {}) -> Search:
         """The detectors `then` are asked only once the `first` find no more faults."""
+        if self.case.rerun and not self._try_settings(self.case.rerun):
+            return self
         while best := self._next(first, then):
             self._found.append(best)
             if best.hypothesis.is_last:
@@ -101,6 +112,7 @@ class Search:
             # What only the labels could mend stays as it is, unless it would mislead the others.
             if best.kind == 'fault' or best.hypothesis.repair:
                 self.case = repaired(self.case, best.hypothesis)
+                self._has_real_poses &= best.hypothesis.bound is None
         return self
 
     def advise(self, diagnosis: Diagnosis) -> Search:
@@ -116,10 +128,44 @@ class Search:
                 for cause in diagnosis.verdict
                 if cause not in covered and diagnosis.budget[cause] >= _WORTH_ADVICE
             ]
+            fit = self._compare_with_training() if {'miss', 'jitter'} & set(causes) else None
+            origin = replace(self.case.origin, is_set_up_right=self._is_set_up_right)
             with self._surviving('the advice'):
-                hypotheses = list(training.advise(diagnosis, self.case.origin, causes))
+                hypotheses = list(training.advise(diagnosis, origin, causes, fit))
         self._found += [Conclusion(each, each.kind) for each in hypotheses]
         return self
+
+    def _try_settings(self, rerun: Rerun) -> bool:
+        """Whether the poses are still worth a look: not if they only show a known fault again."""
+        settings = SettingSearch(rerun)
+        with self._surviving('wrong settings'):
+            settings.run()
+            self._is_set_up_right = not settings.untried
+        self._found += settings.conclusions
+        self._changes, self.untried = settings.changes, list(dict.fromkeys(settings.untried))
+        faults = [each for each in settings.conclusions if each.kind == 'fault']
+        if not faults:
+            return True
+        self._has_real_poses = False
+        if all(each.proof for each in faults):
+            with self._surviving('further faults'), suppress(OutOfTime):
+                if case := rerun.run(settings.changes, CONFIRMING):
+                    self.case = case
+                    return True
+        return False
+
+    def _compare_with_training(self) -> Hypothesis | None:
+        training, validation = self.case.training, self.case
+        with self._surviving('overfitting'):
+            try:
+                if rerun := self.case.rerun:
+                    training = rerun.run_on_training(self._changes)
+                    validation = (training and rerun.run(self._changes, CONFIRMING)) or validation
+            except OutOfTime:
+                self.untried.append('the training set')
+                return None
+            return next(generalisation.compare(training, validation), None) if training else None
+        return None
 
     def _next(
         self, first: Mapping[str, Detector], then: Mapping[str, Detector]
@@ -128,8 +174,8 @@ class Search:
         proven = self._prove(self.case, hypotheses)
         if faults := [each for each in proven if each.kind == 'fault']:
             return _best(faults)
-        if any(each.kind == 'fault' and each.hypothesis.bound for each in self._found):
-            return None  # On poses that are partly made up, no gain can be proven.
+        if not self._has_real_poses:
+            return None
         if not self.case.has_signal and (hidden := self._behind_another(hypotheses)):
             return hidden
         return _best(proven + self._prove(self.case, self._propose(self.case, then)))

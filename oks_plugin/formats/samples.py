@@ -18,6 +18,7 @@ from ..model.run_settings import Boxes
 
 Sample = Mapping[str, Any]
 _ANNOTATION_KEYS = ('img_id', 'ori_shape', 'crowd_index', 'raw_ann_info')
+_META_KEYS = ('id', 'img_id', 'img_path', 'category_id', 'dataset_name', 'ori_shape', 'crowd_index')
 _KINDS = {
     'labelled': 'top-down on ground-truth boxes',
     'detected': 'top-down on detector boxes',
@@ -240,3 +241,17 @@ def _category(value: Any) -> Any:
     """A bottom-up sample lists the categories of its annotations, and not those of its poses."""
     distinct = set(np.ravel(value).tolist())
     return distinct.pop() if len(distinct) == 1 else 1
+
+
+def slim(sample: Any, keeps_record: bool) -> Sample:
+    """What the diagnosis reads of a data sample. A fault waits until the end, to be told once."""
+    try:
+        kept = {key: sample.get(key) for key in _META_KEYS if key in sample}
+        if 'raw_ann_info' in sample:
+            kept['raw_ann_info'] = sample.get('raw_ann_info') if keeps_record else None
+        for part in ('pred_instances', 'gt_instances'):
+            fields = sample.get(part, {}).items()
+            kept[part] = {name: value for name, value in fields if isinstance(value, np.ndarray)}
+        return kept
+    except Exception as error:
+        return dict(fault=f'{type(error).__name__}: {error}')

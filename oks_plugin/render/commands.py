@@ -7,6 +7,7 @@ import shlex
 from typing import Any, Iterator, Mapping
 
 from ..results.report_content import SavedFiles
+from .layout import listed
 
 _READING = (
     *('metainfo', 'sigmas', 'iou_type', 'use_area', 'category', 'split'),
@@ -25,7 +26,17 @@ def command_line(command: str, files: SavedFiles) -> str:
 
 def cfg_options_line(options: Mapping[str, Any]) -> str:
     """For MMPose's scripts."""
-    return shlex.join(['--cfg-options', *(f'{key}={value}' for key, value in options.items())])
+    return shlex.join(['--cfg-options', *(_as_option(*each) for each in options.items())])
+
+
+def name_options(options: Mapping[str, Any]) -> str:
+    """For a sentence: by the last part of each key."""
+    short = {key.rpartition('.')[2]: value for key, value in options.items()}
+    return listed([f'`{_as_option(*each)}`' for each in short.items()])
+
+
+def _as_option(key: str, value: Any) -> str:
+    return f'{key}={str(value).replace(" ", "")}'
 
 
 def _as_path(path: str) -> str:

@@ -12,6 +12,7 @@ from ..explain.origin import Origin
 from ..model.findings import Finding
 from ..model.units import Units
 from ..results.report_content import ReportContent
+from .commands import name_options
 from .layout import listed, percent_range, pixels, shorten, signed_percent
 from .sentences import interval_scope
 
@@ -34,7 +35,7 @@ class Explanation:
         measure: 'AP', 'PCK' or 'pixel_error'.
         gain: What comes back, from 0 to 1 or in pixels. None where that cannot be measured.
         interval: Its 95% interval, or None.
-        basis: 'held_out', or 'upper_bound' if the repair looked at the labels, or None.
+        basis: 'held_out', 'rerun', 'upper_bound' if the repair looked at the labels, or None.
         keypoints: The names of those concerned.
         cfg_options: The keys and values of an MMPose config that apply the fix.
         evidence: The numbers behind `message`. Its keys may change.
@@ -67,13 +68,20 @@ def explanations_of(content: ReportContent, with_commands: bool = True) -> list[
     return explanations
 
 
-def in_words(conclusion: Conclusion, origin: Origin, units: Units, measure: str) -> Explanation:
+def in_words(
+    conclusion: Conclusion, origin: Origin, units: Units | None, measure: str
+) -> Explanation:
+    """`units` are those that a proof was measured over."""
     hypothesis, proof = conclusion.hypothesis, conclusion.proof
     fix = hypothesis.fixes.get(origin.tool, hypothesis.fixes[ANY_TOOL])
-    seen, fix = (
-        _Words().format(text, **hypothesis.evidence, keypoints=_some(hypothesis.keypoints))
-        for text in (hypothesis.seen, fix)
+    named = dict(
+        keypoints=_some(hypothesis.keypoints), options=name_options(hypothesis.cfg_options)
     )
+    seen, fix = (
+        _Words().format(text, **hypothesis.evidence, **named) for text in (hypothesis.seen, fix)
+    )
+    if proof and proof.basis == 'rerun' and conclusion.kind == 'gain':
+        fix += ' It was chosen on this set.'
     return Explanation(
         hypothesis.code,
         conclusion.kind,
@@ -115,7 +123,7 @@ def label_of(explanation: Explanation) -> str:
     )
 
 
-def _what_it_wins(remedy: str, proof: Proof, units: Units) -> str:
+def _what_it_wins(remedy: str, proof: Proof, units: Units | None) -> str:
     if proof.measure == PIXEL_ERROR:
         spec = '.2f' if proof.before < 10 else '.1f'
         before, after = pixels(proof.before, spec), pixels(proof.before - proof.gain, spec)
@@ -126,7 +134,12 @@ def _what_it_wins(remedy: str, proof: Proof, units: Units) -> str:
         outcome = f'{signed_percent(proof.gain)} {proof.measure}'
         verb = 'may win about' if proof.basis == 'upper_bound' else 'wins'
         interval = proof.interval and percent_range(*proof.interval)
-    scope = interval + interval_scope(units) if interval else 'too few images for an interval'
+    scope = (
+        interval + (interval_scope(units) if units else '')
+        if interval
+        else 'too few images for an interval'
+    )
+    remedy = f'On {proof.objects:,} objects, {remedy}' if proof.basis == 'rerun' else remedy
     return f'{remedy} {verb} {outcome} ({scope}).'
 
 

@@ -16,7 +16,14 @@ _NAME_WIDTH = 20
 # These notes tell what the headline is of, and so stand with the warnings.
 _NOTES_ON_TOP = ('test-frames', 'split-unknown', 'videos-left-out')
 # Other notes describe the data, and are left to `check` and the page.
-_NOTES_SHOWN = ('convention', 'sigmas-default', 'one-video', 'images-uncovered', 'categories-small')
+_NOTES_SHOWN = (
+    'convention',
+    'sigmas-default',
+    'one-video',
+    'images-uncovered',
+    'categories-small',
+    'rerun-incomplete',
+)
 
 
 @dataclass(frozen=True)

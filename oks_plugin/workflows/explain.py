@@ -7,8 +7,10 @@ from dataclasses import replace
 from ..explain.case import Case
 from ..explain.sampling import case_of_ap
 from ..explain.search import ON_POSES, ON_RANKING, WITH_FINDINGS, Search
+from ..model.findings import Finding
 from ..model.sources import GroundTruth
 from ..render.explanations import as_findings
+from ..render.layout import listed
 from ..results.report_content import ReportContent
 from .inputs import Inputs
 from .predictions import PreparedPredictions
@@ -24,6 +26,9 @@ def explained(content: ReportContent, case: Case, is_thorough: bool = True) -> R
     search = Search(case, content.findings).run(ON_POSES, ON_RANKING if is_thorough else {})
     conclusions = search.advise(content.diagnosis).conclusions
     findings = as_findings(conclusions, content.origin, content.diagnosis.units) + search.failures
+    if search.untried:
+        message = f'There was no time to try {listed(search.untried)}. To do so, raise `rerun`.'
+        findings.append(Finding('note', 'rerun-incomplete', message, search.untried))
     return replace(content, conclusions=conclusions, findings=[*content.findings, *findings])
 
 

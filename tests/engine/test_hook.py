@@ -14,7 +14,8 @@ from simulate import as_labelled_samples, as_samples, simulate
 from survey_configs import evaluate_with_hook
 
 from oks_plugin import DiagnosisHook
-from oks_plugin.engine import diagnosers, hook
+from oks_plugin.engine import diagnosers, hook, outputs
+from oks_plugin.formats import samples as samples_module
 from oks_plugin.formats.metainfo import skeleton_of_dataset
 from oks_plugin.model.anatomy import usual_groups
 
@@ -54,7 +55,7 @@ PCK_RUNS = [
 @pytest.mark.parametrize('metric, dataset, key', PCK_RUNS)
 def test_our_number_is_the_stock_one(metric, dataset, key, seed, log, monkeypatch):
     runs = []
-    monkeypatch.setattr(diagnosers.outputs, 'publish', lambda run, *_: runs.append(run))
+    monkeypatch.setattr(outputs, 'publish', lambda run, *_: runs.append(run))
     samples = labelled(seed, meta_of(dataset)['num_keypoints'])
     for sample in samples:
         sample['gt_instances']['keypoints_visible'][0, 2] = 0
@@ -269,7 +270,7 @@ def test_a_run_that_cannot_be_served_gets_one_line(metric, reason, log, tmp_path
     'module, name',
     [
         (hook, 'find_target'),
-        (hook, 'np'),
+        (samples_module, 'np'),
         (hook, 'collect_results'),
         (diagnosers, 'diagnose_pck_samples'),
         (hook, 'broadcast_object_list'),

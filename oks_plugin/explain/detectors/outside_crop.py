@@ -6,7 +6,7 @@ from typing import Iterator
 
 import numpy as np
 
-from ...checks.box_layout import are_boxed, other_layouts
+from ...checks.box_layout import better_layout
 from ...model import geometry
 from ...model.predictions import Predictions
 from ..bounds import BOUND_DISCOUNT, as_exact_as_the_rest, is_surely_above
@@ -19,6 +19,10 @@ _PADDING, _ASPECTS = 1.25, (0.75, 1, 2 / 3, 0.5, 4 / 3, 1.5, 2)
 _MANY = 0.15
 _LEAST_FAULT = 0.02
 _RUINED = 0.25
+LAYOUT_SEEN = (
+    'The boxes that the crops were cut by are written as {layout}. Read so, they fit {fit:.0%} of '
+    'the objects; as x, y, w, h they fit {as_read:.0%}.'
+)
 
 
 def detect(case: Case) -> Iterator[Hypothesis]:
@@ -30,25 +34,21 @@ def detect(case: Case) -> Iterator[Hypothesis]:
 def _box_layout(case: Case) -> Iterator[Hypothesis]:
     poses, labels = case.poses, case.labels.without(case.labels.ignored)
     assert poses.box is not None
-    as_read = are_boxed(labels, poses.group, geometry.bounds_of_boxes(poses.box))
-    for layout, bounds in other_layouts(poses.box).items():
-        boxed = are_boxed(labels, poses.group, bounds)
-        if not is_surely_above(np.sum(boxed & ~as_read), len(labels), 0.3):
-            continue
-        # In another tool's file, the boxes may be miswritten though the crops were right.
-        if case.origin.tool == 'mmpose' or case.score.value < _RUINED:
-            yield Hypothesis(
-                'outside-crop',
-                'fault',
-                'The boxes that the crops were cut by are written as {layout}. Read so, they fit '
-                '{fit:.0%} of the objects; as x, y, w, h they fit {as_read:.0%}.',
-                {
-                    'mmpose': 'Write the boxes in `bbox_file` as x, y, w, h.',
-                    ANY_TOOL: 'Give the model its boxes as x, y, w, h.',
-                },
-                dict(layout=layout, fit=boxed.mean(), as_read=as_read.mean()),
-                is_last=True,
-            )
+    # In another tool's file, the boxes may be miswritten though the crops were right.
+    if case.origin.tool != 'mmpose' and case.score.value >= _RUINED:
+        return
+    if found := better_layout(labels, poses.group, poses.box):
+        yield Hypothesis(
+            'outside-crop',
+            'fault',
+            LAYOUT_SEEN,
+            {
+                'mmpose': 'Write the boxes in `bbox_file` as x, y, w, h.',
+                ANY_TOOL: 'Give the model its boxes as x, y, w, h.',
+            },
+            found._asdict(),
+            is_last=True,
+        )
 
 
 def _labels_outside(case: Case) -> Iterator[Hypothesis]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
@@ -27,15 +28,20 @@ _THRESHOLDS: dict[Any, str] = dict(yolo='`conf`', sleap='`peak_threshold`')
 
 
 class _Advice(NamedTuple):
-    """`seen` and `fix` are templates of `evidence`."""
+    """`seen` and `fix` are templates of `evidence`. A guess is at what training lacks."""
 
     seen: str
     fix: str
     evidence: Mapping[str, Any] = {}
     command: str | None = None
+    is_a_guess: bool = False
 
 
-def advise(diagnosis: Diagnosis, origin: Origin, causes: Sequence[str]) -> Iterator[Hypothesis]:
+def advise(
+    diagnosis: Diagnosis, origin: Origin, causes: Sequence[str], fit: Hypothesis | None = None
+) -> Iterator[Hypothesis]:
+    """`fit` is `overfit` or `underfit`, if that is known. It takes the place of any guess."""
+    is_fit_told = False
     for cause in causes:
         spot, keypoints, where = find_hotspot(diagnosis, cause), [], []
         if cause in POINT_CAUSES:
@@ -50,15 +56,15 @@ def advise(diagnosis: Diagnosis, origin: Origin, causes: Sequence[str]) -> Itera
             evidence.update(share_of_loss=spot.share_of_loss, share_of_data=spot.share_of_data)
             evidence.update(dict(field=spot.kind, value=spot.name) if spot.name else {})
         seen = '; '.join(filter(None, [advice.seen, *where]))
-        yield Hypothesis(
-            cause,
-            'training',
-            f'{seen[:1].upper()}{seen[1:]}.',
-            {ANY_TOOL: advice.fix},
-            evidence,
-            keypoints,
-            command=advice.command,
-        )
+        seen = seen and f'{seen[:1].upper()}{seen[1:]}.'
+        if not (fit and advice.is_a_guess):
+            fixes: dict[Any, str] = {ANY_TOOL: advice.fix}
+            yield Hypothesis(
+                cause, 'training', seen, fixes, evidence, keypoints, command=advice.command
+            )
+        elif not is_fit_told:
+            is_fit_told, evidence = True, {**evidence, **fit.evidence}
+            yield replace(fit, seen=f'{fit.seen} {seen}', evidence=evidence, keypoints=keypoints)
 
 
 def _train(origin: Origin, spot: Hotspot | None, otherwise: str) -> str:
@@ -69,7 +75,8 @@ def _train(origin: Origin, spot: Hotspot | None, otherwise: str) -> str:
     else:
         advice = 'label more data of that kind.' if spot.name else _PLACES[spot.kind][1]
     # The other tools test with the settings of their training by themselves.
-    return f'{_IF_SET_UP} {advice}' if origin.tool in ('mmpose', None) else advice.capitalize()
+    is_in_doubt = origin.tool in ('mmpose', None) and not origin.is_set_up_right
+    return f'{_IF_SET_UP} {advice}' if is_in_doubt else advice.capitalize()
 
 
 def _miss(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
@@ -82,7 +89,7 @@ def _miss(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice
         return _Advice('{blank:.0%} have no position', f'Lower {threshold}.', dict(blank=blank))
     if np.isnan(poses.x[missed]).sum() > missed.sum() / 2:
         return _Advice('most are NaN', 'The model has diverged: see to its loss and learning rate.')
-    return _Advice('', _train(origin, spot, 'add training data or capacity.'))
+    return _Advice('', _train(origin, spot, 'add training data or capacity.'), is_a_guess=True)
 
 
 def _swap(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
@@ -107,8 +114,9 @@ def _jitter(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advi
     distances = abs(classes.offset[classes.label == JITTER])
     fix = _train(origin, spot, 'train at a higher resolution.')
     if not len(distances):
-        return _Advice('', fix)
-    return _Advice('typically {typical:.1f} px off', fix, dict(typical=np.median(distances)))
+        return _Advice('', fix, is_a_guess=True)
+    typical = dict(typical=np.median(distances))
+    return _Advice('typically {typical:.1f} px off', fix, typical, is_a_guess=True)
 
 
 def _fine(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:

@@ -1,0 +1,1 @@
+"""What only the hook can do: read the config and the checkpoint, and run the model again."""

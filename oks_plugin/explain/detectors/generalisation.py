@@ -1,0 +1,44 @@
+"""`overfit` and `underfit`: the model does much better on its training images, or no better."""
+
+from __future__ import annotations
+
+from typing import Iterator
+
+import numpy as np
+
+from ..case import Case
+from ..hypothesis import ANY_TOOL, Hypothesis
+
+# What is lost on the training images, as a share of what is lost on the others.
+_MUCH_BETTER, _NO_BETTER = 0.6, 0.8
+_STANDARD_ERRORS = 2
+_FEWEST_OBJECTS = 30
+
+
+def compare(training: Case, validation: Case) -> Iterator[Hypothesis]:
+    """Both are judged on the objects that have a pose, so that no detector plays a part."""
+    seen, unseen = _quality(training), _quality(validation)
+    if min(len(seen), len(unseen)) < _FEWEST_OBJECTS:
+        return
+    lost, lost_unseen = 1 - seen.mean(), 1 - unseen.mean()
+    error = np.sqrt(seen.var() / len(seen) + unseen.var() / len(unseen))
+    measure = 'PCK is {seen:.1%} on {objects:,} training objects, and {unseen:.1%} here.'
+    if training.judge.measure == 'AP':
+        measure = 'Mean OKS is {seen:.2f} on {objects:,} training objects, and {unseen:.2f} here.'
+    evidence = dict(seen=seen.mean(), unseen=unseen.mean(), objects=len(seen))
+    if lost < _MUCH_BETTER * lost_unseen and lost_unseen - lost > _STANDARD_ERRORS * error:
+        fix = 'Label more, and more varied, images, or augment more. A larger model will not help.'
+        yield Hypothesis('overfit', 'training', measure, {ANY_TOOL: fix}, evidence)
+    elif (
+        lost > _NO_BETTER * lost_unseen
+        and lost - _STANDARD_ERRORS * error > _MUCH_BETTER * lost_unseen
+    ):
+        fix = 'Train longer, or a larger model or input. More images alone will not help.'
+        yield Hypothesis('underfit', 'training', measure, {ANY_TOOL: fix}, evidence)
+
+
+def _quality(case: Case) -> np.ndarray:
+    """(pairs,), each one's OKS or PCK."""
+    paired = case.paired
+    is_ap = case.judge.measure == 'AP'
+    return paired.mean_by_pair(paired.closeness(paired.points) if is_ap else paired.is_near)
