@@ -143,7 +143,9 @@ def try_mistake(model: Model, mistake: Mistake, rerun: float = 60) -> Outcome:
     faults = [each for each in explanations if each['kind'] == 'fault']
     is_right = not faults
     if mistake.cause:
-        is_right = bool(faults and re.search(mistake.cause, faults[0]['message'] + faults[0]['fix']))
+        is_right = bool(
+            faults and re.search(mistake.cause, faults[0]['message'] + faults[0]['fix'])
+        )
     # A config has tuples where JSON has lists.
     fixes = {k: tuple(v) if isinstance(v, list) else v for k, v in report['cfg_options'].items()}
     after = model.test({**mistake.options, **fixes})[0] if fixes else None
@@ -173,11 +175,13 @@ def main() -> int:
                     for ap in (outcome.ap, outcome.ap_with_options)
                 ]
                 first = '{kind}: {code}'.format(**outcome.explanations[0])
-                rows.append([name, first, 'yes' if outcome.is_right else 'NO', *change, outcome.seconds])
+                rows.append(
+                    [name, first, 'yes' if outcome.is_right else 'NO', *change, outcome.seconds]
+                )
                 for each in outcome.explanations if args.verbose else ():
                     print(name, '{kind}: {message} {fix}'.format(**each), flush=True)
     headers = ['Case', 'First explanation', 'Right', 'AP - sound', 'With its options', 'Seconds']
-    print(tabulate(rows, headers, floatfmt='+.1f'))
+    print(tabulate(rows, headers, floatfmt=['', '', '', '+.1f', '+.1f', '.0f']))
     return int(any(row[2] == 'NO' for row in rows))
 
 

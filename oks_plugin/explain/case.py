@@ -16,7 +16,7 @@ from ..model.geometry import pairs_by_iou
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
 from ..model.units import Units
-from .judges import CLOSENESS, PIXEL_ERROR, Figure, Judge
+from .judges import CREDIT, PIXEL_ERROR, Figure, Judge
 from .origin import Origin
 from .paired import Paired
 
@@ -27,6 +27,7 @@ PoseEdit = Callable[[Predictions], Predictions]
 # Below this score, poses are of no use. Up to the second, chance alone can give that much PCK.
 _NEAR_ZERO, _WITHIN_CHANCE = 0.05, 0.3
 _SAME_OBJECT_IOU = 0.5
+_MOST_CREDIT = 0.1
 _RESAMPLES = 200
 
 
@@ -92,23 +93,25 @@ class Case:
         other = other or self
         if measure == PIXEL_ERROR:
             return self.judge.pixel_error(other.poses, self.associated, self.cutoff)
-        if measure == CLOSENESS:
-            closeness, image = other.closeness_by_object, self.labels.image[~self.labels.ignored]
-            ones = np.ones((len(image), 1))
+        if measure == CREDIT:
+            added = self.credit_added_by(other)[:, None]
+            image, ones = self.labels.image[~self.labels.ignored], np.ones_like(added)
             return Figure(
-                closeness.mean(),
-                lambda resampling: resampling.means(image, closeness[:, None], ones)[:, 0],
+                added.mean(), lambda resampling: resampling.means(image, added, ones)[:, 0]
             )
         return other.score
 
     @cached_property
-    def closeness_by_object(self) -> np.ndarray:
-        """(objects that count,), the mean over each one's labels, and 0 without a pose."""
-        closeness = np.zeros(len(self.labels))
-        closeness[self._pairs.annotation] = self.paired.mean_by_pair(
-            self.paired.closeness(self.paired.points)
-        )
-        return closeness[~self.labels.ignored]
+    def credit(self) -> np.ndarray:
+        """(objects that count,), a smooth stand-in for what each adds to the score, from 0 to 1."""
+        paired, credit = self.paired, np.zeros(len(self.labels))
+        # A score rewards the good poses, and hardly tells the poor from the useless.
+        credit[self._pairs.annotation] = paired.mean_by_pair(paired.closeness(paired.points)) ** 3
+        return credit[~self.labels.ignored]
+
+    def credit_added_by(self, other: Case) -> np.ndarray:
+        """Within bounds, since any change makes a few poses jump to another object or side."""
+        return (other.credit - self.credit).clip(-_MOST_CREDIT, _MOST_CREDIT)
 
     @cached_property
     def resampling(self) -> Resampling:

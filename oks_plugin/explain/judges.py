@@ -22,7 +22,7 @@ from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
 
 # The measures beside the score. The second is smooth, and so shows a change on fewer objects.
-PIXEL_ERROR, CLOSENESS = 'pixel_error', 'closeness'
+PIXEL_ERROR, CREDIT = 'pixel_error', 'credit'
 _TINY = 1e-6
 
 

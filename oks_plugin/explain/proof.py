@@ -11,7 +11,7 @@ from ..metrics.resampling import ERROR_RATE
 from ..model.predictions import Predictions
 from .case import Case
 from .hypothesis import Basis, Conclusion, Hypothesis, Proof, Repair
-from .judges import CLOSENESS, PIXEL_ERROR
+from .judges import CREDIT, PIXEL_ERROR
 
 # From this score on, it cannot show what is left, and pixels do.
 NEAR_PERFECT = 0.95
@@ -108,7 +108,7 @@ class _Trial:
             return None  # Between two ways of being useless, the better one proves nothing.
 
         # A re-run has too few objects for the steps of a score.
-        is_sure = self._rises(CLOSENESS if self.basis == 'rerun' else measure, error_rate)[1][0] > 0
+        is_sure = self._rises(CREDIT if self.basis == 'rerun' else measure, error_rate)[1][0] > 0
         is_large = self.has_few_units and share(self.held_out) >= self.large
         if not (is_sure or (is_large and self._hurts_none(measure))):
             return None

@@ -25,7 +25,7 @@ from .rerun import (
     Setting,
 )
 
-# In standard errors of the change in closeness, over objects.
+# In standard errors of the change in credit, over objects.
 _CLEARLY_LOSES, _PROMISING = -1.5, 0.5
 # How many go on from the screening, and then to be confirmed, until one is.
 _SURVIVORS, _FINALISTS = 6, 2
@@ -137,14 +137,14 @@ class SettingSearch:
     def _won_by(
         self, settings: Sequence[Setting], parts: range, least: float
     ) -> dict[Setting, float]:
-        """The mean closeness that each adds, if that is above `least` standard errors."""
+        """The mean credit that each adds, if it does better than `least` standard errors."""
         won = {}
         control = self.rerun.run(self.changes, parts) if settings else None
         for setting in settings:
             if control and (changed := self._run_with(setting, parts)):
-                added = changed.closeness_by_object - control.closeness_by_object
+                added = control.credit_added_by(changed)
                 if added.mean() > least * added.std() / np.sqrt(len(added)):
-                    won[setting] = float(added.mean())
+                    won[setting] = float(changed.credit.mean() - control.credit.mean())
         return won
 
     def _confirm(self, setting: Setting, error_rate: float) -> Conclusion | None:
@@ -157,7 +157,7 @@ class SettingSearch:
             is_final = parts == CONFIRMING_FURTHER
             if found and (is_final or found.kind == 'fault'):
                 return found
-            if changed.closeness_by_object.mean() <= control.closeness_by_object.mean():
+            if control.credit_added_by(changed).mean() <= 0:
                 return None
         return None
 

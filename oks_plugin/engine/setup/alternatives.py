@@ -1,4 +1,4 @@
-"""`test-setting`: the usual other ways to run a model, for when nothing tells how it was trained."""
+"""`test-setting`: the usual other ways to run a model, where nothing tells its training's."""
 
 from __future__ import annotations
 

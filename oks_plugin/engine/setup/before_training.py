@@ -105,8 +105,8 @@ def _check_labels(dataset: Any, skeleton: Skeleton) -> Iterator[Finding]:
         which = 'its' if len(items) == len(dataset) else 'a sample of'
         message = (
             f'The training set labels {quote_first(names)} in none of {which} '
-            f'{format_count(len(items), "item")}, so the model will not learn them. Check that v is 1 or 2 '
-            'for them, or leave them out of the metainfo.'
+            f'{format_count(len(items), "item")}, so the model will not learn them. Check that v '
+            'is 1 or 2 for them, or leave them out of the metainfo.'
         )
         yield Finding('warning', 'keypoints-untrained', message, names)
 

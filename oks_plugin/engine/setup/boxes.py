@@ -51,7 +51,7 @@ class BoxFile:
                 boxed & ~are_boxed(self._labels, self._group[passes], bounds[:, passes])
             )
             if dropped >= _MANY_DROPPED:
-                seen = '`bbox_score_thr` is {own}, which drops every box of {share:.0%} of the objects.'
+                seen = '`bbox_score_thr` is {own}, which leaves {share:.0%} of the objects no box.'
                 options = setup.dataset['filter_cfg'].set(bbox_score_thr=0)
                 setting = mismatch('box threshold', seen, options, own=threshold, share=dropped)
                 yield replace(setting, changes=None)  # The dataset no longer has those boxes.

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
-import os
 from collections import Counter
+from itertools import takewhile
+from operator import eq
 from typing import Any, Hashable, Iterator, Mapping
 
 import torch
@@ -38,7 +39,7 @@ class Checkpoint:
         if not (unset := [name for name in used if marks[name] not in stored]):
             return
         evidence: dict[str, Any] = dict(unset=len(unset), parameters=len(used), first=unset[0])
-        seen = "The checkpoint left {unset:,} of the model's {parameters:,} parameters unset, such as `{first}`."
+        seen = 'The checkpoint left {unset:,} of {parameters:,} parameters unset, from `{first}`.'
         fix = 'Test it with the config that it was trained with.'
         if unset[0] in self._marks:
             seen += ' Its shape is {stored} there, and {own} here.'
@@ -83,7 +84,7 @@ def _mark(tensor: torch.Tensor) -> tuple[tuple[int, ...], bytes]:
 def _differing_starts(a: str, b: str) -> tuple[str, str] | None:
     """What is left of two dotted keys without their common end, if they have one."""
     first, second = a.split('.'), b.split('.')
-    shared = len(os.path.commonprefix([first[::-1], second[::-1]]))  # type: ignore[list-item]
+    shared = sum(takewhile(bool, map(eq, reversed(first), reversed(second))))
     start, other = (
         ''.join(f'{name}.' for name in each[: len(each) - shared]) for each in (first, second)
     )

@@ -16,12 +16,14 @@ _UDP_BY_CODEC = dict(UDPHeatmap=True, MSRAHeatmap=False)
 
 def contradictions(setup: Setup, skeleton: Skeleton, stored: Setup | None = None) -> list[Setting]:
     """Each comes once for each way to resolve it. `stored` is the checkpoint's training."""
-    found = [*_flipping(setup, skeleton, stored or setup.of('train'))]
+    training = stored or setup.of('train')
+    found = [*_flipping(setup, skeleton, training)]
     if stored:
         found += _of_preprocessor(setup, stored)
-        found += _against(setup, stored, "the checkpoint's training had")
-    found += _against(setup, setup.of('train'), 'training has') if stored is None else ()
-    found += _within(setup)
+    found += _against(
+        setup, training, "the checkpoint's training had" if stored else 'training has'
+    )
+    found += _within(setup, training)
     return [each for each in found if each.changes]
 
 
@@ -62,7 +64,7 @@ def _flipping(setup: Setup, skeleton: Skeleton, training: Setup) -> Iterator[Set
         seen = "`flip_test` is on, but the metainfo's `swap` fields do not pair {keypoints}."
         fix = 'Pair them, or set {options}.'
         yield mismatch('flip testing', seen, turned_off, True, keypoints=keypoints, fix=fix)
-    elif training.dataset and not training.flips:
+    elif training.dataset.get('pipeline') and not training.flips:
         seen = '`flip_test` is on, but the training has no RandomFlip.'
         yield mismatch('flip testing', seen, turned_off)
 
@@ -115,7 +117,7 @@ def _against(setup: Setup, training: Setup, source: str) -> Iterator[Setting]:
     )
 
 
-def _within(setup: Setup) -> Iterator[Setting]:
+def _within(setup: Setup, training: Setup) -> Iterator[Setting]:
     crop, codec = setup.crop, setup.codec
     if not (crop and codec):
         return
@@ -126,7 +128,9 @@ def _within(setup: Setup) -> Iterator[Setting]:
             yield mismatch(
                 'input size', seen, setup.with_input_size(size), True, own=sizes[0], other=sizes[1]
             )
-    if _UDP_BY_CODEC.get(codec.type, setup.uses_udp) != setup.uses_udp:
+    # A model that was trained with the odd pair has learnt most of the difference.
+    is_as_trained = (training.codec.type, training.uses_udp) == (codec.type, setup.uses_udp)
+    if _UDP_BY_CODEC.get(codec.type, setup.uses_udp) != setup.uses_udp and not is_as_trained:
         seen = 'TopdownAffine has `use_udp={own}`, but the decoder is {other}.'
         for kind in sorted(_UDP_BY_CODEC, key=lambda each: each != codec.type):
             yield mismatch(
