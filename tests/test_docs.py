@@ -77,12 +77,15 @@ def checkout(tmp_path_factory):
 
     write_mouse_export(folder / 'data/lab_mouse')
     write_scenes(folder / 'data/synthetic/val', 150, 0)
-    options = '--cfg-options', 'test_evaluator.report_dir=work_dirs/demo'
-    output = run_program(
-        sys.executable, 'tools/test.py', f'{DEMO}.py', f'{DEMO}.pth', *options, cwd=folder
-    )
-    (folder / 'demo.log').write_text(output)
+    (folder / 'demo.log').write_text(run_demo(folder, 'test_evaluator.report_dir=work_dirs/demo'))
     return folder
+
+
+def run_demo(folder, option):
+    # With time to spare, a busy machine changes nothing.
+    options = '--cfg-options', option, 'default_hooks.diagnosis.rerun=3000'
+    files = f'{DEMO}.py', f'{DEMO}.pth'
+    return run_program(sys.executable, 'tools/test.py', *files, *options, cwd=folder)
 
 
 def run_shell(code, folder):
@@ -164,14 +167,19 @@ def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
     f'opencv-python=={cv2.__version__}.' not in (ROOT / 'tools/requirements.txt').read_text(),
     reason='The demo pins its OpenCV, and other builds draw and decode other pixels.',
 )
-def test_the_readme_shows_what_the_demo_prints(checkout):
+@pytest.mark.parametrize('is_mistaken', [False, True])
+def test_the_readme_shows_what_the_demo_prints(checkout, is_mistaken):
     def split(line):
         number = r'\d[\d,]*\.?\d*'
         values = [float(text.replace(',', '')) for text in re.findall(number, line)]
         return ' '.join(re.sub(number, '#', line).split()), values
 
-    printed = dict(map(split, (checkout / 'demo.log').read_text().splitlines()))
-    ((_, shown),) = blocks_of(ROOT / 'README.md', 'text')
+    log = (checkout / 'demo.log').read_text()
+    if is_mistaken:
+        mistake = re.search(r'`bash tools/demo.sh (\S+)`', (ROOT / 'README.md').read_text('utf-8'))
+        log = run_demo(checkout, mistake[1])
+    printed = dict(map(split, log.splitlines()))
+    _, shown = blocks_of(ROOT / 'README.md', 'text')[is_mistaken]
     for words, values in (split(line) for line in shown.splitlines() if line != '...'):
         # Another processor rounds differently, which can move a few keypoints.
         assert values == pytest.approx(printed[words], rel=0.02, abs=1)

@@ -1,5 +1,6 @@
 #!/usr/bin/env bash
 # Tests a small trained HRNet on synthetic scenes and prints its diagnosis.
+# Arguments are added to its --cfg-options.
 set -euo pipefail
 cd "$(dirname "$0")/.."
 bash tools/setup_env.sh
@@ -12,5 +13,6 @@ mkdir -p work_dirs/demo
 .venv/bin/python -W ignore::UserWarning tools/test.py $model.py $model.pth \
   --work-dir work_dirs/demo --cfg-options test_evaluator.report_dir=work_dirs/demo \
   test_evaluator.images=data/synthetic/val/images "$@" |
-  tee work_dirs/demo/output.log | sed -n '/^OKS diagnosis/,$p' | grep -v 'Epoch(test)'
+  tee work_dirs/demo/output.log |
+  awk '/^OKS diagnosis/ { on = 1 } (on || /Trying other/) && !/Epoch\(test\)/ { print; fflush() }'
 echo "The scenes are synthetic, and the errors are the network's own."

@@ -1,7 +1,8 @@
 """Runs `DiagnosisHook` beside the evaluator of every 2D config that ships with MMPose.
 
 Each evaluator gets made-up samples on its config's skeleton. A config is served if the hook's
-losses and the stock metric's own number add up to 1. Exits with 1 if more than PoseTrack's are not.
+losses and the stock metric's own number add up to 1. Exits with 1 if more than PoseTrack's are not,
+or if reading a config's set-up finds a fault in it.
 """
 
 from __future__ import annotations
@@ -35,6 +36,10 @@ from simulate import as_labelled_samples, simulate
 from tqdm import tqdm
 
 from oks_plugin import DiagnosisHook
+from oks_plugin.engine.setup.before_training import check_skeleton
+from oks_plugin.engine.setup.config import Setup
+from oks_plugin.engine.setup.reading import contradictions
+from oks_plugin.formats.metainfo import skeleton_of_dataset
 from oks_plugin.model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 CONFIGS = Path(mmpose.__file__).parent / '.mim' / 'configs'
@@ -154,6 +159,19 @@ def survey(config: Config, mode: str, folder: Path) -> tuple[str, str | None]:
     return kinds, None
 
 
+def faults_read(config: Config) -> set[str]:
+    """What the hook finds in the config alone."""
+    faults = set()
+    for loop in ('train', 'val', 'test'):
+        setup = Setup(config.to_dict(), loop)
+        skeleton = skeleton_of_dataset(meta_of(setup.dataset.values), ())
+        if loop == 'train':
+            faults |= {each.code for each in check_skeleton(setup, skeleton)}
+        else:
+            faults |= {each.name for each in contradictions(setup, skeleton)}
+    return faults
+
+
 @contextlib.contextmanager
 def _warnings() -> Iterator[list[str]]:
     messages: list[str] = []
@@ -183,7 +201,9 @@ def main() -> int:
                 config[f'val_{p}'] == config[f'test_{p}'] for p in ('evaluator', 'dataloader')
             )
             loops = [survey(config, mode, Path(folder)) for mode in ('test', 'val')[: 2 - is_same]]
-            if reason := next((reason for _, reason in loops if reason), None):
+            if faults := faults_read(config):
+                exceptions[path.relative_to(CONFIGS)] = f'faults in the set-up: {sorted(faults)}'
+            elif reason := next((reason for _, reason in loops if reason), None):
                 exceptions[path.relative_to(CONFIGS)] = reason
             else:
                 served[loops[0][0]] += 1

@@ -2,3 +2,4 @@ _base_ = ['mmpose::body_2d_keypoint/topdown_heatmap/aic/td-hm_hrnet-w32_8xb64-21
 
 val_evaluator = dict(type='oks_plugin.OKSDiagnosisMetric')
 test_evaluator = val_evaluator
+default_hooks = dict(diagnosis=dict(type='oks_plugin.DiagnosisHook'))

@@ -4,3 +4,4 @@ _base_ = [
 
 val_evaluator = dict(type='oks_plugin.OKSDiagnosisMetric')
 test_evaluator = val_evaluator
+default_hooks = dict(diagnosis=dict(type='oks_plugin.DiagnosisHook'))

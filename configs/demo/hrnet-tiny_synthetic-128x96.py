@@ -80,4 +80,6 @@ param_scheduler = [
     dict(type='LinearLR', start_factor=0.01, end=100, by_epoch=False),
     dict(type='CosineAnnealingLR', eta_min=2e-5, convert_to_iter_based=True),
 ]
-default_hooks = dict(checkpoint=dict(save_best='coco/AP', rule='greater'))
+default_hooks = dict(
+    checkpoint=dict(save_best='coco/AP', rule='greater'), diagnosis=dict(type='DiagnosisHook')
+)

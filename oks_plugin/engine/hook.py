@@ -18,7 +18,7 @@ from .report_dir import ReportDir
 from .setup.before_training import check_before_training
 from .setup.checkpoint import Checkpoint
 from .setup.inspection import Inspection
-from .setup.reader import SetupReader
+from .setup.reader import SetupReader, unwrapped
 from .setup.rerunner import keeping_random_state
 from .stock import NotServed, find_target, metrics_by_dataset
 
@@ -65,7 +65,7 @@ class DiagnosisHook(Hook):
     def after_load_checkpoint(self, runner: Any, checkpoint: Mapping[str, Any]) -> None:
         if is_main_process():
             with outputs.never_fatal('read the checkpoint'):
-                self._checkpoint = Checkpoint(checkpoint)
+                self._checkpoint = Checkpoint(checkpoint, unwrapped(runner.model))
 
     def before_train(self, runner: Any) -> None:
         # Training moves the weights away from those that were loaded.

@@ -122,8 +122,7 @@ class OKSJob:
             self._as_file(samples), self._recipe, skeleton, protocol, truth, 'warning'
         )
         dropped = {'in repeated samples': samples.repeated, **prepared.dropped}
-        origin = replace(prepared.origin, evaluator=evaluator_key(self._metric_type))
-        prepared = replace(_numbered_as_saved(prepared), dropped=dropped, origin=origin)
+        prepared = replace(_numbered_as_saved(prepared), dropped=dropped)
         return prepared.as_mmpose_submits_them(protocol)
 
     def save_before_nms(self, prepared: PreparedPredictions, folder: Path | None) -> Path | None:
@@ -146,7 +145,8 @@ class OKSJob:
         saved: Path | None,
     ) -> tuple[ReportContent, Callable[[], Case]]:
         """With a way to make its case, which may fail alone. `saved` is from `save_before_nms`."""
-        prepared = prepared.aligned(truth)
+        origin = replace(prepared.origin, evaluator=evaluator_key(self._metric_type))
+        prepared = replace(prepared, origin=origin).aligned(truth)
         with never_fatal('check the predictions'):
             prepared = prepared.checked(truth)
         catalogue = truth.annotations.catalogue

@@ -9,6 +9,7 @@ import numpy as np
 
 from ..model.sources import Tool
 from .case import Case
+from .judges import share_won
 
 Kind = Literal['fault', 'gain', 'training']
 Basis = Literal['held_out', 'rerun', 'upper_bound']
@@ -92,3 +93,8 @@ class Conclusion:
     hypothesis: Hypothesis
     kind: Kind
     proof: Proof | None = None
+
+    @property
+    def share_won(self) -> float:
+        proof = self.proof
+        return share_won(proof.measure, proof.before, proof.gain) if proof else 0

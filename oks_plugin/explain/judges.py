@@ -104,3 +104,8 @@ class PCKJudge(Judge):
         score = Figure(pck.value, lambda resampling: resampling.pck(pck, self.labels.image))
         rows = np.flatnonzero(~self.labels.ignored)
         return score, RowPairs(rows, rows)
+
+
+def share_won(measure: str, before: float, gain: float) -> float:
+    """A gain on a scale of 0 to 1, on which scores and pixels can be compared."""
+    return gain / max(abs(before), _TINY) if measure == PIXEL_ERROR else gain

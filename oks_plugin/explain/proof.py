@@ -11,7 +11,7 @@ from ..metrics.resampling import ERROR_RATE
 from ..model.predictions import Predictions
 from .case import Case
 from .hypothesis import Basis, Conclusion, Hypothesis, Proof, Repair
-from .judges import CREDIT, PIXEL_ERROR
+from .judges import CREDIT, PIXEL_ERROR, share_won
 
 # From this score on, it cannot show what is left, and pixels do.
 NEAR_PERFECT = 0.95
@@ -59,11 +59,6 @@ def fitted(case: Case, hypothesis: Hypothesis) -> Hypothesis:
     assert hypothesis.repair is not None
     edit = hypothesis.repair(case, case.all_images)
     return replace(hypothesis, repair=lambda *_: edit)
-
-
-def share_won(measure: str, before: float, gain: float) -> float:
-    """A gain on a scale of 0 to 1, on which scores and pixels can be compared."""
-    return gain / max(abs(before), _ROUNDING) if measure == PIXEL_ERROR else gain
 
 
 class _Trial:

@@ -43,6 +43,7 @@ class SettingSearch:
     Attributes:
         changes: Those of all conclusions so far.
         untried: The names of the settings that there was no time for.
+        is_complete: Whether all the usual settings were tried, and nothing more was found.
     """
 
     def __init__(self, rerun: Rerun) -> None:
@@ -50,6 +51,7 @@ class SettingSearch:
         self.conclusions: list[Conclusion] = []
         self.changes: Changes = {}
         self.untried: list[str] = []
+        self.is_complete = False
         self._settled: set[str] = set()
 
     def run(self) -> SettingSearch:
@@ -94,6 +96,7 @@ class SettingSearch:
                 self.untried = [each.name for each in settings]
                 return
             if found is None:
+                self.is_complete = not self.untried
                 return
             self._conclude(found)
             # A fault blurs all else. After a mere gain, what lost before would lose again.

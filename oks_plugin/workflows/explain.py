@@ -4,9 +4,12 @@ from __future__ import annotations
 
 from dataclasses import replace
 
+from ..explain.attempts import Attempts
 from ..explain.case import Case
+from ..explain.explainer import Explainer
 from ..explain.sampling import case_of_ap
-from ..explain.search import ON_POSES, ON_RANKING, WITH_FINDINGS, Search
+from ..explain.search import Search
+from ..explain.table import WITH_FINDINGS
 from ..model.findings import Finding
 from ..model.sources import GroundTruth
 from ..render.explanations import as_findings
@@ -23,12 +26,13 @@ def case_of(truth: GroundTruth, prepared: PreparedPredictions, cutoff: float | N
 
 def explained(content: ReportContent, case: Case, is_thorough: bool = True) -> ReportContent:
     """With its conclusions. Unless it `is_thorough`, the costliest trials are left out."""
-    search = Search(case, content.findings).run(ON_POSES, ON_RANKING if is_thorough else {})
-    conclusions = search.advise(content.diagnosis).conclusions
-    findings = as_findings(conclusions, content.origin, content.diagnosis.units) + search.failures
-    if search.untried:
-        message = f'There was no time to try {listed(search.untried)}. To do so, raise `rerun`.'
-        findings.append(Finding('note', 'rerun-incomplete', message, search.untried))
+    explainer = Explainer(content.diagnosis, case, content.findings)
+    conclusions = explainer.explain(is_thorough)
+    findings = as_findings(conclusions, content.origin, content.diagnosis.units)
+    findings += explainer.attempts.failures
+    if untried := explainer.untried:
+        message = f'There was no time to try {listed(untried)}. To do so, raise `rerun`.'
+        findings.append(Finding('note', 'rerun-incomplete', message, untried))
     return replace(content, conclusions=conclusions, findings=[*content.findings, *findings])
 
 
@@ -38,8 +42,11 @@ def with_faults(inputs: Inputs) -> Inputs:
         return inputs
 
     def checked(prepared: PreparedPredictions) -> PreparedPredictions:
-        search = Search(case_of(inputs.truth, prepared)).run(WITH_FINDINGS)
+        attempts = Attempts()
+        search = Search(case_of(inputs.truth, prepared), attempts, seeks_gains=False).run(
+            WITH_FINDINGS
+        )
         findings = as_findings(search.conclusions, prepared.origin, inputs.truth.units)
-        return prepared.with_findings(findings + search.failures)
+        return prepared.with_findings(findings + attempts.failures)
 
     return replace(inputs, predictions=list(map(checked, inputs.predictions)))

@@ -19,8 +19,11 @@ from oks_plugin import diagnose
 TEST, TRAIN = ([sys.executable, ROOT / 'tools' / name] for name in ('test.py', 'train.py'))
 FLAG = 'default_hooks.diagnosis.type=oks_plugin.DiagnosisHook'
 RECIPE = re.search(
-    r'```python\n(val_evaluator = .*?)```', (ROOT / 'README.md').read_text('utf-8'), re.DOTALL
+    r'```python\n(val_evaluator = .*?)```',
+    (ROOT / 'docs/configuration.md').read_text('utf-8'),
+    re.DOTALL,
 )[1]
+NO_HOOK = {'default_hooks.diagnosis': None}
 STOCK_DEMO = f"_base_ = ['{DEMO}.py']\nval_evaluator = test_evaluator = dict(type='CocoMetric')\n"
 
 
@@ -81,7 +84,7 @@ def test_mmengine_resumes_into_the_same_reports_and_a_new_training_does_not(
     scenes, tmp_path, monkeypatch
 ):
     def train(name, epochs, **options):
-        options['train_cfg.max_epochs'] = epochs
+        options.update(NO_HOOK, **{'train_cfg.max_epochs': epochs})
         options['val_evaluator.report_dir'] = str(tmp_path / 'why')
         config = Config.fromfile(f'{DEMO}.py')
         runner_of(config, tmp_path / name, experiment_name=name, **options).train()
@@ -139,7 +142,11 @@ def test_two_processes_give_the_numbers_of_one(scenes, tmp_path, monkeypatch, wi
         'test_dataloader.dataset.indices': odd,
         'test_dataloader.sampler.round_up': True,
         'test_dataloader.batch_size': 1,
-        **(dict([FLAG.split('=')], **{'test_evaluator.type': 'CocoMetric'}) if with_hook else {}),
+        **(
+            dict([FLAG.split('=')], **{'test_evaluator.type': 'CocoMetric'})
+            if with_hook
+            else NO_HOOK
+        ),
     }
     with socket.socket() as probe:
         probe.bind(('127.0.0.1', 0))
@@ -153,6 +160,8 @@ def test_two_processes_give_the_numbers_of_one(scenes, tmp_path, monkeypatch, wi
     )
     assert 'World size: 2' in output or 'GPU number: 2' in output
     assert output.count('Largest loss') == 1
+    assert len(list(tmp_path.rglob('report.html'))) == 1
+    assert ('Trying other settings' in output) == with_hook
     monkeypatch.chdir(scenes)
     one = runner_of(
         Config.fromfile(f'{DEMO}.py'), tmp_path, load_from=f'{DEMO}.pth', **options
@@ -318,9 +327,9 @@ def test_a_test_reports_into_its_log_folder_unless_told_not_to(
     scenes, tmp_path, monkeypatch, by_hook
 ):
     monkeypatch.chdir(scenes)
-    options, key = {}, 'test_evaluator.report_dir'
+    options, key = NO_HOOK, 'test_evaluator.report_dir'
     if by_hook:
-        options = {'test_evaluator.type': 'CocoMetric', **dict([FLAG.split('=')])}
+        options = {'test_evaluator.type': 'CocoMetric', 'default_hooks.diagnosis.rerun': 0}
         key = 'default_hooks.diagnosis.report_dir'
     metrics, log, folder = demo_test(tmp_path / f'default_{by_hook}', **options)
     assert f'Report: {folder / "report.html"}' in log

@@ -11,11 +11,13 @@ from helpers import codes, inputs_of, words
 
 from oks_plugin import diagnose, tune
 from oks_plugin.cli import main
-from oks_plugin.explain import search
+from oks_plugin.explain import attempts
 from oks_plugin.explain.hypothesis import ANY_TOOL, Hypothesis
 from oks_plugin.explain.origin import Origin
 from oks_plugin.explain.proof import measure
 from oks_plugin.explain.sampling import case_of_ap
+from oks_plugin.explain.search import Search
+from oks_plugin.explain.table import ON_POSES
 
 SOUND = plant.synthetic(120)
 
@@ -44,7 +46,7 @@ def test_a_repair_that_only_learns_its_images_by_heart_wins_nothing():
 
 def test_the_more_hypotheses_are_tried_the_surer_one_must_be():
     case = case_of(SOUND.planted((plant.shift, 1)))
-    (hypothesis,) = search.ON_POSES['crop-mapping'](case)
+    (hypothesis,) = ON_POSES['crop-mapping'](case)
     hypothesis = replace(hypothesis, is_bias=False)
     assert measure(case, hypothesis, tried=1) is not None
     assert measure(case, hypothesis, tried=10**9) is None
@@ -69,14 +71,14 @@ def test_a_large_set_is_sampled_and_its_fault_still_found(count, per_image):
     model = plant.synthetic(count, per_image=per_image).planted((plant.shift, 4))
     case = case_of(model, max_dets=per_image)
     assert 500 <= len(case.labels) <= 1_600
-    (found,) = search.Search(case).run(search.ON_POSES).conclusions
+    (found,) = Search(case, attempts.Attempts()).run(ON_POSES).conclusions
     assert (found.hypothesis.code, found.kind) == ('crop-mapping', 'fault')
     assert found.hypothesis.evidence['x'] == pytest.approx(4, abs=0.1)
 
 
 def test_a_detector_that_fails_is_named_and_the_others_go_on(monkeypatch):
-    monkeypatch.setattr(search, '_SURVIVED', (Exception,))
-    monkeypatch.setitem(search.ON_POSES, 'poses-alike', lambda case: 1 / 0)
+    monkeypatch.setattr(attempts, '_SURVIVED', (Exception,))
+    monkeypatch.setitem(ON_POSES, 'poses-alike', lambda case: 1 / 0)
     report = SOUND.planted((plant.shift, 4)).diagnose()
     assert words(report).count('Could not look for poses-alike (ZeroDivisionError') == 1
     assert 'explanation-failed' in codes(report)

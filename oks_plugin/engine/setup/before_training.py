@@ -15,7 +15,6 @@ from ...explain.rerun import Setting
 from ...formats.metainfo import skeleton_of_dataset
 from ...model.annotations import Annotations
 from ...model.findings import Finding, format_count, quote_first
-from ...model.ragged import evenly
 from ...model.skeleton import Skeleton
 from ...render.explanations import in_words
 from . import datasets
@@ -25,7 +24,7 @@ from .reader import SetupReader, unwrapped
 from .reading import wrongly_paired
 
 # So that the checks take seconds on any dataset.
-_LABELS_READ, _PATHS_READ, _FILES_COMPARED = 1_000, 20_000, 200
+_ITEMS_READ, _COMBINED_READ, _FILES_COMPARED = 20_000, 2_000, 200
 
 
 def check_before_training(
@@ -87,13 +86,8 @@ def check_skeleton(setup: Setup, skeleton: Skeleton) -> Iterator[Finding]:
 def _check_labels(dataset: Any, skeleton: Skeleton) -> Iterator[Finding]:
     while not hasattr(dataset, 'datasets') and hasattr(dataset, 'dataset'):
         dataset = dataset.dataset
-    if len(dataset) <= _PATHS_READ and not hasattr(dataset, 'datasets'):
-        items = [item for _, item in datasets.skim(dataset, _PATHS_READ + 1)]
-    else:
-        # Through the dataset itself, which carries combined ones over to its skeleton.
-        items = list(
-            map(dataset.get_data_info, range(len(dataset))[evenly(len(dataset), _LABELS_READ)])
-        )
+    most = _COMBINED_READ if hasattr(dataset, 'datasets') else _ITEMS_READ
+    items = [item for _, item in datasets.skim(dataset, most)]
     flags = [
         np.atleast_3d(each['keypoints_visible'])[..., 0]
         for each in items
@@ -134,6 +128,6 @@ def _photos(dataset: Any) -> set[str]:
     return {
         os.path.abspath(item['img_path'])
         for each in datasets.plain_datasets(dataset)
-        for _, item in datasets.skim(each, _PATHS_READ)
+        for _, item in datasets.skim(each, _ITEMS_READ)
         if isinstance(item.get('img_path'), str)
     }

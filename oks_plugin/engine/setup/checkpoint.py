@@ -19,9 +19,10 @@ _VALUES_COMPARED = 8
 
 
 class Checkpoint:
-    """Keeps what is needed of one, and not its weights."""
+    """Keeps what is needed of one that is about to be loaded into `model`, and not its weights."""
 
-    def __init__(self, checkpoint: Mapping[str, Any]) -> None:
+    def __init__(self, checkpoint: Mapping[str, Any], model: torch.nn.Module) -> None:
+        self._before = _marks_of(model)
         weights = checkpoint.get('state_dict', checkpoint)
         self._marks = {k: _mark(v) for k, v in weights.items() if isinstance(v, torch.Tensor)}
         self._averages = set(map(_mark, checkpoint.get('ema_state_dict', {}).values()))
@@ -32,11 +33,12 @@ class Checkpoint:
         return Setup(parse_config(self._config), 'train') if isinstance(self._config, str) else None
 
     def weights_missing(self, model: torch.nn.Module) -> Iterator[Setting]:
-        """Once it is loaded. It goes by values, since models rename old keys as they load them."""
-        marks = {name: _mark(each) for name, each in model.named_parameters()}
+        """Once it is loaded. It goes by values, since models convert old keys as they load them."""
+        marks = _marks_of(model)
         used = [name for name in marks if not any(word in name for word in _UNUSED_IN_TESTS)]
         stored = {*self._marks.values(), *self._averages}
-        if not (unset := [name for name in used if marks[name] not in stored]):
+        unchanged = [name for name in used if marks[name] == self._before.get(name)]
+        if not (unset := [name for name in unchanged if marks[name] not in stored]):
             return
         evidence: dict[str, Any] = dict(unset=len(unset), parameters=len(used), first=unset[0])
         seen = 'The checkpoint left {unset:,} of {parameters:,} parameters unset, from `{first}`.'
@@ -72,6 +74,10 @@ class Checkpoint:
             if (starts := _differing_starts(key, name))
         )
         return votes.most_common(1)[0][0] if votes else None
+
+
+def _marks_of(model: torch.nn.Module) -> dict[str, Any]:
+    return {name: _mark(each) for name, each in model.named_parameters()}
 
 
 def _mark(tensor: torch.Tensor) -> tuple[tuple[int, ...], bytes]:

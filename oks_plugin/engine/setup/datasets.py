@@ -33,8 +33,12 @@ def plain_datasets(dataset: Any) -> Iterator[Any]:
 
 def skim(dataset: Any, most: int) -> Iterator[tuple[int, Item]]:
     """Up to `most` items with their indices, without the metainfo, which is slow to add."""
+    # A combined dataset has no items of its own, and carries the others' over to its skeleton.
+    read = (
+        type(dataset).get_data_info if hasattr(dataset, 'datasets') else BaseDataset.get_data_info
+    )
     for index in range(len(dataset))[evenly(len(dataset), most)]:
-        yield index, BaseDataset.get_data_info(dataset, index)
+        yield index, read(dataset, index)
 
 
 def sample_images(dataset: Any, most_skimmed: int) -> Iterator[Image]:

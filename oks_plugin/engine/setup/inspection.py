@@ -13,6 +13,7 @@ from mmpose.registry import DATASETS
 from ...explain.case import Case
 from ...explain.rerun import Changes, OutOfTime, Setting
 from ...formats.samples import Sample
+from ..outputs import training_progress
 from . import datasets
 from .alternatives import alternatives
 from .boxes import BOX_LAYOUT
@@ -132,9 +133,7 @@ class Inspection:
 
     def _training_set(self) -> Any:
         """The part of it that has the skeleton of this loop's dataset."""
-        if self._setup.loop == 'val' and not isinstance(
-            self._runner._train_loop, (dict, type(None))
-        ):
+        if training_progress():
             candidates = list(datasets.plain_datasets(self._runner.train_dataloader.dataset))
         else:
             candidates = list(self._built_training_sets())

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Iterator, Sequence
 
 import numpy as np
@@ -12,6 +13,8 @@ from ...model.skeleton import Skeleton, infer_mirror
 from .config import Setup
 
 _UDP_BY_CODEC = dict(UDPHeatmap=True, MSRAHeatmap=False)
+# A difference that costs less is harmless.
+_LEAST_FAULT = 0.008
 
 
 def contradictions(setup: Setup, skeleton: Skeleton, stored: Setup | None = None) -> list[Setting]:
@@ -24,7 +27,12 @@ def contradictions(setup: Setup, skeleton: Skeleton, stored: Setup | None = None
         setup, training, "the checkpoint's training had" if stored else 'training has'
     )
     found += _within(setup, training)
-    return [each for each in found if each.changes]
+    certain = [each.changes for each in found if each.is_certain]
+    return [
+        replace(each, is_certain=True, least_fault=0) if each.changes in certain else each
+        for each in found
+        if each.changes
+    ]
 
 
 def mismatch(
@@ -39,6 +47,7 @@ def mismatch(
         fields,
         keypoints,
         remedy='the fix',
+        least_fault=0 if is_certain else _LEAST_FAULT,
         cfg_options=changes,
         name=name,
         changes=changes,
@@ -134,7 +143,7 @@ def _within(setup: Setup, training: Setup) -> Iterator[Setting]:
         seen = 'TopdownAffine has `use_udp={own}`, but the decoder is {other}.'
         for kind in sorted(_UDP_BY_CODEC, key=lambda each: each != codec.type):
             yield mismatch(
-                'codec', seen, setup.with_codec(kind), own=setup.uses_udp, other=codec.type
+                'codec', seen, setup.with_codec(kind), True, own=setup.uses_udp, other=codec.type
             )
     ratios = setup.head.get('simcc_split_ratio'), codec.get('simcc_split_ratio', 2.0)
     if codec.type == 'SimCCLabel' and ratios[0] not in (None, ratios[1]):

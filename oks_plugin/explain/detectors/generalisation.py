@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-from typing import Iterator
-
 import numpy as np
 
 from ..case import Case
@@ -15,11 +13,11 @@ _STANDARD_ERRORS = 2
 _FEWEST_OBJECTS = 30
 
 
-def compare(training: Case, validation: Case) -> Iterator[Hypothesis]:
+def compare(training: Case, validation: Case) -> Hypothesis | None:
     """Both are judged on the objects that have a pose, so that no detector plays a part."""
     seen, unseen = _quality(training), _quality(validation)
     if min(len(seen), len(unseen)) < _FEWEST_OBJECTS:
-        return
+        return None
     lost, lost_unseen = 1 - seen.mean(), 1 - unseen.mean()
     error = np.sqrt(seen.var() / len(seen) + unseen.var() / len(unseen))
     measure = 'PCK is {seen:.1%} on {objects:,} training objects, and {unseen:.1%} here.'
@@ -28,13 +26,14 @@ def compare(training: Case, validation: Case) -> Iterator[Hypothesis]:
     evidence = dict(seen=seen.mean(), unseen=unseen.mean(), objects=len(seen))
     if lost < _MUCH_BETTER * lost_unseen and lost_unseen - lost > _STANDARD_ERRORS * error:
         fix = 'Label more, and more varied, images, or augment more. A larger model will not help.'
-        yield Hypothesis('overfit', 'training', measure, {ANY_TOOL: fix}, evidence)
-    elif (
+        return Hypothesis('overfit', 'training', measure, {ANY_TOOL: fix}, evidence)
+    if (
         lost > _NO_BETTER * lost_unseen
         and lost - _STANDARD_ERRORS * error > _MUCH_BETTER * lost_unseen
     ):
         fix = 'Train longer, or a larger model or input. More images alone will not help.'
-        yield Hypothesis('underfit', 'training', measure, {ANY_TOOL: fix}, evidence)
+        return Hypothesis('underfit', 'training', measure, {ANY_TOOL: fix}, evidence)
+    return None
 
 
 def _quality(case: Case) -> np.ndarray:

@@ -1,0 +1,122 @@
+"""The whole explanation of a diagnosis: the set-up first, then the poses, and training last."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from dataclasses import replace
+from typing import Sequence
+
+from ..diagnosis.base import Diagnosis
+from ..model.findings import Finding
+from .attempts import Attempts
+from .case import Case
+from .detectors import generalisation, no_signal, training
+from .hypothesis import KINDS, Conclusion, Hypothesis
+from .judges import PIXEL_ERROR
+from .rerun import CONFIRMING, OutOfTime
+from .search import Search
+from .settings import SettingSearch
+from .table import ON_POSES, ON_RANKING
+
+# A warning with one of these codes is a fault that may be the cause of any loss.
+_FAULTS_OF_THE_INPUT = (
+    *('keypoints-unpredicted', 'metainfo-order', 'area-constant', 'area-zero', 'area-unlike-box'),
+    *('category-unpredicted', 'category-unknown', 'image-unknown', 'images-uncovered'),
+    *('no-predictions', 'keypoint-counts'),
+)
+# The causes of the budget that each explanation has told already.
+_COVERS = {'scoring': ['score'], 'postprocessing': ['score', 'duplicate']}
+_WORTH_ADVICE = 0.01
+# A bias that costs this much is more likely a wrong setting than the model's own.
+_SUSPECT_BIAS = 0.05
+
+
+class Explainer:
+    """Explains one diagnosis, given its case and the findings on its inputs.
+
+    Attributes:
+        attempts: With the detectors that failed.
+        untried: What a re-run had no time for.
+    """
+
+    def __init__(self, diagnosis: Diagnosis, case: Case, findings: Sequence[Finding]) -> None:
+        self._diagnosis, self._case = diagnosis, case
+        self._warnings = {each.code for each in findings if each.level != 'note'}
+        self._settings = SettingSearch(case.rerun) if case.rerun else None
+        self.attempts = Attempts()
+        self.untried: list[str] = []
+
+    def explain(self, is_thorough: bool) -> list[Conclusion]:
+        """Faults in the order of their finding, then gains from the largest, then the rest.
+
+        Unless it `is_thorough`, the costliest trials are left out.
+        """
+        found = self._of_settings()
+        faults = [each for each in found if each.kind == 'fault']
+        if case := self._after(faults):
+            detectors = dict(ON_POSES)
+            if 'keypoints-unpredicted' in self._warnings:
+                del detectors['keypoint-unlearned']  # The model's skeleton lacks them.
+            if faults:
+                del detectors['crop-mapping']  # A re-run is too small to tell that from a bias.
+            # A re-run has one box for each object, on which no gain from NMS can be proven.
+            search = Search(case, self.attempts, seeks_gains=not faults)
+            found += search.run(detectors, ON_RANKING if is_thorough else {}).conclusions
+            is_warned = not self._warnings.isdisjoint(_FAULTS_OF_THE_INPUT)
+            if not is_warned and not any(map(_may_be_a_fault, found)):
+                found += [Conclusion(each, each.kind) for each in self._advice(search.case, found)]
+        return sorted(found, key=lambda c: (KINDS.index(c.kind), -c.share_won * (c.kind == 'gain')))
+
+    def _of_settings(self) -> list[Conclusion]:
+        if self._settings is None:
+            return []
+        with self.attempts.looking_for('wrong settings'):
+            self._settings.run()
+        self.untried += dict.fromkeys(self._settings.untried)
+        return list(self._settings.conclusions)
+
+    def _after(self, faults: Sequence[Conclusion]) -> Case | None:
+        """The poses without these faults of the set-up. Others would only show them again."""
+        if not faults:
+            return self._case
+        if self._settings and all(each.proof for each in faults):
+            with self.attempts.looking_for('further faults'), suppress(OutOfTime):
+                return self._settings.rerun.run(self._settings.changes, CONFIRMING)
+        return None
+
+    def _advice(self, case: Case, found: Sequence[Conclusion]) -> list[Hypothesis]:
+        diagnosis = self._diagnosis
+        covered = [cause for each in found for cause in _COVERS.get(each.hypothesis.code, ())]
+        causes = [
+            cause
+            for cause in diagnosis.verdict
+            if cause not in covered and diagnosis.budget[cause] >= _WORTH_ADVICE
+        ]
+        is_set_up_right = bool(self._settings and self._settings.is_complete)
+        origin = replace(case.origin, is_set_up_right=is_set_up_right)
+        with self.attempts.looking_for('advice'):
+            if unclear := list(no_signal.detect(case)):
+                return unclear
+            fit = self._fit_to_training() if {'miss', 'jitter'} & set(causes) else None
+            return list(training.advise(diagnosis, origin, causes, fit))
+        return []
+
+    def _fit_to_training(self) -> Hypothesis | None:
+        seen: Case | None = self._case.training
+        unseen: Case | None = self._case
+        with self.attempts.looking_for('overfitting'):
+            try:
+                if settings := self._settings:
+                    seen = settings.rerun.run_on_training(settings.changes)
+                    unseen = seen and settings.rerun.run(settings.changes, CONFIRMING)
+            except OutOfTime:
+                self.untried.append('the training set')
+            else:
+                return generalisation.compare(seen, unseen) if seen and unseen else None
+        return None
+
+
+def _may_be_a_fault(conclusion: Conclusion) -> bool:
+    proof = conclusion.proof
+    is_large = proof is not None and proof.measure != PIXEL_ERROR and proof.gain >= _SUSPECT_BIAS
+    return conclusion.kind == 'fault' or (conclusion.hypothesis.is_bias and is_large)

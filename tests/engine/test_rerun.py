@@ -1,0 +1,230 @@
+"""The hook runs real networks again, through MMPose's Runner."""
+
+import random
+import shutil
+from pathlib import Path
+
+import numpy as np
+import pytest
+import run_mistakes
+import torch
+from draw_scenes import write_scenes
+from helpers import DEMO, load, words
+from mmengine.config import Config
+from mmengine.runner import Runner
+
+from oks_plugin.engine.setup import inspection, rerunner
+
+pytestmark = pytest.mark.slow
+DS, PREPROCESSOR = 'test_dataloader.dataset.', 'model.data_preprocessor.'
+BGR = {f'{PREPROCESSOR}bgr_to_rgb': True}
+# Far more than is needed, so that a busy machine changes nothing.
+UNHURRIED = {'default_hooks.diagnosis.rerun': 3_000}
+
+
+@pytest.fixture(scope='module')
+def folder(tmp_path_factory):
+    folder = tmp_path_factory.mktemp('rerun')
+    write_scenes(folder / 'data/synthetic/train', 20, 1)
+    write_scenes(folder / 'data/synthetic/val', 32, 0)
+    return folder
+
+
+@pytest.fixture
+def runner_with(folder, tmp_path, monkeypatch):
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr('oks_plugin.Report.write_html', lambda *_: None)
+
+    def build(options):
+        name = f'{tmp_path.name}_{len(list(tmp_path.iterdir()))}'
+        config = Config.fromfile(f'{DEMO}.py')
+        usual = dict(load_from=f'{DEMO}.pth', work_dir=str(tmp_path / name), experiment_name=name)
+        config.merge_from_dict({**usual, **UNHURRIED, 'visualizer.name': name, **options})
+        return Runner.from_cfg(config)
+
+    return build
+
+
+def log_of(runner):
+    return Path(runner.logger.log_file).read_text()
+
+
+def report_of(runner):
+    runner.test()
+    assert 'Could not' not in log_of(runner)
+    assert log_of(runner).count('Largest loss') == 1
+    return load(Path(runner.log_dir, 'diagnosis.json'))
+
+
+def faults_in(report):
+    return [each for each in report['explanations'] if each['kind'] == 'fault']
+
+
+@pytest.fixture(scope='module')
+def demo(folder):
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(folder)
+        model = run_mistakes.Model(DEMO, folder / 'mistakes', {})
+        return model, model.test({})[0]
+
+
+@pytest.mark.parametrize('case', ['13', '19', '24', '25', '26'])
+def test_a_mistake_is_named_and_its_options_mend_it(demo, case, runner_with):
+    model, sound = demo
+    outcome = run_mistakes.try_mistake(model, run_mistakes.MISTAKES[case], rerun=3_000)
+    assert outcome.is_right
+    assert (outcome.ap_with_options is None) == (case in ('24', '26'))
+    assert (outcome.ap_with_options or sound) - outcome.ap >= 0.8 * (sound - outcome.ap)
+
+
+def test_two_gross_mistakes_are_both_undone(runner_with):
+    both = {**BGR, f'{PREPROCESSOR}mean': [0] * 3, f'{PREPROCESSOR}std': [1] * 3}
+    fixes = report_of(runner_with(both))['cfg_options']
+    assert fixes[f'{PREPROCESSOR}bgr_to_rgb'] is False
+    assert runner_with({**both, **fixes, 'default_hooks.diagnosis': None}).test()['coco/AP'] > 0.6
+
+
+def test_without_a_rerun_the_stored_config_still_tells(runner_with, tmp_path_factory):
+    path = tmp_path_factory.mktemp('stored') / 'weights.pth'
+    meta = dict(cfg=Config.fromfile(f'{DEMO}.py').pretty_text)
+    torch.save({**torch.load(f'{DEMO}.pth'), 'meta': meta}, path)
+    runner = runner_with({**BGR, 'load_from': str(path), 'default_hooks.diagnosis.rerun': 0})
+    (fault,) = faults_in(report_of(runner))
+    assert (fault['code'], fault['basis']) == ('config-mismatch', None)
+    assert "`bgr_to_rgb` is True, but the checkpoint's training had False" in fault['message']
+    assert f'\nTry:     --cfg-options {PREPROCESSOR}bgr_to_rgb=False\n' in log_of(runner)
+    assert 'Trying other settings' not in log_of(runner)
+
+
+def test_what_there_was_no_time_for_is_listed(runner_with):
+    runner = runner_with({'default_hooks.diagnosis.rerun': 0.001})
+    report = report_of(runner)
+    assert 'no time to try channel order, mean and deviation' in words(log_of(runner))
+    assert "If the test's preprocessing is the training's" in report['explanations'][-1]['fix']
+
+
+def test_under_pck_and_mixed_precision_too(runner_with):
+    options = {f'{DS}bbox_file': None, 'test_evaluator': dict(type='PCKAccuracy', _delete_=True)}
+    seen = []
+    runner = runner_with({**BGR, **options, 'test_cfg': dict(fp16=True)})
+    # NumPy has no bfloat16, which is all that a CPU offers, so the head goes back to float32.
+    runner.model.head.final_layer.register_forward_hook(
+        lambda module, inputs, output: seen.append(output.dtype) or output.float()
+    )
+    first = report_of(runner)['explanations'][0]
+    assert (first['measure'], first['basis']) == ('PCK', 'rerun')
+    assert first['cfg_options'] == {f'{PREPROCESSOR}bgr_to_rgb': False}
+    assert set(seen) == {torch.bfloat16}
+
+
+SIMCC = dict(type='SimCCLabel', input_size=(96, 128), sigma=3.0)
+EMBEDDING = dict(type='AssociativeEmbedding', input_size=(128, 128), heatmap_size=(32, 32), sigma=2)
+OTHER_MODELS = dict(
+    simcc={
+        'model.head': dict(
+            _delete_=True,
+            type='SimCCHead',
+            in_channels=16,
+            out_channels=17,
+            input_size=(96, 128),
+            in_featuremap_size=(24, 32),
+            deconv_out_channels=None,
+            decoder=SIMCC,
+        )
+    },
+    bottom_up={
+        'model.type': 'BottomupPoseEstimator',
+        'model.head': dict(
+            _delete_=True,
+            type='AssociativeEmbeddingHead',
+            in_channels=16,
+            num_keypoints=17,
+            deconv_out_channels=None,
+            decoder=dict(EMBEDDING, decode_max_instances=3, decode_topk=3, decode_keypoint_thr=-1),
+        ),
+        'test_dataloader.batch_size': 1,
+        f'{DS}data_mode': 'bottomup',
+        f'{DS}bbox_file': None,
+        f'{DS}indices': 8,
+        f'{DS}pipeline': [
+            dict(type='LoadImage'),
+            dict(type='BottomupResize', input_size=(128, 128)),
+            dict(type='PackPoseInputs'),
+        ],
+    },
+)
+
+
+@pytest.mark.parametrize('kind', OTHER_MODELS)
+def test_an_untrained_model_of_another_kind_is_run_again_and_no_setting_is_blamed(
+    kind, runner_with, monkeypatch
+):
+    ran, run = [], inspection.Inspection.run
+    monkeypatch.setattr(
+        inspection.Inspection,
+        'run',
+        lambda self, changes, parts: ran.append(run(self, changes, parts)) or ran[-1],
+    )
+    report = report_of(runner_with({**OTHER_MODELS[kind], 'load_from': None}))
+    assert [each['code'] for each in report['explanations']] in (['poses-alike'], ['no-signal'])
+    assert sum(case is not None for case in ran) > 15
+
+
+def state_of(runner):
+    weights = {name: each.clone() for name, each in runner.model.state_dict().items()}
+    return weights, (random.random(), np.random.rand(), torch.rand(1).item())
+
+
+def test_a_training_is_the_same_bit_for_bit_and_is_told_how_it_fits(runner_with):
+    options = {'train_cfg.max_epochs': 2, 'optim_wrapper.optimizer.lr': 1e-5}
+    without = runner_with({**options, 'default_hooks.diagnosis': None})
+    without.train()
+    expected = state_of(without)
+    runner = runner_with({**options, 'val_evaluator.report_dir': f'{without.work_dir}/why'})
+    before = runner.cfg.pretty_text
+    runner.train()
+    weights, draws = state_of(runner)
+
+    assert all(torch.equal(weights[name], each) for name, each in expected[0].items())
+    assert (draws, runner.cfg.pretty_text) == (expected[1], before)
+    log = log_of(runner)
+    assert 'Could not' not in log
+    assert 'In the set-up' not in log
+    assert log.count('Largest loss') == 2
+    assert log.index('Largest loss') < log.index('Trying other settings')
+    last = load(f'{without.work_dir}/why/epoch_2/diagnosis.json')['explanations'][-1]
+    # The model has never seen these training scenes, so it does no better on them.
+    assert last['code'] == 'underfit'
+    assert 'training objects' in last['message']
+
+
+def test_faults_of_a_training_are_told_before_its_first_step(runner_with, folder, save):
+    shutil.copytree(folder / 'data/synthetic/val', folder / 'data/copy', dirs_exist_ok=True)
+    labels = load('data/copy/annotations.json')
+    for each in labels['annotations']:
+        each['keypoints'][-3:] = 0, 0, 0
+    runner = runner_with(
+        {
+            'train_cfg.max_epochs': 1,
+            'train_dataloader.dataset.data_root': 'data/copy',
+            'train_dataloader.dataset.ann_file': save(labels),
+            'val_dataloader.dataset.pipeline.2.use_udp': False,
+            'default_hooks.logger.interval': 1,
+            'default_hooks.diagnosis.rerun': 0,
+        }
+    )
+    runner.train()
+    early = words(log_of(runner).split('Epoch(train)')[0])
+    assert 'In validation: `use_udp` is False, but training has True.' in early
+    assert "labels 'right_ankle' in none of its" in early
+    assert 'of the validation images, such as' in early
+
+
+def test_a_failure_is_one_warning_and_costs_nothing_else(runner_with, monkeypatch):
+    expected = runner_with({'default_hooks.diagnosis': None}).test()
+    monkeypatch.setattr('oks_plugin.explain.attempts._SURVIVED', (Exception,))
+    monkeypatch.setattr(rerunner, 'pseudo_collate', lambda *_: 1 / 0)
+    runner = runner_with({'train_dataloader.dataset.ann_file': 'none.json'})
+    assert expected.items() <= runner.test().items()
+    assert log_of(runner).count('Could not look for wrong settings (ZeroDivisionError') == 1
+    assert log_of(runner).count('Largest loss') == 1
