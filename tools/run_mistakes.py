@@ -120,7 +120,7 @@ class Model:
         paths = dict(folder=self._folder, boxes=self._boxes)
         options = {k: v.format(**paths) if isinstance(v, str) else v for k, v in options.items()}
         config.merge_from_dict({**self._options, **options, 'work_dir': work_dir})
-        config.merge_from_dict({'default_hooks.diagnosis': hook or None})
+        config.default_hooks = dict(diagnosis=hook) if hook else {}
         config.experiment_name = Path(work_dir).name
         with contextlib.redirect_stdout(io.StringIO()):
             runner = Runner.from_cfg(config)

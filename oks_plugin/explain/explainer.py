@@ -13,7 +13,7 @@ from .case import Case
 from .detectors import generalisation, no_signal, training
 from .hypothesis import KINDS, Conclusion, Hypothesis
 from .judges import PIXEL_ERROR
-from .rerun import CONFIRMING, OutOfTime
+from .rerun import SO_FAR, OutOfTime
 from .search import Search
 from .settings import SettingSearch
 from .table import ON_POSES, ON_RANKING
@@ -81,7 +81,7 @@ class Explainer:
             return self._case
         if self._settings and all(each.proof for each in faults):
             with self.attempts.looking_for('further faults'), suppress(OutOfTime):
-                return self._settings.rerun.run(self._settings.changes, CONFIRMING)
+                return self._settings.rerun.run(self._settings.changes, SO_FAR)
         return None
 
     def _advice(self, case: Case, found: Sequence[Conclusion]) -> list[Hypothesis]:
@@ -108,7 +108,7 @@ class Explainer:
             try:
                 if settings := self._settings:
                     seen = settings.rerun.run_on_training(settings.changes)
-                    unseen = seen and settings.rerun.run(settings.changes, CONFIRMING)
+                    unseen = seen and settings.rerun.run(settings.changes, SO_FAR)
             except OutOfTime:
                 self.untried.append('the training set')
             else:

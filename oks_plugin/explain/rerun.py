@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Mapping, Protocol
 
 from .hypothesis import Hypothesis
@@ -13,12 +13,10 @@ if TYPE_CHECKING:
 # Keys of an MMPose config, and their values.
 Changes = Mapping[str, Any]
 # A re-run's images come in parts of growing size: the first two choose, and the others confirm.
-SCREENING, CHOOSING, CONFIRMING, CONFIRMING_FURTHER = (
-    range(0, 1),
-    range(2),
-    range(2, 3),
-    range(2, 4),
-)
+SCREENING, CHOOSING = range(1), range(2)
+CONFIRMING, CONFIRMING_FURTHER = range(2, 3), range(2, 4)
+# What a confirmed setting has been run on.
+SO_FAR = range(3)
 
 
 class OutOfTime(Exception):
@@ -38,6 +36,18 @@ class Setting(Hypothesis):
     name: str = ''
     changes: Changes | None = None
     is_certain: bool = False
+
+    def joined(self, other: Setting) -> Setting:
+        """Both at once, under the name of the `other`."""
+        return replace(
+            other,
+            kind='fault',
+            seen=f'{self.seen} {other.seen}',
+            remedy='changing both',
+            evidence={**self.evidence, **other.evidence},
+            changes={**(self.changes or {}), **(other.changes or {})},
+            cfg_options={**self.cfg_options, **other.cfg_options},
+        )
 
 
 class Rerun(Protocol):

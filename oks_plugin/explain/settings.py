@@ -6,7 +6,6 @@ winner is measured on images that did not choose it. It is then applied, and the
 
 from __future__ import annotations
 
-from dataclasses import replace
 from typing import Sequence
 
 import numpy as np
@@ -114,7 +113,7 @@ class SettingSearch:
             return None
         first = finalists[0]
         others = self.rerun.alternatives({**self.changes, **(first.changes or {})})
-        both = [_joined(first, each) for each in others if each.name != first.name]
+        both = [first.joined(each) for each in others if each.name != first.name]
         return self._first_confirmed(self._race(both))
 
     def _race(self, settings: Sequence[Setting], is_screened: bool = True) -> list[Setting]:
@@ -173,15 +172,3 @@ class SettingSearch:
         self.conclusions.append(conclusion)
         self.changes = {**self.changes, **(setting.changes or {})}
         self._settled.add(setting.name)
-
-
-def _joined(first: Setting, second: Setting) -> Setting:
-    return replace(
-        second,
-        kind='fault',
-        seen=f'{first.seen} {second.seen}',
-        remedy='changing both',
-        evidence={**first.evidence, **second.evidence},
-        changes={**(first.changes or {}), **(second.changes or {})},
-        cfg_options={**first.cfg_options, **second.cfg_options},
-    )

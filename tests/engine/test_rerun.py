@@ -40,6 +40,7 @@ def runner_with(folder, tmp_path, monkeypatch):
         config = Config.fromfile(f'{DEMO}.py')
         usual = dict(load_from=f'{DEMO}.pth', work_dir=str(tmp_path / name), experiment_name=name)
         config.merge_from_dict({**usual, **UNHURRIED, 'visualizer.name': name, **options})
+        config.default_hooks = {key: hook for key, hook in config.default_hooks.items() if hook}
         return Runner.from_cfg(config)
 
     return build
@@ -118,7 +119,13 @@ def test_under_pck_and_mixed_precision_too(runner_with):
 
 
 SIMCC = dict(type='SimCCLabel', input_size=(96, 128), sigma=3.0)
-EMBEDDING = dict(type='AssociativeEmbedding', input_size=(128, 128), heatmap_size=(32, 32), sigma=2)
+EMBEDDING = dict(
+    decode_keypoint_order=list(range(17)),
+    type='AssociativeEmbedding',
+    input_size=(128, 128),
+    heatmap_size=(32, 32),
+    sigma=2,
+)
 OTHER_MODELS = dict(
     simcc={
         'model.head': dict(
@@ -142,6 +149,7 @@ OTHER_MODELS = dict(
             deconv_out_channels=None,
             decoder=dict(EMBEDDING, decode_max_instances=3, decode_topk=3, decode_keypoint_thr=-1),
         ),
+        'model.test_cfg.flip_test': True,  # MMPose's head runs in no other way.
         'test_dataloader.batch_size': 1,
         f'{DS}data_mode': 'bottomup',
         f'{DS}bbox_file': None,
@@ -175,12 +183,12 @@ def state_of(runner):
     return weights, (random.random(), np.random.rand(), torch.rand(1).item())
 
 
-def test_a_training_is_the_same_bit_for_bit_and_is_told_how_it_fits(runner_with):
+def test_a_training_is_the_same_bit_for_bit(runner_with):
     options = {'train_cfg.max_epochs': 2, 'optim_wrapper.optimizer.lr': 1e-5}
     without = runner_with({**options, 'default_hooks.diagnosis': None})
     without.train()
     expected = state_of(without)
-    runner = runner_with({**options, 'val_evaluator.report_dir': f'{without.work_dir}/why'})
+    runner = runner_with(options)
     before = runner.cfg.pretty_text
     runner.train()
     weights, draws = state_of(runner)
@@ -192,10 +200,17 @@ def test_a_training_is_the_same_bit_for_bit_and_is_told_how_it_fits(runner_with)
     assert 'In the set-up' not in log
     assert log.count('Largest loss') == 2
     assert log.index('Largest loss') < log.index('Trying other settings')
-    last = load(f'{without.work_dir}/why/epoch_2/diagnosis.json')['explanations'][-1]
-    # The model has never seen these training scenes, so it does no better on them.
+
+
+def test_a_model_that_does_no_better_on_its_training_set_is_underfit(runner_with, tmp_path):
+    # It has never seen these, so that is the truth.
+    for name, seed in dict(train=1, val=0).items():
+        write_scenes(tmp_path / f'data/synthetic/{name}', 100, seed)
+    with pytest.MonkeyPatch.context() as patch:
+        patch.chdir(tmp_path)
+        last = report_of(runner_with({}))['explanations'][-1]
     assert last['code'] == 'underfit'
-    assert 'training objects' in last['message']
+    assert last['evidence']['seen'] == pytest.approx(last['evidence']['unseen'], abs=0.04)
 
 
 def test_faults_of_a_training_are_told_before_its_first_step(runner_with, folder, save):
@@ -228,3 +243,12 @@ def test_a_failure_is_one_warning_and_costs_nothing_else(runner_with, monkeypatc
     assert expected.items() <= runner.test().items()
     assert log_of(runner).count('Could not look for wrong settings (ZeroDivisionError') == 1
     assert log_of(runner).count('Largest loss') == 1
+
+
+def test_boxes_that_are_beside_the_objects_are_not_patched_by_padding(runner_with, save):
+    boxes = load('data/synthetic/val/boxes.json')
+    scaled = [{**each, 'bbox': [0.8 * value for value in each['bbox']]} for each in boxes]
+    (fault,) = report_of(runner_with({f'{DS}bbox_file': save(scaled, 'boxes.json')}))[
+        'explanations'
+    ]
+    assert 'The boxes in `bbox_file` fit only' in fault['message']

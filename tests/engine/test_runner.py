@@ -23,7 +23,8 @@ RECIPE = re.search(
     (ROOT / 'docs/configuration.md').read_text('utf-8'),
     re.DOTALL,
 )[1]
-NO_HOOK = {'default_hooks.diagnosis': None}
+# MMEngine cannot remove a hook from a config, so an idle one takes its place.
+NO_HOOK = {'default_hooks.diagnosis.type': 'EmptyCacheHook'}
 STOCK_DEMO = f"_base_ = ['{DEMO}.py']\nval_evaluator = test_evaluator = dict(type='CocoMetric')\n"
 
 

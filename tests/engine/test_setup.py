@@ -126,3 +126,9 @@ def test_weights_that_did_not_load_are_named_with_the_likely_cause():
     assert (renamed['unset'], renamed['stored'], renamed['own']) == (4, 'model.', '')
     (resized,) = missing_after_loading(weights, network(outputs=7))
     assert (resized['first'], resized['stored'], resized['own']) == ('head.weight', (3, 5), (7, 5))
+
+
+def test_a_normalisations_statistics_count_as_weights():
+    model = torch.nn.Sequential(torch.nn.BatchNorm1d(4))
+    weights = {'0.weight': torch.rand(4), '0.bias': torch.rand(4)}
+    assert missing_after_loading(weights, model)[0]['first'] == '0.running_mean'

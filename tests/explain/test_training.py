@@ -150,3 +150,8 @@ def test_an_area_that_is_the_box_is_told(share, is_box):
     labels = [{**a, 'area': share * a['bbox'][2] * a['bbox'][3]} for a in TRUTH['annotations']]
     text = words(diagnose({**TRUTH, 'annotations': labels}, RESULTS))
     assert ('`area` is the box itself' in text) == is_box
+
+
+def test_poses_that_are_all_dropped_get_no_advice_to_train():
+    report = report_after(lambda pose, points, i: points[:, 2].fill(0))
+    assert [each.code for each in report.explanations] == ['no-signal']

@@ -27,7 +27,11 @@ _IF_WRONG, _BEYOND_TUNING = 0.02, 0.06
 
 def alternatives(setup: Setup, skeleton: Skeleton) -> list[Setting]:
     kinds = (_preprocessing(setup), _flipping(setup, skeleton), _cropping(setup), _decoding(setup))
-    return [each for kind in kinds for each in kind if each.changes]
+    settings = [each for kind in kinds for each in kind if each.changes]
+    # These two come from one place, and so are often wrong together. Each then hides the other.
+    channels = [each for each in settings if each.name == 'channel order']
+    means = [each for each in settings if each.name == 'mean and deviation']
+    return settings + [first.joined(second) for first in channels for second in means]
 
 
 def _setting(

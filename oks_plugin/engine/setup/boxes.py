@@ -1,4 +1,4 @@
-"""What is wrong with a `bbox_file`: its layout, or a threshold that drops labelled objects."""
+"""What is wrong with a `bbox_file`: its layout, its place, or a threshold that drops objects."""
 
 from __future__ import annotations
 
@@ -9,6 +9,7 @@ import numpy as np
 from mmengine.fileio import load
 
 from ...checks.box_layout import are_boxed, better_layout
+from ...explain.bounds import is_surely_above
 from ...explain.detectors.outside_crop import LAYOUT_SEEN
 from ...explain.rerun import Changes, Setting
 from ...model.annotations import Annotations
@@ -21,6 +22,7 @@ from .reading import mismatch
 BOX_LAYOUT = 'box_layout'
 # Of the objects. The usual threshold of 0.3 drops a few hard ones, and saves much time.
 _MANY_DROPPED = 0.1
+_MOSTLY_BESIDE = 0.5
 
 
 class BoxFile:
@@ -40,18 +42,26 @@ class BoxFile:
     def faults(self, setup: Setup, changes: Changes) -> Iterator[Setting]:
         if BOX_LAYOUT in changes:
             return
+        bounds, filter_cfg = bounds_of_boxes(self._boxes), setup.dataset['filter_cfg']
+        boxed = are_boxed(self._labels, self._group, bounds)
+        has_boxes = np.isin(self._labels.group, self._group)
         if found := better_layout(self._labels, self._group, self._boxes):
             fix, changes = 'Write those of `bbox_file` as x, y, w, h.', {BOX_LAYOUT: found.layout}
             setting = mismatch('box layout', LAYOUT_SEEN, changes, True, fix=fix, **found._asdict())
             yield replace(setting, cfg_options={})
-        elif threshold := setup.dataset['filter_cfg'].get('bbox_score_thr'):
-            bounds, passes = bounds_of_boxes(self._boxes), self._scores >= threshold
-            boxed = are_boxed(self._labels, self._group, bounds)
-            dropped = np.mean(
-                boxed & ~are_boxed(self._labels, self._group[passes], bounds[:, passes])
+        elif is_surely_above(np.sum(has_boxes & ~boxed), has_boxes.sum(), _MOSTLY_BESIDE):
+            seen = 'The boxes in `bbox_file` fit only {share:.0%} of the objects in their images.'
+            fix = (
+                'Detect on these very images, at their own size. To test without, `bbox_file=None`.'
             )
-            if dropped >= _MANY_DROPPED:
+            setting = mismatch('boxes', seen, {}, fix=fix, share=boxed[has_boxes].mean())
+            # Any other setting that wins would only make up for them.
+            yield replace(setting, is_last=True)
+        elif threshold := filter_cfg.get('bbox_score_thr'):
+            passes = self._scores >= threshold
+            kept = are_boxed(self._labels, self._group[passes], bounds[:, passes])
+            if (dropped := np.mean(boxed & ~kept)) >= _MANY_DROPPED:
                 seen = '`bbox_score_thr` is {own}, which leaves {share:.0%} of the objects no box.'
-                options = setup.dataset['filter_cfg'].set(bbox_score_thr=0)
+                options = filter_cfg.set(bbox_score_thr=0)
                 setting = mismatch('box threshold', seen, options, own=threshold, share=dropped)
                 yield replace(setting, changes=None)  # The dataset no longer has those boxes.

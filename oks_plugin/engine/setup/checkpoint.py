@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from itertools import takewhile
+from itertools import chain, takewhile
 from operator import eq
 from typing import Any, Hashable, Iterator, Mapping
 
@@ -40,8 +40,8 @@ class Checkpoint:
         unchanged = [name for name in used if marks[name] == self._before.get(name)]
         if not (unset := [name for name in unchanged if marks[name] not in stored]):
             return
-        evidence: dict[str, Any] = dict(unset=len(unset), parameters=len(used), first=unset[0])
-        seen = 'The checkpoint left {unset:,} of {parameters:,} parameters unset, from `{first}`.'
+        evidence: dict[str, Any] = dict(unset=len(unset), weights=len(used), first=unset[0])
+        seen = 'The checkpoint left {unset:,} of {weights:,} weights unset, `{first}` first.'
         fix = 'Test it with the config that it was trained with.'
         if unset[0] in self._marks:
             seen += ' Its shape is {stored} there, and {own} here.'
@@ -77,7 +77,9 @@ class Checkpoint:
 
 
 def _marks_of(model: torch.nn.Module) -> dict[str, Any]:
-    return {name: _mark(each) for name, each in model.named_parameters()}
+    # Other buffers may be constants that no checkpoint holds.
+    statistics = ((name, each) for name, each in model.named_buffers() if '.running_' in name)
+    return {name: _mark(each) for name, each in chain(model.named_parameters(), statistics)}
 
 
 def _mark(tensor: torch.Tensor) -> tuple[tuple[int, ...], bytes]:

@@ -12,10 +12,10 @@ _OTHERWISE = 'Unless training has only begun, check that the weights loaded, and
 
 
 def detect(case: Case) -> Iterator[Hypothesis]:
-    if case.has_signal or not len(case.poses):
+    if case.has_signal:
         return
     # Poses that are merely very weak prove no fault.
-    is_random = case.paired.is_random and case.units.allow_intervals
+    is_random = len(case.poses) > 0 and case.paired.is_random and case.units.allow_intervals
     seen = 'no better than chance' if is_random else 'too far off for their errors to tell why'
     yield Hypothesis(
         'no-signal',
