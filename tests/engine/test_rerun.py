@@ -147,13 +147,12 @@ OTHER_MODELS = dict(
             in_channels=16,
             num_keypoints=17,
             deconv_out_channels=None,
-            decoder=dict(EMBEDDING, decode_max_instances=3, decode_topk=3, decode_keypoint_thr=-1),
+            decoder=dict(EMBEDDING, decode_max_instances=1, decode_topk=1, decode_keypoint_thr=-1),
         ),
         'model.test_cfg.flip_test': True,  # MMPose's head runs in no other way.
         'test_dataloader.batch_size': 1,
         f'{DS}data_mode': 'bottomup',
         f'{DS}bbox_file': None,
-        f'{DS}indices': 8,
         f'{DS}pipeline': [
             dict(type='LoadImage'),
             dict(type='BottomupResize', input_size=(128, 128)),

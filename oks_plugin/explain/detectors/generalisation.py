@@ -8,7 +8,9 @@ from ..case import Case
 from ..hypothesis import ANY_TOOL, Hypothesis
 
 # What is lost on the training images, as a share of what is lost on the others.
-_MUCH_BETTER, _NO_BETTER = 0.6, 0.8
+_MUCH_BETTER, _NO_BETTER = 0.6, 0.7
+# The standard error of their difference, likewise.
+_SURE_ENOUGH = 0.2
 _STANDARD_ERRORS = 2
 _FEWEST_OBJECTS = 30
 
@@ -27,10 +29,7 @@ def compare(training: Case, validation: Case) -> Hypothesis | None:
     if lost < _MUCH_BETTER * lost_unseen and lost_unseen - lost > _STANDARD_ERRORS * error:
         fix = 'Label more, and more varied, images, or augment more. A larger model will not help.'
         return Hypothesis('overfit', 'training', measure, {ANY_TOOL: fix}, evidence)
-    if (
-        lost > _NO_BETTER * lost_unseen
-        and lost - _STANDARD_ERRORS * error > _MUCH_BETTER * lost_unseen
-    ):
+    if lost > _NO_BETTER * lost_unseen and error < _SURE_ENOUGH * lost_unseen:
         fix = 'Train longer, or a larger model or input. More images alone will not help.'
         return Hypothesis('underfit', 'training', measure, {ANY_TOOL: fix}, evidence)
     return None
