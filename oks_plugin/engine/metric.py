@@ -161,6 +161,8 @@ class OKSDiagnosisMetric(BaseMetric):
     def compute_metrics(self, results: Sequence[Share]) -> dict[str, float]:
         """Score, suppress, evaluate and diagnose. A fault in the predictions is only reported."""
         samples, job = collect(results), self.job
+        for share in results:
+            share.batches.clear()  # Their memory is needed, and MMEngine frees it only at the end.
         truth = job.ground_truth(samples, self.dataset_meta or {})
         prepared = job.prepare(samples, truth)
         if self.format_only:

@@ -15,8 +15,8 @@ from .case import Case
 from .judges import APJudge, PCKJudge
 from .origin import Origin
 
-# Of objects and of poses, in keypoints. On COCO's skeleton, about 1,500 and 18,000.
-_MOST_LABELLED, _MOST_PREDICTED = 26_000, 310_000
+# Of objects and of poses, in keypoints. On COCO's skeleton, about 1,500 and 12,000.
+_MOST_LABELLED, _MOST_PREDICTED = 26_000, 200_000
 # However long the skeleton, there must be images enough to tell a gain from noise.
 _FEWEST_OBJECTS = 500
 _MOST_IN_AN_IMAGE = 200
