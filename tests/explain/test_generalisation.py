@@ -15,7 +15,7 @@ def case_with(noise, count, seed):
 
 @pytest.mark.parametrize(
     'training_noise, count, code',
-    [(0.015, 200, 'overfit'), (0.05, 200, 'underfit'), (0.038, 200, None), (0.015, 10, None)],
+    [(0.015, 200, 'overfit'), (0.05, 200, 'underfit'), (0.035, 200, None), (0.015, 10, None)],
 )
 def test_training_against_validation(training_noise, count, code):
     found = compare(case_with(training_noise, count, 1), case_with(0.05, count, 2))
