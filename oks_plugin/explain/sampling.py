@@ -18,7 +18,7 @@ from .origin import Origin
 # Of objects and of poses, in keypoints. On COCO's skeleton, about 1,500 and 12,000.
 _MOST_LABELLED, _MOST_PREDICTED = 26_000, 200_000
 # However long the skeleton, there must be images enough to tell a gain from noise.
-_FEWEST_OBJECTS = 500
+_FEWEST_OBJECTS, _KEYPOINTS_AT_MOST = 500, 70_000
 _MOST_IN_AN_IMAGE = 200
 _SEED = 0
 
@@ -77,8 +77,9 @@ def _choose_images(objects: np.ndarray, poses: np.ndarray, keypoint_count: int) 
     is_affordable = (objects_before * keypoint_count < _MOST_LABELLED) & (
         poses_before * keypoint_count < _MOST_PREDICTED
     )
+    fewest = min(_FEWEST_OBJECTS, _KEYPOINTS_AT_MOST / keypoint_count)
     chosen = np.zeros(len(objects), bool)
-    chosen[order] = is_affordable | (objects_before < _FEWEST_OBJECTS)
+    chosen[order] = is_affordable | (objects_before < fewest)
     return chosen
 
 

@@ -79,7 +79,8 @@ def _reorder(order: np.ndarray) -> Edit:
 def _meetings(case: Case) -> tuple[np.ndarray, np.ndarray]:
     """Some objects' images, and (objects, K, K): how near each label is to each predicted point."""
     count = len(case.skeleton)
-    objects = case.labels.take(sample_objects(case, count**2, _COMPARISONS))
+    rows = sample_objects(case, count**2, _COMPARISONS)
+    objects = case.labels.take(rows if count**2 <= _COMPARISONS else rows[:0])
     by_group = np.argsort(case.poses.group, kind='stable')
     labels, points = within_reach(objects.points), within_reach(case.poses.placed_points)
     area = np.maximum(area_of_boxes(objects.box) * AREA_PER_BOX, 1)
