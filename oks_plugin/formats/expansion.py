@@ -14,9 +14,13 @@ _HARMLESS = 20_000_000
 _BYTES_PER_NUMBER = 8
 
 
+def unpacked_limit(stored: int) -> int:
+    return max(_HARMLESS, MAX_EXPANSION * stored)
+
+
 def refuse_expansion(name: object, stored: int, unpacked: int, fix: str) -> None:
     """Both sizes are in bytes."""
-    if unpacked > max(_HARMLESS, MAX_EXPANSION * stored):
+    if unpacked > unpacked_limit(stored):
         raise InputError(
             f'{name} unpacks to {unpacked / 1e6:,.0f} MB, and the limit is {MAX_EXPANSION} times '
             f'what it stores. {fix}'

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gzip
 import importlib
 import io
 import json
@@ -16,7 +17,7 @@ import msgspec
 
 from ..model.findings import InputError
 from ..model.limits import MAX_BYTES
-from .expansion import size_without_sharing
+from .expansion import size_without_sharing, unpacked_limit
 
 FilePath = Union[str, 'os.PathLike[str]']
 # Of the JSON that is written here. Keys may be added to it, and never changed.
@@ -55,6 +56,11 @@ def reading_as(
     except RecursionError as error:
         raise InputError(f'{name} is nested too deeply to be {what}. Export it again.') from error
     except UnicodeError as error:
+        if isinstance(error, UnicodeDecodeError) and b'\0' in error.object:
+            raise InputError(
+                f'{name} is a binary or compressed file, where {what} was expected. Give a file in '
+                'one of the formats that `--help` lists, under its usual suffix.'
+            ) from error
         raise InputError(f'{name} is not UTF-8 text ({error}). Save it as UTF-8.') from error
     except (FileNotFoundError, PermissionError, IsADirectoryError, NotADirectoryError) as error:
         raise InputError(f'Cannot read {name}: {error.strerror}. Check the path.') from error
@@ -75,9 +81,13 @@ def require_within_limit(path: FilePath, kind: str) -> None:
 
 def read_text(path: FilePath, kind: str | None = None, characters: int = -1) -> str:
     """The only place that decodes text: UTF-8, -16 or -32. `kind` names a limit on its size."""
-    with reading_as('text', path), open(path, 'rb') as file:
+    is_packed = os.fspath(path).lower().endswith('.gz')
+    opener: Any = gzip.open if is_packed else open
+    with reading_as('gzip data' if is_packed else 'text', path), opener(path, 'rb') as file:
         if kind is not None:
             require_within_limit(path, kind)
+            if is_packed:
+                _refuse_large_unpacked(file, path, MAX_BYTES[kind])
         encoding = json.detect_encoding(file.peek(4))
         return io.TextIOWrapper(file, encoding, newline='').read(characters)
 
@@ -131,6 +141,16 @@ def optional_library(module: str, extra: str, purpose: str) -> Any:
             f'{purpose} needs {module}, which is in the extra "{extra}". In your clone of '
             f'oks_plugin, run: pip install ".[{extra}]"'
         ) from error
+
+
+def _refuse_large_unpacked(file: gzip.GzipFile, path: FilePath, limit: int) -> None:
+    """Seeking unpacks without keeping anything, and stops at the end."""
+    limit = min(limit, unpacked_limit(os.path.getsize(path)))
+    if file.seek(limit + 1) > limit:
+        raise InputError(
+            f'{path} unpacks to more than the limit of {limit / 1e6:,.0f} MB. Unpack it first.'
+        )
+    file.rewind()
 
 
 def _standard_json(text: str) -> str:

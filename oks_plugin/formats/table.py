@@ -19,6 +19,7 @@ from .coco import results as coco_results
 from .deeplabcut.split import split_files
 from .files import is_path, reading_as
 from .input_options import InputOptions
+from .lookalikes import refuse_lookalike
 from .reports import diagnosis_files
 from .yolo.dataset import label_path, read_dataset
 
@@ -121,6 +122,8 @@ def _detect_format(source: Any, stated: str | None) -> str:
         return stated or 'coco'
     with reading_as('input', source, (OSError, ValueError)):
         os.stat(source)
+        if stated is None:
+            refuse_lookalike(Path(source))
         return stated or next(
             name for name, each in FORMATS.items() if each.recognises(Path(source))
         )

@@ -10,6 +10,7 @@ import numpy as np
 from ...model.findings import InputError
 from ..expansion import refuse_expansion, refuse_hdf5_expansion
 from ..files import HDF5_DAMAGE, optional_library, reading_as, require_within_limit
+from ..lookalikes import SLEAP_EXPORT
 from ..pickles import unpickle
 
 Key = Tuple[str, ...]
@@ -21,6 +22,8 @@ def read_hdf(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
     h5py = optional_library('h5py', 'deeplabcut', f'Reading {path}')
     with reading_as('DeepLabCut output', path, HDF5_DAMAGE), h5py.File(path, 'r') as file:
         frames = [key for key in file if 'pandas_type' in file[key].attrs]
+        if 'node_names' in file:
+            raise InputError(f'{path} {SLEAP_EXPORT}')
         if not frames:
             raise InputError(
                 f"{path} holds no pandas table, so it is not one of DeepLabCut's files."
