@@ -6,7 +6,7 @@ import os
 import re
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence
+from typing import Any, Callable, Iterable, Sequence, Tuple
 
 import numpy as np
 
@@ -17,14 +17,24 @@ _ABSOLUTE = re.compile(r'([A-Za-z]:)?[\\/]')
 _AMBIGUOUS = -1
 # Paths are compared by so many of their last parts, as the cost grows with the square of them.
 DEEPEST_ENDING = 16
+_Ending = Tuple[str, ...]
 
 
 def find_images(names: Sequence[Any], file_names: Sequence[str]) -> np.ndarray:
     """The position of each name among `file_names`, or -1 if it fits none or several."""
     found = np.full(len(names), -1)
-    for spell in (str, without_suffix, plain_stem):
+    # A stem may itself end like a photo, as that of `a.png.jpg` does.
+    for spell_name, spell_file in (
+        (str, str),
+        (str, without_suffix),
+        (without_suffix, without_suffix),
+        (plain_stem, plain_stem),
+    ):
         if (open_rows := np.flatnonzero(found < 0)).size:
-            again = _by_longest_ending([names[row] for row in open_rows], file_names, spell)
+            again = _by_longest_ending(
+                [_endings(names[row], spell_name) for row in open_rows],
+                [_endings(each, spell_file) if each else [] for each in file_names],
+            )
             found[open_rows] = np.where(np.isin(again, found), -1, again)
     return found
 
@@ -43,21 +53,21 @@ def plain_stem(file_name: str) -> str:
     return _PADDING.sub('', without_suffix(file_name))
 
 
-def _by_longest_ending(
-    names: Sequence[Any], file_names: Sequence[str], spell: Callable[[str], str]
-) -> np.ndarray:
-    def endings(path: Any) -> list[tuple[str, ...]]:
-        *folders, file_name = split_path(path)[-DEEPEST_ENDING:]
-        return [(*folders[start:], spell(file_name)) for start in range(len(folders) + 1)]
+def _endings(path: Any, spell: Callable[[str], str]) -> list[_Ending]:
+    """From the longest."""
+    *folders, file_name = split_path(path)[-DEEPEST_ENDING:]
+    return [(*folders[start:], spell(file_name)) for start in range(len(folders) + 1)]
 
-    owner: dict[tuple[str, ...], int] = {}
-    for position, file_name in enumerate(file_names):
-        for ending in endings(file_name) if file_name else ():
+
+def _by_longest_ending(names: list[list[_Ending]], file_names: list[list[_Ending]]) -> np.ndarray:
+    owner: dict[_Ending, int] = {}
+    for position, endings in enumerate(file_names):
+        for ending in endings:
             owner[ending] = _AMBIGUOUS if ending in owner else position
 
     found, depth = np.full((2, len(names)), -1)
-    for row, name in enumerate(names):
-        if longest := next((each for each in endings(name) if each in owner), None):
+    for row, endings in enumerate(names):
+        if longest := next((each for each in endings if each in owner), None):
             found[row], depth[row] = owner[longest], len(longest)
     # `b/1.jpg` ends like `a/1.jpg`, but is not that image if `a/1.jpg` is among the names too.
     deepest = np.zeros(len(file_names) + 1, int)

@@ -48,6 +48,16 @@ def area_of_boxes(boxes: np.ndarray) -> np.ndarray:
     return boxes[:, 2] * boxes[:, 3]
 
 
+def areas_with_stand_ins(boxes: np.ndarray, is_sized: np.ndarray, sigma: float) -> np.ndarray:
+    """(N,), of the boxes around labelled points. The median stands in where one tells no size."""
+    area = area_of_boxes(boxes)
+    is_sized = is_sized & (area > 0)
+    # With one or two keypoints, the box's longer side is all that tells a size. A lone point
+    # gets the one at which it is near its label within 2.4 px.
+    sizes = area[is_sized] if is_sized.any() else boxes[:, 2:].max(axis=1, initial=1 / sigma) ** 2
+    return np.where(is_sized, area, np.median(sizes) if len(sizes) else 0)
+
+
 def squared_gap(a: np.ndarray, b: np.ndarray) -> np.ndarray:
     """The squared distance between two bounds: 0 if they overlap, NaN if one is missing."""
     gap = np.maximum(a[:2] - b[2:], b[:2] - a[2:])

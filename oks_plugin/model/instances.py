@@ -142,5 +142,9 @@ class Instances:
         catalogue = catalogue or self.catalogue.take(np.flatnonzero(chosen))
         return replace(kept, catalogue=catalogue, image=(np.cumsum(chosen) - 1)[kept.image])
 
+    def without_categories(self: Rows) -> Rows:
+        """All in the first, so that those of one image are in one group."""
+        return replace(self, category=np.zeros_like(self.category))
+
     def without(self: Rows, mask: np.ndarray) -> Rows:
         return self.take(~mask) if mask.any() else self

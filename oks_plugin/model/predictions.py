@@ -24,6 +24,9 @@ from .instances import (
 from .pairing import Places
 from .ragged import order_by, rank_in_run
 
+# For a keypoint that has a position and a score of 0, as that score means "absent" here.
+LEAST_SCORE = 1e-6
+
 
 @dataclass(frozen=True, eq=False)
 class Predictions(Instances):

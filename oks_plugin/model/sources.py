@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Literal, Sequence
+from typing import Literal, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -20,8 +20,12 @@ from .units import Units
 
 # What messages call an input that has no path.
 ANNOTATIONS_IN_MEMORY, PREDICTIONS_IN_MEMORY = 'the annotations', 'the predictions'
-TRAIN, TEST, ALL = NAMED_SPLITS = 'train', 'test', 'all'
-Tool = Literal['mmpose', 'yolo', 'deeplabcut', 'sleap', 'alphapose', 'openpose']
+TRAIN, VALIDATION, TEST, ALL = NAMED_SPLITS = 'train', 'validation', 'test', 'all'
+PARTS_OF_A_SPLIT = TRAIN, VALIDATION, TEST
+Tool = Literal['mmpose', 'yolo', 'deeplabcut', 'lightning', 'sleap', 'alphapose', 'openpose']
+# Which poses and labels the error in pixels is taken between: those that are associated; also
+# those left over that are at all alike; or an image's best pose and its one label, however far off.
+PixelPairing = Literal['associated', 'alike', 'image']
 
 
 @dataclass(frozen=True, eq=False)
@@ -60,8 +64,9 @@ class Conventions:
         format: Its name, for the header.
         area: What scales OKS, in words. Empty if the file states each area.
         measures_pixels: Whether its users go by the error in pixels.
-        pairs_by_image: Whether an image's one pose belongs to its one label, however far apart.
-        holds_training_frames: Whether one file has both the training and the test frames.
+        split_source: If the labels may hold training frames too, how to tell which they are.
+        cutoff: The keypoint score from which the tool draws a point, if it saves the others too.
+        applies_cutoff: Whether that is the user's own choice, and so stands for the option.
         lists_all_images: If not, poses on other images are on background, and no fault.
     """
 
@@ -69,8 +74,10 @@ class Conventions:
     area: str = ''
     max_dets: int = COCO_MAX_DETS
     measures_pixels: bool = False
-    pairs_by_image: bool = False
-    holds_training_frames: bool = False
+    pixel_pairing: PixelPairing = 'associated'
+    split_source: str = ''
+    cutoff: float | None = None
+    applies_cutoff: bool = False
     lists_all_images: bool = True
 
 
@@ -83,6 +90,8 @@ class AnnotationFile:
         field_names: Those that could be sliced by, beside the ones that the annotations hold.
         left_out: The categories that are not evaluated. Their predictions are not either.
         photos: The folder that file names start from, if the format tells.
+        skipped: (images,), those that the labels' own tool passes over, if there are any.
+        video_paths: The full path of each video, by the name that its frames start with.
     """
 
     name: str
@@ -94,10 +103,20 @@ class AnnotationFile:
     field_names: Sequence[str] = ()
     left_out: Sequence[Id] = ()
     photos: Path | None = None
+    skipped: np.ndarray | None = None
+    video_paths: Mapping[str, str] = field(default_factory=dict)
 
     @property
     def file_name(self) -> str | None:
         return None if self.name == ANNOTATIONS_IN_MEMORY else base_name(self.name)
+
+
+class Coverage(NamedTuple):
+    """A mask of the labels' images that a model ran on, and what to call one of the `others`."""
+
+    images: np.ndarray
+    others: str = 'labelled frame'
+    because: str = 'of videos without predictions'
 
 
 @dataclass(frozen=True, eq=False)
@@ -111,7 +130,7 @@ class PredictionFile:
         is_unscored: Whether it is a network's raw output, with box scores for its scores.
         precedes_nms: Whether it is known to be from before NMS, though not from before which.
         run: The settings of the run that saved it, if it holds them.
-        covers: (the labels' images,), those of the videos that the model ran on, if that is known.
+        covers: None if it is not known, and so taken to be all images.
         split: (the labels' images,), `TRAIN` for those that it was trained on, if that is known.
         tool: The one that made them, if that is known. Likewise `boxes`.
     """
@@ -125,7 +144,7 @@ class PredictionFile:
     is_unscored: bool = False
     precedes_nms: bool = False
     run: RunSettings | None = None
-    covers: np.ndarray | None = None
+    covers: Coverage | None = None
     split: np.ndarray | None = None
     tool: Tool | None = None
     boxes: Boxes | None = None

@@ -9,7 +9,7 @@ import msgspec
 
 from ...model.file_names import PHOTO_SUFFIXES, split_path
 from ...model.findings import InputError
-from ..files import read_text, read_yaml, reading_as
+from ..files import read_head, read_text, read_yaml, reading_as
 
 _VALIDATION = ('val', 'valid', 'validation')
 _EXIF_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
@@ -30,13 +30,17 @@ class Description(msgspec.Struct):
         return {key: str(by_id[key]) for key in sorted(by_id)}
 
 
+def descriptions_in(folder: Path) -> List[Path]:
+    return [path for path in sorted(folder.glob('[!.]*.y*ml')) if 'kpt_shape' in read_head(path)]
+
+
 def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Path], List[Path]]:
     """The description, the photos of a split (by default `val`), and any files that list them."""
     content = read_yaml(path)
     if not isinstance(content, dict) or 'kpt_shape' not in content:
         raise InputError(
-            f'{path} has no `kpt_shape`, so it is not the data.yaml of a YOLO pose dataset. For '
-            'DeepLabCut, give the CollectedData file.'
+            f'{path} has no `kpt_shape`, so it is not the data.yaml of a YOLO pose dataset. Give '
+            'the file that `data` named in training.'
         )
     with reading_as('YOLO data.yaml', path):
         description = msgspec.convert(content, Description, strict=False)
@@ -93,20 +97,39 @@ def _photos(entry: str, found: Optional[Path], description: Path) -> List[Path]:
         if absent := [line for line, photo in listed.items() if photo is None]:
             raise InputError(f'{found} lists {absent[0]}, which is not here. Copy the photos too.')
         return list(filter(None, listed.values()))
-    files = found.rglob('[!.]*.*') if found else ()
-    if photos := [file for file in files if file.suffix[1:].lower() in PHOTO_SUFFIXES]:
-        return photos
+    if found and (photos := list(_photos_below(found))):
+        # Ultralytics follows a link to the split first, and looks for the labels where it leads.
+        resolved = [found.resolve() / photo.relative_to(found) for photo in photos]
+        return resolved if any(label_path(photo).exists() for photo in resolved) else photos
     raise InputError(
         f'{description} names {entry!r}, but no photo is there or near it. YOLO labels are '
         "fractions of the photos' sizes, so the photos are needed. Correct `path`, or copy them."
     )
 
 
+def _photos_below(split: Path) -> Iterator[Path]:
+    """As Ultralytics finds them: through links, and in nothing that is hidden."""
+    entered = set()
+    for folder, folders, files in os.walk(split, followlinks=True):
+        if (real := os.path.realpath(folder)) in entered:
+            folders.clear()  # A link may lead in a circle.
+            continue
+        entered.add(real)
+        folders[:] = sorted(name for name in folders if not name.startswith('.'))
+        for name in files:
+            if not name.startswith('.') and name.rpartition('.')[2].lower() in PHOTO_SUFFIXES:
+                yield Path(folder, name)
+
+
 def _places(entry: str, home: Path, root: str) -> Iterator[Path]:
     """Where an entry may be, as the file often comes from another machine: there, or in `home`."""
     parts = [part for part in split_path(entry) if part not in ('', '.', '..')]
-    yield home / root / entry.replace('\\', '/')
-    yield home / entry.replace('\\', '/')
+    entry = entry.replace('\\', '/')
+    yield home / root / entry
+    if root != '.':  # Ultralytics keeps its datasets in a folder of that name, in or by a project.
+        for project in (home, home / '..', Path(), Path('..')):
+            yield project / 'datasets' / root / entry
+    yield home / entry
     # A lone `images` or `val` at the end of a longer path could be any split's.
     for start in range(max(1, len(parts) - 1)):
         for spelling in (None, *_VALIDATION):

@@ -10,15 +10,17 @@ import numpy as np
 
 from ...model.annotations import Annotations
 from ...model.file_names import as_unicode
-from ...model.findings import Finding, InputError, format_count
+from ...model.findings import Finding, InputError, format_count, quote_first
 from ...model.geometry import AREA_PER_BOX
 from ...model.instances import Catalogue, positions
 from ...model.limits import refuse_too_many_keypoints
 from ...model.skeleton import COCO_PERSON, Skeleton
 from ...model.sources import AnnotationFile, Conventions
 from ..files import FilePath
+from ..folders import one_of
 from ..input_options import InputOptions
-from .dataset import Description, label_path, read_dataset, upright_size
+from .dataset import Description, descriptions_in, label_path, read_dataset, upright_size
+from .flips import with_flips
 from .lines import BOX_COLUMNS, Lines
 
 NAME = 'YOLO'
@@ -72,13 +74,24 @@ def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
         ids=np.array(ids, object),
     )
 
-    findings = [Finding('note', 'convention', _OTHER_RULE), *repeated_lines(lines)]
     with_keypoints = set(category[~annotations.ignored].tolist())
-    left_out = [key for i, key in enumerate(classes) if i not in with_keypoints]
-    skeleton = _skeleton(description, [key for key in classes if key not in left_out], path)
-    conventions = Conventions(NAME, _AREA, annotations.max_dets_needed)
+    boxes_only = set(category.tolist()) - with_keypoints
+    left_out = [key for i, key in enumerate(classes) if i in boxes_only]
+    skeleton = _skeleton(description, [k for i, k in enumerate(classes) if i in with_keypoints])
+    findings = [Finding('note', 'convention', _OTHER_RULE), *repeated_lines(lines)]
+    if description.flip_idx:
+        skeleton, on_flips = with_flips(skeleton, description.flip_idx)
+        findings += on_flips
+    skipped = _skipped_by_ultralytics(lines, width)
     return AnnotationFile(
-        str(path), annotations, skeleton, conventions, findings, left_out=left_out, photos=folder
+        str(path),
+        annotations,
+        skeleton,
+        Conventions(NAME, _AREA, annotations.max_dets_needed),
+        findings + _on_skipped([files[i].name for i in np.flatnonzero(skipped)]),
+        left_out=left_out,
+        photos=folder,
+        skipped=skipped if skipped.any() else None,
     )
 
 
@@ -90,12 +103,31 @@ def repeated_lines(lines: Lines) -> list[Finding]:
     return [Finding('note', 'lines-repeated', message)] if lines.repeats else []
 
 
+def _skipped_by_ultralytics(lines: Lines, width: int) -> np.ndarray:
+    """(files,), by the rule of its `verify_image_label`."""
+    values = lines.values.astype(np.float32)
+    furthest = np.fmax(values[:, BOX_COLUMNS::width], values[:, BOX_COLUMNS + 1 :: width])
+    is_outside = (furthest > np.float32(1.01)).any(axis=1)
+    is_negative = (values < np.float32(-0.01)).any(axis=1) | (values[:, 3:5] < 0).any(axis=1)
+    return np.bincount(lines.file, is_outside | is_negative, len(lines.files)) > 0
+
+
+def _on_skipped(files: list[str]) -> list[Finding]:
+    message = (
+        f'Ultralytics skips {format_count(len(files), "photo")} as corrupt, for a keypoint above '
+        f'1.01 or a value below -0.01 in {quote_first(files)}. Write 0 for all numbers of a '
+        'keypoint that is outside its photo.'
+    )
+    return [Finding('warning', 'photos-skipped', message, files)] if files else []
+
+
 def _description_at(path: Path) -> Path:
-    if path.suffix.lower() == '.txt' or (path.is_dir() and len(list(path.glob('*.y*ml'))) != 1):
+    found = descriptions_in(path) if path.is_dir() else [path]
+    if path.suffix.lower() == '.txt' or not found:
         raise InputError(
             f"{path} is not a YOLO data.yaml, nor a folder with one. Give the dataset's own."
         )
-    return next(path.glob('*.y*ml')) if path.is_dir() else path
+    return one_of(found, path, 'labels')
 
 
 def _image_ids(photos: list[Path], names: list[str]) -> list:
@@ -106,7 +138,7 @@ def _image_ids(photos: list[Path], names: list[str]) -> list:
     return stems if len(set(stems)) == len(stems) else names
 
 
-def _skeleton(description: Description, in_use: list[int], path: Path) -> Skeleton:
+def _skeleton(description: Description, in_use: list[int]) -> Skeleton:
     (count, _), flips, names = description.kpt_shape, description.flip_idx, description.kpt_names
     if isinstance(names, dict):
         keys = [key for each in in_use for key in (each, str(each), description.classes[each])]
@@ -123,10 +155,6 @@ def _skeleton(description: Description, in_use: list[int], path: Path) -> Skelet
             COCO_PERSON.sigmas, 'COCO, as Ultralytics takes them for 17 keypoints'
         )
 
-    if flips:
-        if sorted(flips) != list(range(count)):
-            raise InputError(f'`flip_idx` in {path} must hold each of 0 to {count - 1} once.')
-        skeleton = replace(skeleton, mirror=np.array(flips), mirror_is_inferred=False)
     if description.kpt_oks_sigmas:
         return replace(
             skeleton, sigmas=np.array(description.kpt_oks_sigmas), source='`kpt_oks_sigmas`'

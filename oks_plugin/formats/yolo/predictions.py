@@ -2,21 +2,25 @@
 
 from __future__ import annotations
 
+from collections import Counter
 from dataclasses import replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Sequence
 
 import numpy as np
 
-from ...model.file_names import as_unicode, find_images
-from ...model.findings import InputError, quote_first
+from ...model.file_names import as_unicode, find_images, plain_stem, split_path, without_suffix
+from ...model.findings import Finding, InputError, quote_first
+from ...model.instances import positions
 from ...model.predictions import Predictions
-from ...model.sources import AnnotationFile, PredictionFile
+from ...model.sources import AnnotationFile, Coverage, PredictionFile
 from ..coco.results import expected_keypoints, read_records
 from ..files import is_path
 from ..input_options import InputOptions
 from .labels import NAME, repeated_lines
 from .lines import BOX_COLUMNS, Lines
+
+_DRAWN_FROM = 0.5
 
 
 def read_predictions(
@@ -33,6 +37,8 @@ def read_predictions(
     if annotation_file is None:
         return file
     poses = file.predictions
+    if not is_text:
+        _refuse_shared_stems(poses, annotation_file)
     if is_text and annotation_file.conventions.format != NAME:
         # A class is the position of a category, whatever its id.
         by_class: dict[Any, Any] = dict(
@@ -44,9 +50,34 @@ def read_predictions(
         ids = [
             each if isinstance(each, str) else each - shift for each in poses.catalogue.category_ids
         ]
-    return replace(
-        file, predictions=replace(poses, catalogue=replace(poses.catalogue, category_ids=ids))
-    )
+    poses = replace(poses, catalogue=replace(poses.catalogue, category_ids=ids))
+    return replace(file, predictions=poses, covers=_unless_skipped(poses, annotation_file))
+
+
+def text_files(folder: Path) -> list[Path]:
+    """Those of `save_txt`, in a run's folder or in its `labels`."""
+    folder = folder / 'labels' if (folder / 'labels').is_dir() else folder
+    return [file for file in sorted(folder.glob('[!.]*.txt')) if file.name != 'classes.txt']
+
+
+def _unless_skipped(poses: Predictions, annotation_file: AnnotationFile) -> Coverage | None:
+    """A validation passes over the photos whose labels it rejects. A prediction reads no labels."""
+    skipped, names = annotation_file.skipped, annotation_file.annotations.catalogue.file_names
+    if skipped is None or skipped[annotation_file.annotations.image].all():
+        return None
+    images = find_images(poses.catalogue.image_ids, names)
+    is_validation = not skipped[images[images >= 0]].any()
+    return Coverage(~skipped, 'photo', 'that Ultralytics skipped') if is_validation else None
+
+
+def _refuse_shared_stems(poses: Predictions, annotation_file: AnnotationFile) -> None:
+    names = annotation_file.annotations.catalogue.file_names
+    uses = Counter(plain_stem(split_path(name)[-1]) for name in names)
+    if shared := [each for each in poses.catalogue.image_ids if uses[str(each)] > 1]:
+        raise InputError(
+            f'Several photos are called {quote_first(shared)}, and `predictions.json` lacks '
+            'their folders. Validate with `save_txt=True save_conf=True`, and give its `labels`.'
+        )
 
 
 def _class_shift(poses: Predictions, annotation_file: AnnotationFile) -> int:
@@ -70,27 +101,25 @@ def _class_shift(poses: Predictions, annotation_file: AnnotationFile) -> int:
 def _read_text(
     path: Path, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
-    folder = path / 'labels' if (path / 'labels').is_dir() else path
-    files = sorted(folder.glob('[!.]*.txt')) if path.is_dir() else [path]
-    files = [file for file in files if file.name != 'classes.txt']
+    files = text_files(path) if path.is_dir() else [path]
     if not files:
         raise InputError(
-            f'{path} has no .txt files of YOLO and no *_keypoints.json of OpenPose. Give the '
-            'folder that holds them, or a result file.'
+            f'{path} has no `predictions.json` and no .txt files of predictions. Validate with '
+            "`save_json=True`, and give the run's folder."
         )
     if annotation_file is None:
         raise InputError(f"{path} is in fractions of the photos' sizes. Use `predictions.json`.")
     catalogue = annotation_file.annotations.catalogue
     count = expected_keypoints(annotation_file, options)
     stems = [as_unicode(file.stem) for file in files]
-    images = find_images(stems, catalogue.file_names)
+    images = _find_photos(stems, catalogue.file_names)
     sizes = catalogue.image_sizes[images]
     if unknown := [
         stem for stem, i, size in zip(stems, images, sizes) if i < 0 or np.isnan(size).any()
     ]:
         raise InputError(
             f'{annotation_file.name} has no image with a known size for {quote_first(unknown)} in '
-            f'{folder}. Use the labels of the same photos; for another YOLO split, pass '
+            f'{path}. Use the labels of the same photos; for another YOLO split, pass '
             '`split=...`.'
         )
 
@@ -108,7 +137,7 @@ def _read_text(
     is_scored = extra > 0 and not np.any(score > 1)  # A lone number above 1 is a track's id.
     lines.refuse(~np.isfinite(lines.values[:, 0]), 'must start with a class.')
     poses = Predictions.build(
-        [stems[file] for file in lines.file],
+        [catalogue.file_names[images[file]] for file in lines.file],
         list(map(int, lines.values[:, 0])),
         keypoints[..., 0],
         keypoints[..., 1],
@@ -119,7 +148,26 @@ def _read_text(
     description = 'YOLO text'
     if not is_scored:
         description += ' without scores, so scored by the mean keypoint score'
-    return PredictionFile(str(path), poses, description, repeated_lines(lines), names_images=True)
+    findings = repeated_lines(lines) + _on_zeroed(poses)
+    return PredictionFile(str(path), poses, description, findings, names_images=True)
+
+
+def _find_photos(stems: list[str], file_names: Sequence[str]) -> np.ndarray:
+    """A validation joins a photo's folders and stem with `_`, and a prediction takes the stem."""
+    joined = positions(stems, ['_'.join(split_path(without_suffix(name))) for name in file_names])
+    return np.where(joined >= 0, joined, find_images(stems, file_names))
+
+
+def _on_zeroed(poses: Predictions) -> list[Finding]:
+    is_zeroed = (poses.points == 0) & (poses.confidence < _DRAWN_FROM)
+    if not is_zeroed.any() or np.any(~is_zeroed & (poses.confidence < _DRAWN_FROM)):
+        return []
+    message = (
+        f'Every keypoint that scores under {_DRAWN_FROM} is at 0, 0 ({is_zeroed.mean():.0%} of '
+        'all), as some releases of Ultralytics write them with `save_txt`. They count as misses. '
+        'Validate with `save_json=True`, and give its `predictions.json`, which has them right.'
+    )
+    return [Finding('warning', 'keypoints-zeroed', message)]
 
 
 def _layout(length: int, count: int) -> tuple[int, int]:
