@@ -13,15 +13,26 @@ from ..model.findings import InputError
 from ..model.predictions import Predictions
 from ..model.run_settings import Boxes
 from ..model.sources import AnnotationFile, PredictionFile, Tool
-from . import alphapose, arrays, deeplabcut, mmpose_dump, openpose, sleap, yolo
+from . import (
+    alphapose,
+    arrays,
+    deeplabcut,
+    folders,
+    mmpose_dump,
+    mmpose_inference,
+    openpose,
+    sleap,
+    yolo,
+)
 from .coco import annotations as coco_annotations
 from .coco import results as coco_results
+from .deeplabcut.project import Project
 from .deeplabcut.split import split_files
 from .files import is_path, reading_as
 from .input_options import InputOptions
 from .lookalikes import refuse_lookalike
 from .reports import diagnosis_files
-from .yolo.dataset import label_path, read_dataset
+from .yolo.dataset import descriptions_in, label_path, read_dataset
 
 
 @dataclass(frozen=True)
@@ -39,19 +50,21 @@ class Format:
 FORMATS = dict(
     sleap=Format(sleap.recognises, sleap.read_annotations, sleap.read_predictions, 'sleap'),
     deeplabcut=Format(
-        deeplabcut.recognises,
-        deeplabcut.read_annotations,
-        deeplabcut.read_predictions,
-        'deeplabcut',
+        deeplabcut.recognises, deeplabcut.read_annotations, deeplabcut.read_predictions
     ),
     mmpose=Format(mmpose_dump.recognises, None, mmpose_dump.read_predictions, 'mmpose'),
-    openpose=Format(openpose.recognises, None, openpose.read_predictions, 'openpose', 'none'),
+    inferencer=Format(
+        mmpose_inference.recognises, None, mmpose_inference.read_predictions, 'mmpose'
+    ),
+    openpose=Format(openpose.recognises, None, openpose.read_predictions),
     alphapose=Format(
         alphapose.recognises, None, alphapose.read_predictions, 'alphapose', 'detected'
     ),
     yolo=Format(yolo.recognises, yolo.read_annotations, yolo.read_predictions, 'yolo', 'none'),
     coco=Format(
-        lambda path: True, coco_annotations.read_annotations, coco_results.read_predictions
+        lambda path: not path.is_dir(),
+        coco_annotations.read_annotations,
+        coco_results.read_predictions,
     ),
 )
 
@@ -60,14 +73,17 @@ def read_annotations(source: Any, options: InputOptions) -> AnnotationFile:
     if isinstance(source, Annotations):
         return arrays.read_annotations(source)
     stated = options.format if options.format and FORMATS[options.format].read_annotations else None
+    source = _labels_meant_by(source)
     name = _detect_format(source, stated)
     if (read := FORMATS[name].read_annotations) is None:
         raise InputError(
             f'{source} holds predictions ({name}), where labels were expected. Check the order of '
             'the arguments: annotations first, then predictions.'
         )
-    if options.split and name not in ('yolo', 'deeplabcut'):
-        raise InputError('`split` is for YOLO and DeepLabCut. For other labels, use `slice_by`.')
+    if options.split and name == 'coco':
+        raise InputError(
+            '`split` is for YOLO, DeepLabCut and SLEAP. For other labels, use `slice_by`.'
+        )
     return read(source, options)
 
 
@@ -75,6 +91,7 @@ def open_predictions(source: Any, options: InputOptions) -> Any:
     """COCO results as `ResultRecords`, and others as they are. `read_predictions` takes both."""
     if isinstance(source, Predictions):
         return source
+    source = _predictions_meant_by(source)
     is_coco = _detect_format(source, options.prediction_format or options.format) == 'coco'
     return coco_results.ResultRecords.decode(source) if is_coco else source
 
@@ -84,6 +101,7 @@ def read_predictions(
 ) -> PredictionFile:
     if isinstance(source, Predictions):
         return arrays.read_predictions(source)
+    source = _predictions_meant_by(source)
     name = _detect_format(source, options.prediction_format or options.format)
     # Ultralytics' JSON looks like COCO's, but counts categories in its own way.
     if (
@@ -99,18 +117,67 @@ def read_predictions(
     )
 
 
+def predictions_beside(labels: Any) -> Any:
+    """For labels that are given alone: DeepLabCut's project and SLEAP's model folder hold both."""
+    if is_path(labels):
+        path = Path(labels)
+        if project := Project.at(path):
+            return project.root
+        if path.is_dir() and sleap.recognises(path):
+            return labels
+    raise InputError(
+        'Give the predictions after the labels. Only a DeepLabCut project or the folder of a SLEAP '
+        'model holds both.'
+    )
+
+
 def files_read_with(source: str, split: str | None) -> list[str]:
     """The files that a folder, a YOLO description or DeepLabCut's labels stand for."""
     path = Path(source)
-    files = [*path.glob('*.txt'), *path.glob('labels/*.txt'), *path.glob('*_keypoints.json')]
-    files += diagnosis_files(path).values()
-    if deeplabcut.recognises(path):
-        files += split_files(path)
-    for description in [path] if path.suffix.lower() in ('.yaml', '.yml') else path.glob('*.y*ml'):
-        with suppress(InputError):  # Reading it for the work will say what is wrong.
+    files = list(diagnosis_files(path).values())
+    # Reading them for the work will say what is wrong.
+    with suppress(InputError):
+        files += split_files(path) if deeplabcut.recognises(path) else []
+        if project := Project.at(path) or Project.around(path):
+            files += project.files
+    if path.is_dir():
+        files += [*path.glob('*.slp'), *yolo.text_files(path)]
+        with suppress(InputError):
+            files += [*openpose.files_in(path), *mmpose_inference.files_in(path)]
+        for meant_by in (_labels_meant_by, _predictions_meant_by):
+            with suppress(InputError):
+                files.append(meant_by(path))
+    with suppress(InputError):
+        is_yaml = path.suffix.lower() in ('.yaml', '.yml')
+        for description in [path] if is_yaml else descriptions_in(path):
+            files.append(description)
             _, photos, lists = read_dataset(description, split)
-            files += [description, *lists, *photos, *map(label_path, photos)]
+            files += [*lists, *photos, *map(label_path, photos)]
     return list(map(str, files))
+
+
+def _labels_meant_by(source: Any) -> Any:
+    """A folder that is of no format stands for the one file of labels in it."""
+    if not (is_path(source) and os.path.isdir(source)):
+        return source
+    folder = Path(source)
+    if deeplabcut.recognises(folder) or sleap.recognises(folder) or descriptions_in(folder):
+        return source
+    found = folders.likely_labels(folder)
+    return folders.one_of(found, folder, 'labels') if found else source
+
+
+def _predictions_meant_by(source: Any) -> Any:
+    """Likewise of predictions. A run's own result comes before all else in its folder."""
+    if not (is_path(source) and os.path.isdir(source)):
+        return source
+    folder = Path(source)
+    if result := folders.result_of_run(folder):
+        return result
+    if any(each.recognises(folder) for each in FORMATS.values()):
+        return source
+    found = folders.likely_predictions(folder)
+    return folders.one_of(found, folder, 'predictions') if found else source
 
 
 def _detect_format(source: Any, stated: str | None) -> str:
@@ -124,6 +191,10 @@ def _detect_format(source: Any, stated: str | None) -> str:
         os.stat(source)
         if stated is None:
             refuse_lookalike(Path(source))
-        return stated or next(
-            name for name, each in FORMATS.items() if each.recognises(Path(source))
-        )
+        recognised = (name for name, each in FORMATS.items() if each.recognises(Path(source)))
+        if name := stated or next(recognised, None):
+            return name
+    raise InputError(
+        f'{source} holds no labels or predictions that are read. Give the file, or the folder of a '
+        "YOLO dataset or run, a DeepLabCut project, a SLEAP model, OpenPose or MMPose's inferencer."
+    )

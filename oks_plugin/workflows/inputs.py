@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 from typing import Any, Literal, Sequence
 
 import numpy as np
@@ -16,7 +16,14 @@ from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import id_order, positions
 from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_for_dataset
 from ..model.skeleton import Skeleton
-from ..model.sources import TEST, TRAIN, AnnotationFile, GroundTruth, PredictionFile
+from ..model.sources import (
+    ALL,
+    PARTS_OF_A_SPLIT,
+    TRAIN,
+    AnnotationFile,
+    GroundTruth,
+    PredictionFile,
+)
 from ..model.wholebody import COCO_WHOLEBODY
 from ..postprocess.choice import Postprocessing
 from ..render.documents import inputs_document
@@ -32,11 +39,21 @@ AS_THE_RUN_DID, WITHOUT_NMS = Postprocessing(), Postprocessing('none')
 
 @dataclass(frozen=True, eq=False)
 class Inputs:
-    """`training` has the same on the training frames, if those were left out."""
+    """Labels and predictions on the images that count.
+
+    Attributes:
+        split: The part of the split that those are, or `ALL`.
+        beside: The same on each other part that was predicted, such as the training frames.
+    """
 
     truth: GroundTruth
     predictions: list[PreparedPredictions]
-    training: Inputs | None = None
+    split: str = ALL
+    beside: dict[str, Inputs] = field(default_factory=dict)
+
+    @property
+    def training(self) -> Inputs | None:
+        return self.beside.get(TRAIN)
 
     @property
     def findings(self) -> list[Finding]:
@@ -99,13 +116,12 @@ def read_inputs(
         truth = ground_truth(annotation_file, skeleton, options, findings + on_scope)
         return Inputs(truth, [prepare_saved(p, truth, options, postprocessing) for p in predicted])
 
-    if every_image and options.split not in (TRAIN, TEST):
+    if every_image and options.split not in PARTS_OF_A_SPLIT:
         return inputs_on(np.ones(len(file.annotations.catalogue.image_ids), bool), [])
     scope = choose_scope(file, outputs, options.split)
-    training = None if scope.training is None else inputs_on(scope.training, [])
-    if training and not all(len(each.poses) for each in training.predictions):
-        training = None  # Only the test frames were predicted.
-    return replace(inputs_on(scope.evaluated, scope.findings), training=training)
+    others = {name: inputs_on(images, []) for name, images in scope.beside.items()}
+    beside = {n: each for n, each in others.items() if all(len(p.poses) for p in each.predictions)}
+    return replace(inputs_on(scope.evaluated, scope.findings), split=scope.name, beside=beside)
 
 
 def _settle_skeleton(

@@ -10,7 +10,15 @@ import numpy as np
 from ..model.file_names import find_images
 from ..model.findings import Finding, InputError, format_count
 from ..model.instances import tabulate_ids
-from ..model.sources import ALL, TEST, TRAIN, AnnotationFile, PredictionFile
+from ..model.sources import (
+    ALL,
+    PARTS_OF_A_SPLIT,
+    TEST,
+    TRAIN,
+    AnnotationFile,
+    Coverage,
+    PredictionFile,
+)
 
 
 @dataclass(frozen=True, eq=False)
@@ -18,12 +26,14 @@ class Scope:
     """Masks of the labels' images.
 
     Attributes:
-        training: Those that were left out for having been trained on, if there are any.
+        beside: The other parts of the split, such as the training frames, by name.
+        name: What the evaluated ones are called, if they are a part of the split.
     """
 
     evaluated: np.ndarray
-    training: np.ndarray | None = None
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[Finding]
+    name: str = ALL
+    beside: dict[str, np.ndarray] = field(default_factory=dict)
 
 
 def with_shared_split(file: AnnotationFile, outputs: Sequence[PredictionFile]) -> AnnotationFile:
@@ -47,42 +57,44 @@ def choose_scope(
         np.bincount(annotations.image, ~annotations.ignored, len(annotations.catalogue.image_ids))
         > 0
     )
-    covered = np.ones(len(is_labelled), bool)
-    for output in outputs:
-        covered &= True if output.covers is None else output.covers
+    coverages = [each.covers for each in outputs if each.covers is not None]
+    covered = np.all([np.ones(len(is_labelled), bool), *(each.images for each in coverages)], 0)
     if not (covered & is_labelled).any():
         raise InputError('The predictions are of different videos. Compare them on the same ones.')
-    findings = _left_out_videos(covered, is_labelled)
-    if not file.conventions.holds_training_frames or asked == ALL:
-        return Scope(covered, findings=findings)
-    if 'split' not in annotations.catalogue.fields:
-        if asked in (TRAIN, TEST):
+    findings = _on_left_out(coverages[0], (is_labelled & ~covered).sum()) if coverages else []
+    split = annotations.catalogue.fields.get('split')
+    if not file.conventions.split_source or asked == ALL:
+        return Scope(covered, findings)
+    if split is None:
+        if asked in PARTS_OF_A_SPLIT:
             raise InputError(
-                f'Which frames are for {asked}ing is not known. Give `split=...` the '
-                "shuffle's Documentation_data pickle, or put that beside the labels."
+                f'Which are the {asked} frames is not known. {file.conventions.split_source}'
             )
-        return Scope(covered, findings=findings)
+        return Scope(covered, findings)
 
-    split = annotations.catalogue.fields['split']
-    training = covered & (split == TRAIN)
-    test = covered & split.astype(bool) & ~training
-    wanted = training if asked == TRAIN else test
-    if (wanted & is_labelled).any():
-        if asked != TRAIN:
-            message = (
-                f'Evaluated on {format_count((test & is_labelled).sum(), "test frame")} of the '
-                f"{(covered & is_labelled).sum():,} labelled. `split='all'` takes all."
-            )
-            findings.append(Finding('note', 'test-frames', message))
-        is_beside = asked != TRAIN and (training & is_labelled).any()
-        return Scope(wanted, training if is_beside else None, findings)
-    if asked in (TRAIN, TEST) or np.any(covered & is_labelled & ~training):
+    names = sorted(set(split[covered & is_labelled]) - {None})
+    parts = {name: covered & (split == name) for name in names}
+    held_out = [name for name in names if name != TRAIN]
+    # Validation frames chose the checkpoint, so they stand in only where there is nothing else.
+    wanted = [asked] if asked in PARTS_OF_A_SPLIT else [TEST] if TEST in parts else held_out
+    if wanted and set(wanted) <= set(parts):
+        evaluated = np.any([parts.pop(name) for name in wanted], axis=0)
+        name = wanted[0] if len(wanted) == 1 else 'held-out'
+        if asked == TRAIN or np.all(evaluated[covered & is_labelled]):
+            return Scope(evaluated, findings, name)
+        message = (
+            f'Evaluated on {format_count((evaluated & is_labelled).sum(), f"{name} frame")} of the '
+            f"{(covered & is_labelled).sum():,} labelled. `split='all'` takes all."
+        )
+        return Scope(evaluated, [*findings, Finding('note', 'test-frames', message)], name, parts)
+    if wanted or np.any(covered & is_labelled & (split != TRAIN)):
+        kind = 'training' if asked == TRAIN else wanted[0] if wanted else TEST
         raise InputError(
-            f'No labelled frame is a {"training" if asked == TRAIN else "test"} frame of all these '
-            "predictions. Use models with the same split, or take all frames with `split='all'`."
+            f'No labelled frame is a {kind} frame of all these predictions. Use models with the '
+            "same split, or take all frames with `split='all'`."
         )
     message = 'The model was trained on all of these frames, which flatters it.'
-    return Scope(covered, findings=[*findings, Finding('warning', 'training-frames', message)])
+    return Scope(covered, [*findings, Finding('warning', 'training-frames', message)], TRAIN)
 
 
 def on_images(
@@ -106,8 +118,6 @@ def on_images(
     return replace(file, annotations=annotations, raw_fields=None), list(map(cut, outputs))
 
 
-def _left_out_videos(covered: np.ndarray, is_labelled: np.ndarray) -> list[Finding]:
-    if not (left_out := (is_labelled & ~covered).sum()):
-        return []
-    message = f'Left out: {format_count(left_out, "labelled frame")} of videos without predictions.'
-    return [Finding('note', 'videos-left-out', message)]
+def _on_left_out(coverage: Coverage, count: int) -> list[Finding]:
+    message = f'Left out: {format_count(count, coverage.others)} {coverage.because}.'
+    return [Finding('note', 'videos-left-out', message)] if count else []

@@ -147,7 +147,7 @@ def test_a_file_past_the_limit_is_refused_unread(tmp_path, name):
 
 
 def test_too_many_sleap_instances_are_refused(tmp_path, monkeypatch):
-    monkeypatch.setattr(sleap, 'MAX_SLEAP_INSTANCES', 7)
+    monkeypatch.setattr(sleap.frames, 'MAX_SLEAP_INSTANCES', 7)
     with pytest.raises(InputError, match='has 8 instances, and the limit is 7'):
         check(writers.sleap(tmp_path)[0])
 
@@ -167,10 +167,10 @@ def test_a_pile_of_poses_on_a_pile_of_labels_is_refused():
     [
         ('coco', 'files._standard_json'),
         ('dump', 'mmpose_dump.collect_all'),
-        ('deeplabcut', 'deeplabcut.sheet.takewhile'),
+        ('deeplabcut', 'deeplabcut.text.takewhile'),
         ('deeplabcut_h5', 'deeplabcut.hdf._fixed'),
         ('yolo', 'yolo.dataset._photos'),
-        ('sleap', 'sleap._refuse_too_large'),
+        ('sleap', 'sleap.frames._refuse_too_large'),
     ],
 )
 def test_a_fault_of_ours_is_not_blamed_on_the_file(name, step, tmp_path, monkeypatch):

@@ -8,28 +8,32 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model import geometry
 from ...model.annotations import Annotations
 from ...model.file_names import find_images
-from ...model.findings import Finding, InputError, quote_first
+from ...model.findings import Finding, InputError, format_count, quote_first
+from ...model.geometry import areas_with_stand_ins
 from ...model.instances import Catalogue
-from ...model.predictions import Predictions
+from ...model.predictions import LEAST_SCORE, Predictions
 from ...model.skeleton import Skeleton
-from ...model.sources import NAMED_SPLITS, AnnotationFile, Conventions, PredictionFile
+from ...model.sources import NAMED_SPLITS, AnnotationFile, Conventions, Coverage, PredictionFile
 from ..files import FilePath
 from ..input_options import InputOptions
+from .project import LABELS, Project, usual_cutoff
 from .sheet import Sheet
-from .split import find_split, project_folder, read_split
+from .split import find_split, read_split
 from .video import on_labelled_frames, video_name
 
+NAME = 'DeepLabCut'
 _SIGMA = 0.1
 _AREA = "that of the labelled points' box, or the median for fewer than three points"
+_SPLIT_SOURCE = "Give `split=...` the shuffle's Documentation_data pickle."
 
 
 def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
-    path = Path(source)
-    sheet = Sheet.read(path)
-    if sheet.has_likelihood and not path.name.startswith('CollectedData'):
+    named = Project.at(Path(source))
+    path, *others = named.labels(Path(source)) if named else [Path(source)]
+    sheet, findings = _without_fillers(Sheet.joined([Sheet.read(each) for each in (path, *others)]))
+    if sheet.has_likelihood and not path.name.startswith(LABELS):
         raise InputError(f'{path} holds predictions. Give the CollectedData file first, then this.')
     if repeated := [row for row, uses in Counter(sheet.rows).items() if uses > 1]:
         raise InputError(
@@ -50,66 +54,104 @@ def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
         ids=np.array(ids, object),
         fields=dict(individual=np.array(owners, object)) if any(owners) else {},
     )
-    area = geometry.area_of_boxes(annotations.box)
-    is_sized = (annotations.labelled_count >= 3) & (area > 0)
-    # With one or two body parts, the box's longer side is all that tells a size.
-    sizes = (
-        area[is_sized] if is_sized.any() else annotations.box[:, 2:].max(axis=1, initial=10) ** 2
-    )
-    annotations = replace(
-        annotations, area=np.where(is_sized, area, np.median(sizes) if len(sizes) else 0)
-    )
-
-    is_single = len(sheet.individuals) == 1
+    area = areas_with_stand_ins(annotations.box, annotations.labelled_count >= 3, _SIGMA)
+    project = named or Project.around(path)
     conventions = Conventions(
-        'DeepLabCut',
+        NAME,
         _AREA,
         max(20, len(sheet.individuals)),
         measures_pixels=True,
-        pairs_by_image=is_single,
-        holds_training_frames=True,
+        pixel_pairing='image' if len(sheet.individuals) == 1 else 'associated',
+        split_source=_SPLIT_SOURCE,
+        cutoff=usual_cutoff(project),
+        applies_cutoff=named is not None and named.pcutoff is not None,
     )
     skeleton = Skeleton.named(sheet.parts).with_default_sigmas(_SIGMA, "DeepLabCut's default")
-    return AnnotationFile(
-        str(path), annotations, skeleton, conventions, photos=project_folder(path)
-    )
+    annotations, photos = replace(annotations, area=area), project.root if project else None
+    return AnnotationFile(str(path), annotations, skeleton, conventions, findings, photos=photos)
 
 
 def read_predictions(
     source: FilePath, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
-    path = Path(source)
+    project = Project.at(Path(source))
+    path = project.predictions(Path(source)) if project else Path(source)
     sheet = Sheet.read(path)
-    row, individual = sheet.instances()
-    values = sheet.values[row, individual]
-    images = np.array(sheet.rows, object)[row]
-    # DeepLabCut 3 fills the places of animals that it did not find with -1.
-    is_found = np.isfinite(values[..., :2]).all(axis=2) & (values != -1).any(axis=2)
-    confidence = np.nan_to_num(values[..., 2], nan=1.0) * is_found
-    points = np.where(is_found[..., None], values[..., :2], np.nan)
-    poses = Predictions.of_points(images.tolist(), points, confidence).without(
-        ~is_found.any(axis=1)
-    )
+    tool = 'Lightning Pose' if sheet.is_of_lightning else NAME
     file = PredictionFile(
-        str(path), poses, 'DeepLabCut, scored by the mean likelihood', [], sheet.parts, True
+        str(path),
+        _poses(sheet),
+        f'{tool}, scored by the mean likelihood',
+        keypoint_names=sheet.parts,
+        names_images=True,
+        tool='lightning' if sheet.is_of_lightning else 'deeplabcut',
     )
     if annotation_file is None:
         return file
-    is_project = annotation_file.conventions.holds_training_frames
+    is_project = annotation_file.conventions.format == NAME
     if sheet.is_video:
         file = on_labelled_frames(file, annotation_file, path)
     elif is_project:
         file = replace(file, covers=_videos_with_a_row(sheet, annotation_file))
-    if not is_project or 'split' in annotation_file.annotations.catalogue.fields:
+    catalogue = annotation_file.annotations.catalogue
+    if not is_project or 'split' in catalogue.fields:
         return file
-    return _with_split(file, annotation_file, path)
+    if sheet.sets is not None:
+        row = find_images(catalogue.file_names, sheet.rows)
+        return replace(file, split=np.array([*sheet.sets, None], object)[row])
+    return file if sheet.is_of_lightning else _with_split(file, annotation_file, path)
 
 
-def _videos_with_a_row(sheet: Sheet, annotation_file: AnnotationFile) -> np.ndarray | None:
-    """(labelled images,). DeepLabCut writes a row for each image that it ran on, even if empty."""
+def _without_fillers(sheet: Sheet) -> tuple[Sheet, list[Finding]]:
+    """Scripts and spreadsheets write 0 or -1 into the cells of points that have no label."""
+    x, y = sheet.values[..., 0], sheet.values[..., 1]
+    is_filler = (x == y) & np.isin(x, (0, -1))
+    if not is_filler.any():
+        return sheet, []
+    filler = f'{x[is_filler][0]:.0f}'
+    message = (
+        f'{format_count(is_filler.sum(), "point")} at exactly {filler}, {filler} are taken as not '
+        'labelled. Training takes them for labels in that corner, so empty their cells.'
+    )
+    values = np.where(is_filler[..., None], np.nan, sheet.values)
+    return replace(sheet, values=values), [Finding('warning', 'labels-at-origin', message)]
+
+
+def _poses(sheet: Sheet) -> Predictions:
+    row, individual = sheet.instances()
+    values = sheet.values[row, individual]
+    points, likelihood = values[..., :2], values[..., 2]
+    # DeepLabCut 3 fills the places of what it did not find with -1, and may then scale x and y.
+    is_padding = (likelihood < 0) | (np.isnan(likelihood) & (points == -1).all(axis=2))
+    is_found = np.isfinite(points).all(axis=2) & ~is_padding
+    if len(sheet.individuals) > 1:
+        is_found &= np.nan_to_num(values).any(axis=(1, 2))[:, None]  # Empty cells, filled with 0.
+    # A point counts in DeepLabCut's error however unlikely it is, even at 0, 0.
+    confidence = np.where(is_found, np.nan_to_num(likelihood, nan=1.0).clip(LEAST_SCORE), 0)
+    poses = Predictions.of_points(
+        [sheet.rows[i] for i in row],
+        np.where(is_found[..., None], points, np.nan),
+        confidence,
+        confidence.sum(axis=1) / is_found.sum(axis=1).clip(1),
+    )
+    return poses.without(~is_found.any(axis=1))
+
+
+def _videos_with_a_row(sheet: Sheet, annotation_file: AnnotationFile) -> Coverage | None:
+    """DeepLabCut writes a row for each image that it ran on, even if it is empty."""
     names = annotation_file.annotations.catalogue.file_names
-    videos = {video_name(names[i]) for i in find_images(sheet.rows, names) if i >= 0}
-    return np.array([video_name(name) in videos for name in names]) if videos else None
+    images = find_images(sheet.rows, names)
+    videos = {video_name(names[i]) for i in images if i >= 0}
+    unknown = {video_name(row) for row, i in zip(sheet.rows, images) if i < 0}
+    if len(set(map(video_name, names))) == 1 and (others := unknown - {video_name(names[0]), ''}):
+        project = Project.around(Path(annotation_file.name))
+        merged = next(map(str, project.merged_labels), '') if project else ''
+        raise InputError(
+            f'{annotation_file.name} has the labels of one video, and the predictions are of '
+            f"{quote_first(sorted(others), 3)} too. Give the project's folder, or its merged labels"
+            f'{f": {merged}" if merged else " in `training-datasets`."}'
+        )
+    return Coverage(np.array([video_name(name) in videos for name in names])) if videos else None
 
 
 def _with_split(
@@ -123,8 +165,7 @@ def _with_split(
         if found := find_split(Path(annotation_file.name), path):
             split = read_split(found, rows, np.isin(np.arange(len(rows)), annotations.image))
             return replace(file, split=split)
-        fix = "Give `split=...` the shuffle's Documentation_data pickle."
-        finding = Finding('note', 'split-unknown', f'{unknown} {fix}')
+        finding = Finding('note', 'split-unknown', f'{unknown} {_SPLIT_SOURCE}')
     except InputError as error:
         reason = (
             str(error).replace(str(found), found.name)

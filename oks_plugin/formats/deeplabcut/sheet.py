@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import csv
-import re
-from dataclasses import dataclass
-from itertools import takewhile
+from dataclasses import dataclass, replace
 from pathlib import Path
+from typing import Sequence
 
 import numpy as np
 
@@ -14,10 +12,9 @@ from ...model.file_names import split_path
 from ...model.findings import InputError, quote_first
 from ...model.instances import positions
 from ...model.limits import refuse_too_many_keypoints
-from ..files import read_text, reading_as
-from .hdf import Key, read_hdf
+from .hdf import read_hdf
+from .text import HEADERS, read_csv
 
-_HEADERS = ('scorer', 'individuals', 'bodyparts', 'coords')
 _COORDINATES = ('x', 'y', 'likelihood')
 # The pseudo-animal that holds landmarks such as the corners of an arena.
 _LANDMARKS = 'single'
@@ -32,6 +29,8 @@ class Sheet:
     Attributes:
         rows: Paths with `/`, or for a video the numbers of its frames.
         values: (rows, individuals, body parts, 3): x, y and likelihood, NaN where absent.
+        is_of_lightning: Whether Lightning Pose wrote it.
+        sets: Lightning Pose's name for the part of the split that each row is in.
     """
 
     rows: list[str]
@@ -39,13 +38,16 @@ class Sheet:
     parts: list[str]
     values: np.ndarray
     has_likelihood: bool
+    is_of_lightning: bool = False
+    sets: list[str | None] | None = None
 
     @classmethod
     def read(cls, path: Path) -> Sheet:
-        rows, columns, numbers = (_read_csv if path.suffix.lower() == '.csv' else read_hdf)(path)
+        is_csv = path.suffix.lower() == '.csv'
+        rows, columns, numbers, sets = read_csv(path) if is_csv else (*read_hdf(path), None)
         if any(len(key) < 2 for key in columns):
             raise InputError(
-                f"The columns of {path} lack DeepLabCut's levels: {quote_first(_HEADERS)}."
+                f"The columns of {path} lack DeepLabCut's levels: {quote_first(HEADERS)}."
             )
         keys = [(key[1] if len(key) == 4 else '', key[-2], key[-1]) for key in columns]
         if not rows:
@@ -79,7 +81,25 @@ class Sheet:
         places = map(positions, zip(*kept), (individuals, parts, _COORDINATES))
         values[(..., *places)] = numbers[:, list(kept.values())]
         names = ['/'.join(split_path('/'.join(row))) for row in rows]
-        return cls(names, individuals, parts, values, any(key[2] == 'likelihood' for key in kept))
+        has_likelihood = any(key[2] == 'likelihood' for key in kept)
+        is_of_lightning = sets is not None or columns[0][0].endswith('_tracker')
+        return cls(names, individuals, parts, values, has_likelihood, is_of_lightning, sets)
+
+    @classmethod
+    def joined(cls, sheets: Sequence[Sheet]) -> Sheet:
+        """The labels of several videos, with the individuals and body parts of them all."""
+        individuals = list(dict.fromkeys(name for each in sheets for name in each.individuals))
+        parts = list(dict.fromkeys(name for each in sheets for name in each.parts))
+
+        def widened(sheet: Sheet) -> np.ndarray:
+            values = np.full((len(sheet.rows), len(individuals), len(parts), 3), np.nan)
+            owner, part = positions(sheet.individuals, individuals), positions(sheet.parts, parts)
+            values[:, owner[:, None], part] = sheet.values
+            return values
+
+        rows = [row for each in sheets for row in each.rows]
+        values = np.concatenate(list(map(widened, sheets)))
+        return replace(sheets[0], rows=rows, individuals=individuals, parts=parts, values=values)
 
     @property
     def is_video(self) -> bool:
@@ -89,40 +109,3 @@ class Sheet:
         """The row and the individual of each animal that has a point."""
         row, individual = np.nonzero(np.isfinite(self.values[..., :2]).all(axis=3).any(axis=2))
         return row, individual
-
-
-def _read_csv(path: Path) -> tuple[list[Key], list[Key], np.ndarray]:
-    text = read_text(path, 'csv')
-    # A spreadsheet may have saved it with its own separator, which follows the first word.
-    start = re.search(r'^[ "]*scorer[ "]*([,;\t|])', text, re.MULTILINE | re.IGNORECASE)
-    if start is None:
-        raise InputError(
-            f"{path} does not start with DeepLabCut's header rows: {quote_first(_HEADERS)}."
-        )
-    reader = csv.reader(
-        text[start.start() :].splitlines(), delimiter=start[1], skipinitialspace=True
-    )
-    with reading_as('CSV', path, (csv.Error,)):
-        lines = [[cell.strip() for cell in line] for line in reader if any(map(str.strip, line))]
-    header = list(takewhile(lambda line: line[0].lower() in _HEADERS, lines))
-    used = [j for line in header[-1:] for j, cell in enumerate(line) if j and cell]
-    is_whole = len(header) >= 3 and used and min(map(len, header)) > used[-1]
-    if not is_whole or header[-1][0].lower() != 'coords':
-        raise InputError(
-            f'{path} lacks one of the header rows {quote_first(_HEADERS)}. Export it again.'
-        )
-
-    def number(line: list[str], j: int) -> float:
-        try:
-            return float(line[j].replace(',', '.' if start[1] != ',' else ',') or 'nan')
-        except (ValueError, IndexError) as error:
-            fault = f'has {line[j]!r} where a number belongs' if j < len(line) else 'is cut short'
-            row = '/'.join(line[: used[0]])
-            raise InputError(
-                f'The row {row!r} of {path} {fault}. Correct it, or use the .h5 file.'
-            ) from error
-
-    body = lines[len(header) :]
-    columns = [(*(line[j] for line in header[:-1]), header[-1][j].lower()) for j in used]
-    numbers = np.array([[number(line, j) for j in used] for line in body]).reshape(-1, len(used))
-    return [tuple(line[: used[0]]) for line in body], columns, numbers

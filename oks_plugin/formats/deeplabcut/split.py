@@ -14,6 +14,7 @@ from ...model.findings import InputError, quote_first
 from ...model.sources import TEST, TRAIN
 from ..files import decode, reading_as
 from ..pickles import read_pickle
+from .project import Project
 
 _PICKLES = 'Documentation_data-*.pickle'
 
@@ -45,14 +46,9 @@ def read_split(path: Path, rows: Sequence[str], is_labelled: np.ndarray) -> np.n
 def split_files(labels: Path) -> list[Path]:
     """Those that may tell the split of these labels: beside them, or else in their project."""
     beside = [*labels.parent.glob(_PICKLES), *labels.parent.glob('split.json')]
-    if beside or (project := project_folder(labels)) is None:
+    if beside or (project := Project.around(labels)) is None:
         return beside
-    return list(project.glob(f'training-datasets/*/*/{_PICKLES}'))
-
-
-def project_folder(labels: Path) -> Path | None:
-    parents = labels.absolute().parents
-    return next((folder for folder in parents if (folder / 'labeled-data').is_dir()), None)
+    return list(project.root.glob(f'training-datasets/*/*/{_PICKLES}'))
 
 
 def find_split(labels: Path, predictions: Path) -> Path | None:

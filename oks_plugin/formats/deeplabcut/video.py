@@ -10,7 +10,7 @@ import numpy as np
 
 from ...model.findings import Finding, InputError, quote_first
 from ...model.instances import tabulate_ids
-from ...model.sources import AnnotationFile, PredictionFile
+from ...model.sources import AnnotationFile, Coverage, PredictionFile
 
 
 def video_name(row: str) -> str:
@@ -58,7 +58,7 @@ def on_labelled_frames(
     )
     covers = np.array([video_name(name) == video for name in annotations.catalogue.file_names])
     finding = Finding('note', 'one-video', message, [video])
-    return replace(file, predictions=poses, findings=[finding], covers=covers)
+    return replace(file, predictions=poses, findings=[finding], covers=Coverage(covers))
 
 
 def _centres(points: np.ndarray) -> np.ndarray:

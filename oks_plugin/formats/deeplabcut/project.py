@@ -1,0 +1,116 @@
+"""Where a project keeps its settings, its labels and its evaluations."""
+
+from __future__ import annotations
+
+import re
+from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
+from typing import Any, Iterable
+
+from ...model.findings import InputError
+from ..files import read_head, read_yaml
+from ..folders import one_of
+
+LABELS = 'CollectedData'
+_PCUTOFF = 0.6
+_PARTS = ('labeled-data', 'training-datasets', 'evaluation-results', 'evaluation-results-pytorch')
+
+
+@dataclass(frozen=True)
+class Project:
+    """A folder as DeepLabCut lays it out, or with its few files copied side by side."""
+
+    root: Path
+
+    @classmethod
+    def at(cls, path: Path) -> Project | None:
+        """The one that a config or a folder stands for: its own, or one of its parts."""
+        if not path.is_dir():
+            return cls(path.parent) if _is_config(path) else None
+        if any(path.glob(f'{LABELS}*')) and not cls.around(path):
+            return cls(path)
+        project = cls.around(path / 'any')
+        if project is None:
+            return None
+        inside = path.absolute().relative_to(project.root.absolute()).parts
+        return project if not inside or inside[0] in _PARTS else None
+
+    @classmethod
+    def around(cls, file: Path) -> Project | None:
+        folders = (*file.parents, *file.absolute().parents)
+        is_root = (f for f in folders if (f / _PARTS[0]).is_dir() or _is_config(f / 'config.yaml'))
+        return next(map(cls, is_root), None)
+
+    @cached_property
+    def config(self) -> dict[str, Any]:
+        path = self.root / 'config.yaml'
+        content = read_yaml(path) if _is_config(path) else None
+        return content if isinstance(content, dict) else {}
+
+    @property
+    def pcutoff(self) -> float | None:
+        value = self.config.get('pcutoff')
+        return float(value) if isinstance(value, (int, float)) else None
+
+    @property
+    def merged_labels(self) -> list[Path]:
+        """Those of the present iteration, or else of the latest that has any."""
+        return self._of_iteration(_tables(self.root.glob(f'training-datasets/*/*/{LABELS}*')))
+
+    @property
+    def files(self) -> list[Path]:
+        """All that may be read."""
+        patterns = [f'{LABELS}*', '*DLC*.h5', 'config.yaml', f'labeled-data/*/{LABELS}*']
+        patterns += ['training-datasets/*/*/*', f'{_PARTS[2]}*/*/*/*.h5']
+        return [file for pattern in patterns for file in self.root.glob(pattern)]
+
+    def labels(self, pointed_at: Path) -> list[Path]:
+        """One file; or if they were never merged, one for each video."""
+        is_in_dataset = _PARTS[1] in pointed_at.absolute().parts
+        within = _tables(pointed_at.rglob(f'{LABELS}*')) if is_in_dataset else []
+        beside = _tables(self.root.glob(f'{LABELS}*'))
+        if found := self._of_iteration(within) or self.merged_labels or beside:
+            return [one_of(self._by_scorer(found), pointed_at, 'labels')]
+        if by_video := _tables(self.root.glob(f'labeled-data/*/{LABELS}*')):
+            return self._by_scorer(by_video)
+        raise InputError(f'{pointed_at} has no {LABELS} file. Label some frames, and save them.')
+
+    def predictions(self, pointed_at: Path) -> Path:
+        folder = pointed_at if pointed_at.is_dir() else self.root
+        is_in_results = any(part.startswith(_PARTS[2]) for part in folder.absolute().parts)
+        evaluated = folder.rglob('*.h5') if is_in_results else folder.glob(f'{_PARTS[2]}*/*/*/*.h5')
+        beside = (p for p in folder.glob('*DLC*') if not p.name.endswith('results.csv'))
+        if found := self._of_iteration(_tables(evaluated)) or _tables(beside):
+            return one_of(found, pointed_at, 'predictions')
+        raise InputError(
+            f'{pointed_at} has no predictions in `evaluation-results`. Run `evaluate_network`, or '
+            "give the model's own file, such as the .h5 of an analysed video."
+        )
+
+    def _of_iteration(self, files: list[Path]) -> list[Path]:
+        def iteration(file: Path) -> int:
+            return int(next(reversed(re.findall(r'iteration-(\d+)', file.as_posix())), -1))
+
+        known = set(map(iteration, files))
+        present = self.config.get('iteration')
+        wanted = present if isinstance(present, int) and present in known else max(known, default=0)
+        return [file for file in files if iteration(file) == wanted]
+
+    def _by_scorer(self, files: list[Path]) -> list[Path]:
+        return [f for f in files if f.stem == f'{LABELS}_{self.config.get("scorer")}'] or files
+
+
+def usual_cutoff(project: Project | None) -> float:
+    return _PCUTOFF if project is None or project.pcutoff is None else project.pcutoff
+
+
+def _is_config(path: Path) -> bool:
+    is_yaml = path.suffix.lower() in ('.yaml', '.yml')
+    return is_yaml and bool(re.search(r'^(Task|bodyparts):', read_head(path), re.MULTILINE))
+
+
+def _tables(files: Iterable[Path]) -> list[Path]:
+    """DeepLabCut saves each table twice, and reads the `.h5`."""
+    tables = {f for f in files if f.suffix in ('.h5', '.csv') and not f.name.startswith('.')}
+    return sorted(f for f in tables if f.suffix == '.h5' or f.with_suffix('.h5') not in tables)
