@@ -8,8 +8,10 @@ from typing import Any, Sequence
 from .. import __version__
 from .flags import LIST, add_flags
 
-_LABELS = "labels: COCO JSON, YOLO's data.yaml, DeepLabCut's CollectedData or a SLEAP .slp"
-_POSES = 'predictions of the same tools, an MMPose dump, or those of AlphaPose or OpenPose'
+_LABELS = (
+    "labels: COCO JSON, YOLO's data.yaml, a DeepLabCut project or table, SLEAP's .slp or model"
+)
+_POSES = "predictions of those tools or of MMPose, AlphaPose or OpenPose: a file or a run's folder"
 _PROTOCOL = ('metainfo', 'sigmas', 'iou-type', 'no-use-area')
 _FORMATS = ('category', 'split', 'format', 'prediction-format', 'prediction-metainfo')
 _NMS = ('nms', 'score-mode', 'crop-aspect')
@@ -36,7 +38,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
 
     purpose = 'Score predictions, and show why they lose AP.'
     sub = command('diagnose', purpose, *diagnosing, 'slice-by', 'cutoff', 'csv')
-    sub.add_argument('predictions', metavar='PRED', help=_POSES)
+    sub.add_argument('predictions', metavar='PRED', nargs='?', default=None, help=_POSES)
 
     purpose = 'List what is wrong or suspect in labels and predictions.'
     sub = command('check', purpose, *_PROTOCOL, 'max-dets', *_FORMATS)

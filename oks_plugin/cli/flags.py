@@ -90,10 +90,11 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
     'reading': {
         '--category': dict(metavar='NAME_OR_ID', help='evaluate only this one'),
         '--split': dict(
-            help="YOLO's (default val); for DeepLabCut test (default), train, all or its file"
+            help="YOLO's (default val); else test (default), validation, train, all or a file"
         ),
         '--format': dict(
-            metavar='NAME', help='coco, yolo, deeplabcut, sleap, mmpose, alphapose or openpose'
+            metavar='NAME',
+            help='coco, yolo, deeplabcut, sleap, mmpose, inferencer, alphapose or openpose',
         ),
         '--prediction-format': dict(metavar='NAME', help='likewise, for the predictions alone'),
         '--prediction-metainfo': dict(

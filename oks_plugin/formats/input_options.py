@@ -22,7 +22,9 @@ from ..model.options import (
 from ..model.protocol import COCO_MAX_DETS, IouType, Protocol
 from ..model.units import AUTO, NONE
 
-FormatName = Literal['coco', 'yolo', 'deeplabcut', 'sleap', 'mmpose', 'alphapose', 'openpose']
+FormatName = Literal[
+    'coco', 'yolo', 'deeplabcut', 'sleap', 'mmpose', 'inferencer', 'alphapose', 'openpose'
+]
 
 
 @dataclass(frozen=True)

@@ -13,6 +13,7 @@ import numpy as np
 
 from ..model.file_names import base_name
 from ..model.findings import InputError, quote_first
+from ..model.protocol import WHOLEBODY_PARTS
 from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
 from ..model.wholebody import COCO_WHOLEBODY
 from .files import FilePath
@@ -24,17 +25,22 @@ _ARMS, _LEGS, _EYES, _EARS = (
     for parts in (('shoulder', 'elbow', 'wrist'), ('hip', 'knee', 'ankle'), ('eye',), ('ear',))
 )
 _FOOT = ('big_toe', 'small_toe', 'heel')
+_HALPE = (
+    *(*COCO_PERSON.names, 'head', 'neck', 'hip'),
+    *(f'{side}_{part}' for part in _FOOT for side in ('left', 'right')),
+)
+_FACE_AND_HANDS = COCO_WHOLEBODY.names[WHOLEBODY_PARTS['face'][0] :]
 OUTPUT_NAMES = {
     'coco_18': ('nose', 'neck', *_ARMS, *_LEGS, *_EYES, *_EARS),
     'body_25': (
         *('nose', 'neck', *_ARMS, 'mid_hip', *_LEGS, *_EYES, *_EARS),
         *(f'{side}_{part}' for side in ('left', 'right') for part in _FOOT),
     ),
-    'halpe26': (
-        *(*COCO_PERSON.names, 'head', 'neck', 'hip'),
-        *(f'{side}_{part}' for part in _FOOT for side in ('left', 'right')),
-    ),
+    'halpe26': _HALPE,
+    'halpe136': (*_HALPE, *_FACE_AND_HANDS),
 }
+# No other models in wide use have these numbers of keypoints.
+NAMES_BY_COUNT = {len(each): each for each in (COCO_WHOLEBODY.names, OUTPUT_NAMES['halpe136'])}
 
 
 def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:

@@ -3,16 +3,19 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Sequence
 
 import numpy as np
 
 from ..checks import alignment
+from ..checks.box_layout import has_labels_boxes
 from ..checks.predictions import check_suppressed
 from ..formats.input_options import InputOptions
-from ..formats.metainfo import keypoint_names_in
+from ..formats.metainfo import NAMES_BY_COUNT, keypoint_names_in
 from ..metrics.evaluation import evaluate
 from ..model.findings import Finding
 from ..model.instances import positions
+from ..model.skeleton import Skeleton, find_names
 from ..model.sources import GroundTruth, PredictionFile
 from ..postprocess.choice import Postprocessing
 from ..postprocess.recipe import Recipe
@@ -34,10 +37,11 @@ def prepare_saved(
         return prepared  # It is refused, and checking so many would take long.
 
     prepared = prepared.checked(truth).with_findings(_on_tuning_labels(recipe, prepared, truth))
+    prepared = _on_labelled_boxes(prepared, truth)
     if postprocessing.nms is None and file.run is None:
         prepared = prepared.with_findings(_on_unknown_nms(file, prepared, truth))
-    if file.covers is not None and len(truth.annotations.catalogue.image_ids) > file.covers.sum():
-        # The other videos are here for their labels alone.
+    if file.covers and len(truth.annotations.catalogue.image_ids) > file.covers.images.sum():
+        # The other images are here for their labels alone.
         findings = [each for each in prepared.findings if each.code != 'images-uncovered']
         prepared = replace(prepared, findings=findings)
     return prepared
@@ -50,12 +54,30 @@ def _on_skeleton(file: PredictionFile, truth: GroundTruth, options: InputOptions
         is_left_out = positions(poses.catalogue.category_ids, left_out) >= 0
         poses = poses.without(is_left_out[poses.category])
     metainfo = options.prediction_metainfo
-    if names := keypoint_names_in(metainfo) if metainfo else file.keypoint_names:
+    own = file.keypoint_names or _usual_names(poses.keypoint_count, truth.skeleton)
+    if names := keypoint_names_in(metainfo) if metainfo else own:
         poses, on_names = alignment.map_keypoints(poses, names, truth)
         findings = findings + on_names
     if len(truth.skeleton.sigmas) != truth.annotations.keypoint_count:
         poses = poses.take(np.arange(0))  # The labels' own findings tell why.
     return replace(file, predictions=poses, findings=findings)
+
+
+def _usual_names(count: int, skeleton: Skeleton) -> Sequence[str]:
+    """Those of a whole-body model with so many keypoints, if the labels have some of them."""
+    names = NAMES_BY_COUNT.get(count, ())
+    return names if count > len(skeleton) and find_names(skeleton.names, names).min() >= 0 else ()
+
+
+def _on_labelled_boxes(prepared: PreparedPredictions, truth: GroundTruth) -> PreparedPredictions:
+    if prepared.origin.boxes is None and has_labels_boxes(prepared.poses, truth.annotations):
+        prepared = replace(prepared, origin=replace(prepared.origin, boxes='labelled'))
+    message = (
+        "The poses' boxes are the labels' own, so AP is higher than on a detector's boxes. Compare "
+        'it only with figures that were measured in the same way.'
+    )
+    is_so = prepared.origin.boxes == 'labelled'
+    return prepared.with_findings([Finding('note', 'boxes-labelled', message)] * is_so)
 
 
 def _on_tuning_labels(

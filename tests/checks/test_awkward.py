@@ -174,8 +174,11 @@ def test_a_larger_skeleton_is_mapped_by_name(name):
     results = reordered(
         [NAMES.index(each) if each in NAMES else 0 for each in keypoint_names_in(name)]
     )
-    with pytest.raises(InputError, match='`prediction_metainfo='):
-        diagnose(TRUTH, results)
+    if len(keypoint_names_in(name)) == 136:
+        assert diagnose(TRUTH, results).metrics == CLEAN.metrics
+    else:
+        with pytest.raises(InputError, match='`prediction_metainfo='):
+            diagnose(TRUTH, results)
     assert diagnose(TRUTH, results, prediction_metainfo=name).metrics == CLEAN.metrics
 
 
