@@ -73,9 +73,10 @@ def align(
             f'The category of {format_count(no_category.sum(), "prediction")} '
             f"({quote_first(strays)}) is not among the annotations' categories "
             f'({quote_first(catalogue.category_ids)}), so they count for nothing and AP may be 0. '
-            'Use the same `category_id` in both, or choose one with `category=...`. MMPose gives 1 '
-            'to detector boxes and bottom-up poses.'
+            'Use the same `category_id` in both, or choose one with `category=...`.'
         )
+        if truth.file.conventions.format == 'COCO':
+            message += ' MMPose gives 1 to detector boxes and bottom-up poses.'
         findings.append(Finding('warning', 'category-unknown', message, strays))
     return aligned.without(no_image | no_category), findings
 

@@ -79,6 +79,14 @@ class AnnotationChecks:
             'A labelled keypoint is null or NaN in {}, so no pose can match it. '
             'Write 0, 0, 0 for a keypoint without a position.',
         )
+        at_origin = annotations.labelled & (annotations.x == 0) & (annotations.y == 0)
+        yield from self.about(
+            at_origin.any(axis=1) & (at_origin.sum() > max(2, 0.01 * annotations.labelled.sum())),
+            'warning',
+            'labels-at-origin',
+            'Keypoints are labelled at exactly 0, 0 in {}, and each counts as a miss. If they have '
+            'no position, mark them as not labelled.',
+        )
         odd = (visibility < 0) | (visibility > 2)
         yield from self.about(
             odd.any(axis=1),
@@ -108,6 +116,8 @@ class AnnotationChecks:
             'Recount it from v.',
         )
 
+        if self.conventions.measures_pixels:
+            return  # These tools have no `v`.
         shares = {f'v = {value}': np.mean(visibility == value) for value in (0, 1, 2)}
         shares['other values'] = np.mean(~np.isin(visibility, (0, 1, 2)))
         listed = ', '.join(f'{name}: {share:.1%}' for name, share in shares.items() if share)
@@ -119,13 +129,10 @@ class AnnotationChecks:
         level: Level = 'error' if self.share(empty) > 0.5 else 'warning'
         effect = 'OKS divides by the area, so a pose that is one pixel off scores 0 there.'
         if self.conventions.measures_pixels:
-            # These tools have no boxes, and their areas follow from the points.
-            fault = 'The labelled points span no area in {}, as there is one or all lie in a line.'
-            yield from self.about(empty, level, 'area-zero', f'{fault} {effect} Label more points.')
-            return
+            return  # These tools have no boxes, and their areas follow from the points.
         flat = counted & (annotations.box[:, 2:] <= 0).any(axis=1)
         flat &= empty | ~self.raw_fields.boxless
-        fault = '`bbox` has no width or no height in {}. MMPose skips such a box.'
+        fault = '`bbox` has no width or no height in {}. Training skips such a box.'
         if (flat & empty).any():
             fault += f' Its area is 0 too. {effect} It counts as undetected and lowers AP.'
         fix = 'Draw the box around the whole object and give its area, or remove the annotation.'

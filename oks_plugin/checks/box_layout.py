@@ -9,8 +9,13 @@ import numpy as np
 from ..model.annotations import Annotations
 from ..model.geometry import bounds_of_boxes, pairs_by_iou
 from ..model.pairing import Places
+from ..model.predictions import Predictions
+from ..model.ragged import evenly
 
 _SAME_BOX_IOU = 0.6
+# In pixels, which allows for rounding to one decimal.
+_SAME_EDGE = 0.11
+_FEWEST_BOXES, _BOXES_SAMPLED = 5, 500
 
 
 def other_layouts(boxes: np.ndarray) -> dict[str, np.ndarray]:
@@ -26,6 +31,19 @@ def are_boxed(annotations: Annotations, group: np.ndarray, bounds: np.ndarray) -
     places = Places(group, bounds.astype(float))
     rows = pairs_by_iou(places, annotations.box_places, _SAME_BOX_IOU)[1]
     return np.isin(np.arange(len(annotations)), rows)
+
+
+def has_labels_boxes(poses: Predictions, annotations: Annotations) -> bool:
+    """Whether most poses have the very box of a label. MMPose cuts some at the image's edge."""
+    if poses.box is None or len(poses) < _FEWEST_BOXES:
+        return False
+    sample = poses.take(np.arange(len(poses))[evenly(len(poses), _BOXES_SAMPLED)])
+    own, labelled = sample.box_places, annotations.box_places
+    pose, label = pairs_by_iou(own, labelled, 0.9)
+    is_labels = abs(own.bounds[:, pose] - labelled.bounds[:, label]).max(axis=0) < _SAME_EDGE
+    # A box that is only the extent of its pose was not given to the model.
+    is_own = abs(own.bounds - sample.bounds).max(axis=0) < _SAME_EDGE
+    return len(np.unique(pose[is_labels & ~is_own[pose]])) > len(sample) / 2
 
 
 class Layout(NamedTuple):

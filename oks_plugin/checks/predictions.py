@@ -64,19 +64,21 @@ def limit_per_image(predictions: Predictions, level: Level) -> tuple[Predictions
     return predictions.take(kept), [Finding(level, 'too-many-predictions', message, [image_id])]
 
 
-def check_predictions(predictions: Predictions, annotations: Annotations) -> list[Finding]:
+def check_predictions(
+    predictions: Predictions, annotations: Annotations, may_be_mmposes: bool
+) -> list[Finding]:
     """Findings on aligned predictions."""
     if not len(predictions):
         message = (
-            'There are no predictions to score, so AP is 0. Check the detector boxes and the '
-            "model's score threshold; early in training this can be normal."
+            'There are no predictions to score, so AP is 0. Check that the model ran, and its '
+            'score thresholds; early in training this can be normal.'
         )
         used = np.unique(annotations.category[~annotations.ignored])
         cause = _box_file_cause([annotations.catalogue.category_ids[i] for i in used])
-        return [Finding('warning', 'no-predictions', message + cause)]
+        return [Finding('warning', 'no-predictions', message + cause * may_be_mmposes)]
     return [
         *_check_coverage(predictions, annotations),
-        *_check_categories(predictions, annotations),
+        *_check_categories(predictions, annotations, may_be_mmposes),
         *_check_poses(predictions),
         *_check_boxes(predictions, annotations),
     ]
@@ -119,8 +121,8 @@ def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Findi
         return []
     message = (
         f'The predictions seem to be from before NMS: about {copies / len(poses):.0%} are near '
-        "copies of another, which lowers AP. For the AP of MMPose's log, diagnose or compare them "
-        "with `nms='mmpose'`. To take them as they are, `nms='none'`."
+        'copies of another, which lowers AP. To remove them as MMPose does, add '
+        "`nms='mmpose'`. To take them as they are, `nms='none'`."
     )
     return [Finding('warning', 'before-nms', message)]
 
@@ -148,7 +150,9 @@ def _check_coverage(predictions: Predictions, annotations: Annotations) -> Itera
         yield Finding('note', 'images-uncovered', message, ids)
 
 
-def _check_categories(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:
+def _check_categories(
+    predictions: Predictions, annotations: Annotations, may_be_mmposes: bool
+) -> Iterator[Finding]:
     catalogue, labelled_in = annotations.catalogue, annotations.category[~annotations.ignored]
 
     def named(categories: np.ndarray) -> tuple[str, list[Id]]:
@@ -163,13 +167,15 @@ def _check_categories(predictions: Predictions, annotations: Annotations) -> Ite
     stray = ~np.isin(predictions.category, annotations.category)
     if stray.any() and (len(unpredicted) or stray.mean() > 0.5):
         which, ids = named(np.unique(predictions.category[stray]))
+        labelled = f'The labels are in {named(np.unique(labelled_in))[0]}'
+        if stray.mean() > 0.5:
+            shifted = 'Some exports list a placeholder category first, which shifts the ids.'
+            labelled = f'{shifted} {labelled}: use those ids'
         yield Finding(
             'warning',
             'category-unlabelled',
             f'The category of {format_count(stray.sum(), "prediction")} is {which}, which has no '
-            'annotation, so they find nobody. Some exports list a placeholder category first, '
-            f'which shifts the ids. The labels are in {named(np.unique(labelled_in))[0]}: use '
-            'those ids.',
+            f'annotation, so they find nobody. {labelled}.',
             ids,
         )
     if len(unpredicted):
@@ -178,8 +184,8 @@ def _check_categories(predictions: Predictions, annotations: Annotations) -> Ite
             'warning',
             'category-unpredicted',
             f'There are annotations but no predictions in {format_count(len(ids), "category")}: '
-            f'{which}. Each adds an AP of 0 to the mean. Check that predictions carry the right '
-            f'`category_id`.{_box_file_cause(ids)}',
+            f'{which}. Each adds an AP of 0 to the mean. Check that the model numbers them as '
+            f'the labels do.{_box_file_cause(ids) * may_be_mmposes}',
             ids,
         )
 

@@ -32,7 +32,7 @@ def check_counts(
         f'The keypoint counts disagree: {listed}. OKS needs one sigma for each keypoint. Set '
         '`metainfo=...` or `sigmas=...` for this skeleton. For a model of another skeleton, '
         '`prediction_metainfo=...` (such as halpe26, body_25 or a file) maps its keypoints by '
-        'name; in a config, set `pred_converter` or `gt_converter`.'
+        'name; in an MMPose config, set `pred_converter` or `gt_converter`.'
     )
     return [Finding('error', 'keypoint-counts', message)]
 

@@ -38,8 +38,7 @@ class Case:
     Attributes:
         poses: As they are scored. Each one's `position` is its row.
         given: The poses from before NMS, as they were before `edits`.
-        speaks_pixels: Whether the user goes by the error in pixels.
-        cutoff: The lowest keypoint score that counts in that.
+        cutoff: The lowest keypoint score that counts in the error in pixels.
         training: The same model on its training frames, if there are such predictions.
         rerun: The model itself, if it is at hand.
     """
@@ -50,7 +49,6 @@ class Case:
     poses: Predictions
     given: Predictions
     edits: tuple[PoseEdit, ...] = ()
-    speaks_pixels: bool = False
     cutoff: float | None = None
     training: Case | None = None
     rerun: Rerun | None = None

@@ -22,10 +22,16 @@ from .table import ON_POSES, ON_RANKING
 _FAULTS_OF_THE_INPUT = (
     *('keypoints-unpredicted', 'metainfo-order', 'area-constant', 'area-zero', 'area-unlike-box'),
     *('category-unpredicted', 'category-unknown', 'image-unknown', 'images-uncovered'),
-    *('no-predictions', 'keypoint-counts'),
+    *('no-predictions', 'keypoint-counts', 'keypoints-zeroed', 'labels-at-origin'),
 )
+# Warnings that give the true reason for what a detector would see.
+_KNOW_BETTER = {'keypoint-unlearned': ('keypoints-unpredicted', 'keypoints-zeroed')}
 # The causes of the budget that each explanation has told already.
-_COVERS = {'scoring': ['score'], 'postprocessing': ['score', 'duplicate']}
+_COVERS = {
+    'scoring': ['score'],
+    'postprocessing': ['score', 'duplicate'],
+    'class-confused': ['undetected', 'background'],
+}
 _WORTH_ADVICE = 0.01
 # A bias that costs this much is more likely a wrong setting than the model's own.
 _SUSPECT_BIAS = 0.05
@@ -54,9 +60,11 @@ class Explainer:
         found = self._of_settings()
         faults = [each for each in found if each.kind == 'fault']
         if case := self._after(faults):
-            detectors = dict(ON_POSES)
-            if 'keypoints-unpredicted' in self._warnings:
-                del detectors['keypoint-unlearned']  # The model's skeleton lacks them.
+            detectors = {
+                code: detect
+                for code, detect in ON_POSES.items()
+                if self._warnings.isdisjoint(_KNOW_BETTER.get(code, ()))
+            }
             if faults:
                 del detectors['crop-mapping']  # A re-run is too small to tell that from a bias.
             # A re-run has one box for each object, on which no gain from NMS can be proven.

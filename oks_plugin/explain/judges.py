@@ -9,8 +9,9 @@ from typing import Callable, NamedTuple
 
 import numpy as np
 
-from ..diagnosis.classes import associate, pairs_by_image
+from ..diagnosis.classes import associate
 from ..diagnosis.options import RELATED
+from ..diagnosis.pixels import measured_pairs
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
 from ..metrics.pck import PCK
@@ -20,6 +21,7 @@ from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
+from ..model.sources import PixelPairing
 
 # The measures beside the score. The second is smooth, and so shows a change on fewer objects.
 PIXEL_ERROR, CREDIT = 'pixel_error', 'credit'
@@ -66,10 +68,8 @@ class Judge(ABC):
 
 @dataclass(frozen=True, eq=False)
 class APJudge(Judge):
-    """`pairs_by_image` is as in `Conventions`."""
-
     protocol: Protocol
-    pairs_by_image: bool
+    pixel_pairing: PixelPairing
 
     @cached_property
     def tolerance(self) -> np.ndarray:
@@ -81,9 +81,7 @@ class APJudge(Judge):
     def judge(self, poses: Predictions) -> tuple[Figure, RowPairs]:
         evaluation = self.evaluate(poses, RELATED)
         matches = evaluation.baseline
-        found = (
-            pairs_by_image(evaluation) if self.pairs_by_image else associate(evaluation, 'greedy')
-        )
+        found = measured_pairs(evaluation, associate(evaluation, 'greedy'), self.pixel_pairing)
         pairs = RowPairs(evaluation.predictions.position[found.prediction], found.annotation)
         return Figure(matches.ap, lambda resampling: resampling.ap(matches)), pairs
 

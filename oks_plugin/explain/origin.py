@@ -35,3 +35,7 @@ class Origin:
     @property
     def score_mode(self) -> str | None:
         return (self.recipe and self.recipe.score_mode) or self.scored_by
+
+    @property
+    def may_be_mmposes(self) -> bool:
+        return self.tool in ('mmpose', None)

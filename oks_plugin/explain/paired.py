@@ -39,7 +39,8 @@ class Paired:
 
     @cached_property
     def points(self) -> np.ndarray:
-        return within_reach(self.poses.placed_points)
+        # Some tools leave a score with a keypoint that they put at 0, 0.
+        return within_reach(np.where(self.poses.points == 0, np.nan, self.poses.points))
 
     @cached_property
     def labels(self) -> np.ndarray:

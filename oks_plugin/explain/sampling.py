@@ -35,15 +35,8 @@ def case_of_ap(
     poses, before_nms = (
         _thinned(each.on_images(images, labels.catalogue), share) for each in (poses, before_nms)
     )
-    judge = APJudge('AP', labels, truth.skeleton, truth.protocol, conventions.pairs_by_image)
-    case = Case(
-        judge,
-        truth.units.on_images(images),
-        origin,
-        poses,
-        before_nms,
-        speaks_pixels=conventions.measures_pixels,
-    )
+    judge = APJudge('AP', labels, truth.skeleton, truth.protocol, conventions.pixel_pairing)
+    case = Case(judge, truth.units.on_images(images), origin, poses, before_nms)
     scored = poses.without(poses.unconfident).best_in_groups(None, truth.protocol.max_dets)
     return case.with_poses(scored)
 

@@ -58,7 +58,9 @@ class PreparedPredictions:
         if not len(self.poses) and any(each.code == 'keypoint-counts' for each in self.findings):
             return self  # That there are none is told already.
         return self.with_findings(
-            prediction_checks.check_predictions(self.poses, truth.annotations)
+            prediction_checks.check_predictions(
+                self.poses, truth.annotations, self.origin.may_be_mmposes
+            )
             + prediction_checks.check_matching_pairs(self.poses, truth)
         )
 

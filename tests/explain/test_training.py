@@ -88,10 +88,10 @@ def test_jitter_is_put_down_to_the_model_only_without_an_offset():
 
 
 def test_undetected_objects_point_to_the_stage_that_lost_them():
-    assert '15 of 15 were lost at the network' in advice(
+    assert '15 of 15 are objects with a box, but a pose too far off' in advice(
         moved(slice(None), [0, 600, 0], lambda i: i % 4 == 0)
     )
-    assert '30 of 30 were lost at the detection limit' in advice(lambda *_: None, max_dets=1)
+    assert '30 of 30 are objects beyond the limit on poses' in advice(lambda *_: None, max_dets=1)
 
 
 @pytest.mark.parametrize(
@@ -107,7 +107,7 @@ def test_undetected_objects_point_to_the_stage_that_lost_them():
 def test_only_a_model_with_a_detector_is_told_of_one(origin, fix):
     report = report_after(lambda pose, points, i: [] if i % 4 == 0 else None)
     text = advice_on(report, 'undetected', **origin)
-    assert '15 of 15 were lost at detection' in text
+    assert '15 of 15 are objects with no pose or box near' in text
     assert fix in text
     for cause in CAUSES if origin.get('boxes') != 'detected' else ():
         assert 'detector' not in advice_on(report, cause, **origin)

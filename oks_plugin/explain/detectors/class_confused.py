@@ -9,7 +9,6 @@ import numpy as np
 
 from ...metrics.matching import accept_in_order
 from ...metrics.similarity import RowPairs
-from ...model.instances import Rows
 from ..bounds import BOUND_DISCOUNT
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis
@@ -31,10 +30,12 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     names, image = labels.catalogue.category_names, labels.image[pairs.annotation]
     confusion = _confusion(predicted[is_confused], true[is_confused], len(names))
     given, meant = divmod(int(confusion.argmax()), len(names))
-    evidence = dict(share=is_confused.mean(), given=names[given], meant=names[meant])
+    evidence = dict(
+        count=is_confused.sum(), share=is_confused.mean(), given=names[given], meant=names[meant]
+    )
     seen = (
-        "{share:.0%} of the poses on an object have another category, most often '{given:name}' "
-        "for '{meant:name}'."
+        '{count:,} objects ({share:.0%} of those examined) have a good pose of another class, most '
+        "often '{given:name}' for '{meant:name}'."
     )
 
     def repair(case: Case, images: np.ndarray) -> Edit:
@@ -63,9 +64,9 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         'class-confused',
         'training',
         seen,
-        {ANY_TOOL: 'Check the labels of these categories, and train on more of both.'},
+        {ANY_TOOL: 'Check the labels of these classes, and train on more of both.'},
         evidence,
-        remedy='The right categories',
+        remedy='The right classes',
         bound=lambda case: replace(case, poses=replace(poses, category=category)),
         discount=BOUND_DISCOUNT,
     )
@@ -73,18 +74,14 @@ def detect(case: Case) -> Iterator[Hypothesis]:
 
 def _pairs_across_categories(case: Case, judge: APJudge) -> RowPairs:
     """One to one at OKS 0.5: first within each category, and then by score."""
-    labels = _in_one_category(case.labels)
-    evaluation = replace(judge, labels=labels).evaluate(_in_one_category(case.poses))
+    labels = case.labels.without_categories()
+    evaluation = replace(judge, labels=labels).evaluate(case.poses.without_categories())
     pairs = evaluation.pairs.take(~labels.ignored[evaluation.pairs.annotation])
     pose, annotation = evaluation.predictions.position[pairs.prediction], pairs.annotation
     differs = case.poses.category[pose] != case.labels.category[annotation]
     order = np.lexsort((-pairs.oks, pairs.prediction, differs))
     accepted = order[accept_in_order(pose[order], annotation[order], np.ones(len(order), bool))]
     return RowPairs(pose[accepted], annotation[accepted])
-
-
-def _in_one_category(instances: Rows) -> Rows:
-    return replace(instances, category=np.zeros_like(instances.category))
 
 
 def _confusion(predicted: np.ndarray, true: np.ndarray, count: int) -> np.ndarray:

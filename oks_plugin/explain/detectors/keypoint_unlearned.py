@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Iterator
 
 import numpy as np
@@ -19,6 +20,7 @@ _MOSTLY_WRONG, _MOSTLY_RIGHT = 0.7, 0.5
 _NO_BETTER_THAN_A_GUESS = 0.8
 # And this many times as much as the others', or else it is only held to a stricter sigma.
 _FAR_WORSE = 2.5
+_FEWEST_ABSENT = 10
 
 _ABSENT_FIXES: dict[Any, str] = {
     'sleap': 'Lower `peak_threshold`, and check that the training frames label them.',
@@ -26,6 +28,10 @@ _ABSENT_FIXES: dict[Any, str] = {
 }
 _ASTRAY_FIXES: dict[Any, str] = {
     'mmpose': 'Check that the training set labels them, and their `joint_weights` in the metainfo.',
+    **dict.fromkeys(
+        ('deeplabcut', 'lightning', 'sleap', 'yolo'),
+        'Check that the training images label them, always at the same place. Then train longer.',
+    ),
     ANY_TOOL: 'Check that the training set labels them, and that the loss gives them weight.',
 }
 
@@ -35,31 +41,49 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     # NaN with a score is a sign of divergence, which has a warning of its own.
     labelled = ~np.isnan(paired.labels) & (paired.poses.placeholders | ~np.isnan(paired.poses.x))
     count, right = labelled.sum(axis=0), paired.is_near.sum(axis=0)
-    is_wrong = is_surely_above(count - right, count, _MOSTLY_WRONG)
-    if not is_wrong.any() or right[~is_wrong].sum() <= _MOSTLY_RIGHT * count[~is_wrong].sum():
+    is_blank = labelled & np.isnan(paired.points)
+    never = (is_blank.sum(axis=0) == count) & (count >= _FEWEST_ABSENT)
+    is_wrong = never | is_surely_above(count - right, count, _MOSTLY_WRONG)
+    if not is_wrong.any():
+        return
+    absent = is_wrong & (is_blank.sum(axis=0) > count / 2)
+    if right[~is_wrong].sum() <= _MOSTLY_RIGHT * count[~is_wrong].sum():
+        # With the rest wrong too, nothing shows what they cost. That they are absent is plain.
+        if never.any() and not np.isnan(paired.points).all():
+            yield _absent(case, never, is_blank, count)
         return
 
-    # Some tools leave a score with a keypoint that they put at 0, 0.
-    is_blank = labelled & ~(abs(paired.points) > 0)
-    absent = is_wrong & (is_blank.sum(axis=0) > count / 2)
     unlearned = absent | (is_wrong & _is_astray(paired, sound=~is_wrong))
     if not unlearned.any():
         return
-    is_absent = absent.sum() >= unlearned.sum() / 2
-    faulty = is_blank if is_absent else labelled & ~paired.is_near
-    yield Hypothesis(
-        'keypoint-unlearned',
-        'fault',
-        'The model gives no position for {keypoints} in {share:.0%} of the poses.'
-        if is_absent
-        else 'The model does not follow the labels of {keypoints}: it misses {share:.0%} of them.',
-        _ABSENT_FIXES if is_absent else _ASTRAY_FIXES,
-        dict(share=faulty[:, unlearned].sum() / count[unlearned].sum()),
-        [case.skeleton.names[k] for k in np.flatnonzero(unlearned)],
-        remedy='Placing them',
-        bound=as_exact_as_the_rest(case, labelled & unlearned),
-        discount=BOUND_DISCOUNT,
-    )
+    if absent.sum() >= unlearned.sum() / 2:
+        hypothesis = _absent(case, unlearned, is_blank, count)
+    else:
+        seen = 'The model does not follow the labels of {keypoints}: it misses {share:.0%} of them.'
+        share = (labelled & ~paired.is_near)[:, unlearned].sum() / count[unlearned].sum()
+        hypothesis = _hypothesis(case, unlearned, seen, _ASTRAY_FIXES, share)
+    bound = as_exact_as_the_rest(case, labelled & unlearned)
+    yield replace(hypothesis, remedy='Placing them', bound=bound, discount=BOUND_DISCOUNT)
+
+
+def _absent(case: Case, chosen: np.ndarray, is_blank: np.ndarray, count: np.ndarray) -> Hypothesis:
+    """Of the (K,) `chosen` keypoints, which are `count` times labelled."""
+    poses, blank = case.paired.poses, is_blank[:, chosen].sum()
+    share = blank / count[chosen].sum()
+    # With a score of 0, that is how COCO's results say "absent".
+    if (is_blank & ~poses.placeholders)[:, chosen].sum() > blank / 2:
+        seen = 'The model puts {keypoints} at 0, 0 in {share:.0%} of the poses.'
+        return _hypothesis(case, chosen, seen, _ASTRAY_FIXES, share)
+    seen = 'The model gives no position for {keypoints} in {share:.0%} of the poses.'
+    seen = 'The model never predicts {keypoints}.' if share == 1 else seen
+    return _hypothesis(case, chosen, seen, _ABSENT_FIXES, share)
+
+
+def _hypothesis(
+    case: Case, chosen: np.ndarray, seen: str, fixes: dict[Any, str], share: float
+) -> Hypothesis:
+    names = [case.skeleton.names[k] for k in np.flatnonzero(chosen)]
+    return Hypothesis('keypoint-unlearned', 'fault', seen, fixes, dict(share=share), names)
 
 
 def _is_astray(paired: Paired, sound: np.ndarray) -> np.ndarray:

@@ -17,6 +17,8 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     # Poses that are merely very weak prove no fault.
     is_random = len(case.poses) > 0 and case.paired.is_random and case.units.allow_intervals
     seen = 'no better than chance' if is_random else 'too far off for their errors to tell why'
+    is_sigma_to_blame = case.skeleton.sigmas_are_default and len(case.paired) and not is_random
+    first = 'The default sigma may be too strict here: try `sigmas=...`. ' * bool(is_sigma_to_blame)
     yield Hypothesis(
         'no-signal',
         'fault' if is_random else 'training',
@@ -24,6 +26,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         {
             'mmpose': f'{_OTHERWISE} `bgr_to_rgb`, `mean`, `std` and the input size are those of '
             'the training.',
-            ANY_TOOL: f'{_OTHERWISE} the predictions are of these very images.',
+            ANY_TOOL: f'{first}{_OTHERWISE} the predictions are of these very images.',
         },
     )

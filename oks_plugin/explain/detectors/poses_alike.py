@@ -11,11 +11,11 @@ from ...model.predictions import Predictions
 from ..case import Case
 from ..crops import crop_frame, frame_of
 from ..hypothesis import ANY_TOOL, Hypothesis
-from ..paired import median_point, within_reach
-from ..shapes import abs_correlation
+from ..paired import median_by_column, median_point, within_reach
+from ..shapes import abs_correlation, pairs_by_shape
 
 # How much the poses vary at most, as a share of how much the labels do.
-_ALIKE = 0.5
+_ALIKE, _IN_ONE_PLACE = 0.5, 0.1
 # Above this score, one pose is right for all: the objects hardly move.
 _GOOD_ENOUGH = 0.5
 # Poses that are only shrunk vary little too, but they vary with their labels.
@@ -30,20 +30,26 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     has_boxes = case.poses.box is not None
     bounds = bounds_of_boxes(labels.box) if has_boxes else labels.bounds
     of_poses, of_labels = _deviations(case.poses), _in_frame(labels.points, *frame_of(bounds))
+    if not has_boxes:  # A lone point is always in the middle of its own frame.
+        of_poses[np.sum(~np.isnan(of_poses), axis=1) < 2] = np.nan
     if np.isnan(of_poses).all():
         return
-    spread, true_spread = (np.nanmedian(abs(each)) for each in (of_poses, of_labels))
-    if not spread < _ALIKE * true_spread:
+    spread, true_spread = (float(np.nanmedian(abs(each))) for each in (of_poses, of_labels))
+    # Without a crop to go by, such a model gives the same place in every image.
+    in_image, true_in_image = _scatter(case.poses.placed_points), _scatter(labels.points)
+    if in_image < _IN_ONE_PLACE * true_in_image and not _follows_in_shape(case):
+        spread, true_spread = in_image, true_in_image
+    elif not spread < _ALIKE * true_spread:
         return
-    if len(paired) >= _FEWEST:
+    elif len(paired) >= _FEWEST:
         own = _in_frame(paired.labels, *_frame(paired.poses))
         if abs_correlation(own.reshape(1, -1), _deviations(paired.poses).reshape(1, -1)) > _FOLLOWS:
             return
     yield Hypothesis(
         'poses-alike',
         'fault',
-        'The model gives nearly the same pose for every object: its poses vary {share:.0%} as much '
-        'as the labels do.',
+        'The poses are all alike, whatever the object: they vary {share:.0%} as much as the labels '
+        'do.',
         {
             'mmpose': "Its weights did not load (see the log's missing keys), or its training "
             'diverged or has only begun.',
@@ -52,6 +58,22 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         dict(share=spread / true_spread),
         is_last=True,
     )
+
+
+def _scatter(points: np.ndarray) -> float:
+    """Of (N, K) points in pixels, each around its keypoint's usual place."""
+    points = within_reach(points)
+    return float(median_by_column(abs(points - median_point(points)).reshape(-1, 1))[0])
+
+
+def _follows_in_shape(case: Case) -> bool:
+    """Poses in other units or within their crops vary little too, but as their labels do."""
+    paired = case.pair(pairs_by_shape(case))
+    points, labels = (
+        _in_frame(each, *frame_of(bounds_of_points(each.real, each.imag))).reshape(1, -1)
+        for each in (paired.points, paired.labels)
+    )
+    return bool(abs_correlation(points, labels)[0] > _FOLLOWS)
 
 
 def _frame(poses: Predictions) -> tuple[np.ndarray, np.ndarray]:

@@ -27,7 +27,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     judge, recipe = case.judge, case.origin.recipe
     is_tuned = recipe and recipe.nms and recipe.nms.rescore
     # Other tools cannot take the settings that `tune` prints.
-    if not isinstance(judge, APJudge) or is_tuned or case.origin.tool not in ('mmpose', None):
+    if not isinstance(judge, APJudge) or is_tuned or not case.origin.may_be_mmposes:
         return
     if not case.has_signal or not case.units.allow_intervals:
         return

@@ -11,12 +11,14 @@ import numpy as np
 from ...model.ragged import in_parallel
 from ...postprocess.recipe import AS_GIVEN
 from ...postprocess.scoring import SCORE_MODES
+from ..bounds import BOUND_DISCOUNT
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Hypothesis
 from ..judges import APJudge
 
 # Of the poses. With so many on one score, their order in the file ranks them.
 _TIED = 0.8
+_LEAST_FAULT = 0.02
 _MODES = dict(
     keypoint='the mean of their keypoint scores',
     bbox_keypoint="the box's score times that of the keypoints",
@@ -31,11 +33,34 @@ def detect_ties(case: Case) -> Iterator[Hypothesis]:
         seen = f'{which} poses have the same score, so they rank by chance.'
         for hypothesis in _best_mode(case):
             yield replace(hypothesis, kind='fault', seen=seen, evidence=dict(share=share))
+        yield from _true_poses_first(case, seen, share)
 
 
 def detect(case: Case) -> Iterator[Hypothesis]:
     if _share_tied(case) < _TIED:
         yield from _best_mode(case)
+
+
+def _true_poses_first(case: Case, seen: str, share: float) -> Iterator[Hypothesis]:
+    """For where the keypoints' scores tell nothing either."""
+    poses, judge = case.poses, case.judge
+    if not isinstance(judge, APJudge):
+        return
+    # A pose of the wrong class is on an object all the same.
+    judge = replace(judge, labels=judge.labels.without_categories())
+    is_true = np.isin(np.arange(len(poses)), judge.judge(poses.without_categories())[1].prediction)
+    if not is_true.all():
+        yield Hypothesis(
+            'scoring',
+            'fault',
+            seen,
+            {ANY_TOOL: 'Save the score that the model gives each pose.'},
+            dict(share=share),
+            remedy='Ranking the true poses first',
+            bound=lambda case: replace(case, poses=replace(poses, score=1.0 * is_true)),
+            least_fault=_LEAST_FAULT,
+            discount=BOUND_DISCOUNT,
+        )
 
 
 def _share_tied(case: Case) -> float:
@@ -61,7 +86,7 @@ def _best_mode(case: Case) -> Iterator[Hypothesis]:
         'Another score ranks the poses better.',
         {
             'mmpose': f"Set `score_mode` to '{mode}' in the evaluator.",
-            ANY_TOOL: f"Score each pose by that, as `score_mode='{mode}'` does here.",
+            ANY_TOOL: f"Rank or filter the poses by that. For its AP, add `score_mode='{mode}'`.",
         },
         remedy=f'Ranking them by {_MODES[mode]}',
         repair=lambda *_: lambda _: cases[mode],

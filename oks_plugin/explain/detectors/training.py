@@ -11,7 +11,7 @@ from ...diagnosis.base import Diagnosis
 from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import INVERSION, JITTER, MISS
 from ...diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
-from ...diagnosis.lost_at import STAGES
+from ...diagnosis.lost_at import REASONS
 from ...model.ragged import ranks
 from ..hypothesis import ANY_TOOL, Hypothesis
 from ..origin import Origin
@@ -75,7 +75,7 @@ def _train(origin: Origin, spot: Hotspot | None, otherwise: str) -> str:
     else:
         advice = 'label more data of that kind.' if spot.name else _PLACES[spot.kind][1]
     # The other tools test with the settings of their training by themselves.
-    is_in_doubt = origin.tool in ('mmpose', None) and not origin.is_set_up_right
+    is_in_doubt = origin.may_be_mmposes and not origin.is_set_up_right
     return f'{_IF_SET_UP} {advice}' if is_in_doubt else advice.capitalize()
 
 
@@ -89,7 +89,11 @@ def _miss(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice
         return _Advice('{blank:.0%} have no position', f'Lower {threshold}.', dict(blank=blank))
     if np.isnan(poses.x[missed]).sum() > missed.sum() / 2:
         return _Advice('most are NaN', 'The model has diverged: see to its loss and learning rate.')
-    return _Advice('', _train(origin, spot, 'add training data or capacity.'), is_a_guess=True)
+    fix = _train(origin, spot, 'add training data or capacity.')
+    skeleton = diagnosis.skeleton
+    if origin.tool == 'yolo' and not (skeleton.mirror_pairs or skeleton.has_names):
+        fix = f'If keypoints have a left and right, first pair them in `flip_idx`. If not: {fix}'
+    return _Advice('', fix, is_a_guess=True)
 
 
 def _swap(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
@@ -103,7 +107,9 @@ def _inversion(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _A
     is_whole = inverted > (label <= MISS).sum(axis=1) / 2
     if inverted[is_whole].sum() <= inverted.sum() / 2:
         command = 'audit' if diagnosis.similarity == 'OKS' else None
-        return _Advice('mostly single limbs', 'Check the sides of the labels.', command=command)
+        flips = '`flip_idx`, and ' if origin.tool == 'yolo' else ''
+        fix = f'Check {flips}the sides of the labels.'
+        return _Advice('mostly single limbs', fix, command=command)
     pairs: dict[Any, str] = dict(mmpose="the metainfo's `swap` fields", yolo='`flip_idx`')
     flipping = pairs.get(origin.tool, 'that flipping in training exchanges the sides')
     return _Advice('mostly whole poses', f'Check {flipping}, and add views from behind.')
@@ -141,7 +147,7 @@ def _duplicate(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _A
 
 
 def _to_tune(seen: str, evidence: dict[str, Any], origin: Origin, otherwise: str) -> _Advice:
-    if origin.tool in ('mmpose', None):
+    if origin.may_be_mmposes:
         return _Advice(seen, '`tune` searches for better scores and NMS.', evidence, 'tune')
     return _Advice(seen, otherwise, evidence)
 
@@ -153,14 +159,14 @@ def _background(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _
     return _Advice(
         '{confident:,} of them score above the typical true pose',
         f'See which are objects without a label. Otherwise train {trained} on such backgrounds.',
-        dict(confident=np.sum(diagnosis.roles.background & (score >= typical))),
+        dict(confident=np.sum(diagnosis.roles.background & (score > typical))),
         'audit',
     )
 
 
 def _undetected(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
-    lost_at = diagnosis.lost_at
-    stage = max(lost_at, key=lost_at.__getitem__)
+    counts = diagnosis.undetected_by_reason
+    reason = max(counts, key=counts.__getitem__)
     nms = origin.recipe and origin.recipe.nms
     threshold = _THRESHOLDS.get(origin.tool, "the model's score threshold")
     by_boxes: dict[Any, str] = dict(
@@ -172,11 +178,13 @@ def _undetected(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _
         nms='Raise its threshold' + ('.' if nms and nms.mode != 'hard' else ', or use soft NMS.'),
         pose=_train(origin, spot, 'check their labels, and train on harder objects.'),
         box=by_boxes.get(origin.boxes, f'Lower {threshold}, or train on more such objects.'),
+        category='Check the labels of these classes, and train on more of them.',
+        taken='Look for objects that are labelled twice. Otherwise train on more overlap.',
     )
     return _Advice(
-        f'{{lost:,}} of {{undetected:,}} were lost at {STAGES[stage]}',
-        fixes[stage],
-        dict(lost=lost_at[stage], undetected=sum(lost_at.values()), stage=stage),
+        f'{{lost:,}} of {{undetected:,}} are objects {REASONS[reason]}',
+        fixes[reason],
+        dict(lost=counts[reason], undetected=sum(counts.values()), reason=reason),
     )
 
 
