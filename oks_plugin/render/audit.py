@@ -2,7 +2,10 @@
 
 from __future__ import annotations
 
+import re
+
 from ..diagnosis.audit.ranking import KINDS, OF_SOME_KEYPOINTS
+from ..model.file_names import shared_folders, split_path
 from ..model.findings import format_count
 from ..results.audit import Audit
 from .layout import Paragraph, Summary, Table, all_findings, listed, shorten, warnings_in
@@ -25,18 +28,6 @@ def headline(audit: Audit) -> str:
 
 
 def summarise_audit(audit: Audit) -> Summary:
-    rows = [
-        [
-            row['file_name'] or str(row['image_id']),
-            shorten(str(row['annotation_id'])),
-            f'{row["score"]:+.1f}',
-            row['kind'],
-            _keypoints(row),
-        ]
-        for row in as_rows(
-            {name: cells[:_SHOWN] for name, cells in audit.suspect_columns().items()}
-        )
-    ]
     places = audit.unlabelled_columns()
     images = [name or key for name, key in zip(places['file_name'], places['image_id'])]
     unlabelled = f'Objects that may lack a label: {len(images):,}'
@@ -45,7 +36,7 @@ def summarise_audit(audit: Audit) -> Summary:
     return [
         [f'Audit: {headline(audit)}.', *warnings_in(audit.findings)],
         [
-            Table(['Image', 'Annotation', 'Score', 'Kind', 'Keypoints'], rows, (0, 1, 3, 4)),
+            _suspect_table(audit),
             Paragraph(f'{SCORE_MEANING} The CSV and the page list all.'),
         ],
         [Paragraph(f'{unlabelled}.')],
@@ -54,6 +45,30 @@ def summarise_audit(audit: Audit) -> Summary:
             Paragraph(CAVEAT),
         ],
     ]
+
+
+def _suspect_table(audit: Audit) -> Table:
+    suspects = as_rows({name: cells[:_SHOWN] for name, cells in audit.suspect_columns().items()})
+    images = [row['file_name'] or str(row['image_id']) for row in suspects]
+    # An image's own folder stays even if all share it, as it is often the video.
+    shared = len(shared_folders([image.rpartition('/')[0] for image in images]))
+    rows = [
+        [
+            '/'.join(split_path(image)[shared:]),
+            # Some formats' ids are the image's name, with the animal's after it.
+            shorten(re.sub(f'^{re.escape(row["file_name"])}(:|$)', '', str(row['annotation_id']))),
+            f'{row["score"]:+.1f}',
+            row['kind'],
+            _keypoints(row),
+        ]
+        for image, row in zip(images, suspects)
+    ]
+    table = Table(['Image', 'Annotation', 'Score', 'Kind', 'Keypoints'], rows, (0, 1, 3, 4))
+    if not any(row[1] for row in rows):
+        table = Table(
+            ['Image', 'Score', 'Kind', 'Keypoints'], [[r[0], *r[2:]] for r in rows], (0, 2, 3)
+        )
+    return table.with_names_filling_the_line()
 
 
 def _keypoints(row: dict) -> str:

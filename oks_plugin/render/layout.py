@@ -5,7 +5,7 @@ from __future__ import annotations
 import html
 import math
 import textwrap
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Iterable, List, Sequence, Union
 
 from ..model.findings import Finding
@@ -14,11 +14,12 @@ WIDTH = 100
 NOT_AVAILABLE = 'n/a'
 _NAME_WIDTH = 20
 # These notes tell what the headline is of, and so stand with the warnings.
-_NOTES_ON_TOP = ('test-frames', 'split-unknown', 'videos-left-out')
+_NOTES_ON_TOP = ('test-frames', 'split-unknown', 'videos-left-out', 'boxes-labelled')
 # Other notes describe the data, and are left to `check` and the page.
 _NOTES_SHOWN = (
     'convention',
     'sigmas-default',
+    'flip-pairs',
     'one-video',
     'images-uncovered',
     'categories-small',
@@ -34,14 +35,23 @@ class Table:
     rows: Sequence[Sequence[str]]
     text_columns: Sequence[int] = (0,)
     is_ruled: bool = True
+    name_width: int = _NAME_WIDTH
 
     def __bool__(self) -> bool:
         return bool(self.rows)
 
     def __str__(self) -> str:
         is_named = 0 in self.text_columns
-        rows = [[shorten(row[0]), *row[1:]] for row in self.rows] if is_named else self.rows
+        rows = (
+            [[shorten(row[0], self.name_width), *row[1:]] for row in self.rows]
+            if is_named
+            else self.rows
+        )
         return self.tabulated(rows, 'simple' if self.is_ruled else 'plain')
+
+    def with_names_filling_the_line(self) -> Table:
+        spare = WIDTH - max(map(len, str(self).splitlines())) if self.rows else 0
+        return replace(self, name_width=self.name_width + max(spare, 0))
 
     def tabulated(self, rows: Sequence[Sequence[str]], style: str) -> str:
         from tabulate import tabulate  # It would add a tenth to the time that `--help` takes.
@@ -137,7 +147,8 @@ def remarks_in(findings: Iterable[Finding]) -> list[Paragraph]:
     return all_findings(f for f in findings if f.level == 'note' and f.code in _NOTES_SHOWN)
 
 
-def shorten(name: str) -> str:
+def shorten(name: str, width: int = _NAME_WIDTH) -> str:
     # Long names tend to differ at their ends, so it is the middle that goes.
     name = ' '.join(name.split())
-    return name if len(name) <= _NAME_WIDTH else f'{name[:9]}...{name[12 - _NAME_WIDTH :]}'
+    start = (width - 2) // 2
+    return name if len(name) <= width else f'{name[:start]}...{name[start + 3 - width :]}'

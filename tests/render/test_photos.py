@@ -107,3 +107,13 @@ def test_photos_are_turned_as_mmpose_turns_them(tmp_path, orientation):
     assert np.array_equal(
         shown > 128, LoadImage()(dict(img_path=str(tmp_path / 'a.jpg')))['img'] > 128
     )
+
+
+@pytest.mark.parametrize('name, top', [('a.png', 4095), ('a.png', 65535), ('a.tif', 4095)])
+def test_a_photo_of_more_than_8_bits_keeps_its_shades(tmp_path, name, top):
+    Image.fromarray(np.tile(np.linspace(300, top, 64).astype(np.uint16), (8, 1))).save(
+        tmp_path / name
+    )
+    url = photos_of([name], tmp_path, tmp_path / 'report.html')['embedded']['0']['url']
+    shades = np.array(Image.open(io.BytesIO(b64decode(url.partition(',')[2]))))[4, :, 0]
+    assert shades == pytest.approx(np.linspace(0, 255, 64), abs=6)

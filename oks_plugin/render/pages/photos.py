@@ -9,6 +9,7 @@ from pathlib import Path
 from typing import Any, Iterable, NamedTuple, Sequence
 from urllib.parse import quote
 
+import numpy as np
 from PIL import Image, ImageOps
 
 from ...formats.files import FilePath
@@ -75,13 +76,24 @@ def _url_path(path: Path) -> str:
     return quote(os.fsencode(path.as_posix()))
 
 
+def _in_8_bits(photo: Image.Image) -> Image.Image:
+    """Cameras fill any part of a deeper range, so it is stretched to what is used."""
+    if not photo.mode.startswith(('I', 'F')):
+        return photo
+    values = np.nan_to_num(np.asarray(photo, np.float32))
+    low, high = np.percentile(values, [0.1, 99.9])
+    if low == high:
+        low, high = min(values.min(), 0), max(values.max(), 1)
+    return Image.fromarray((255 * (values - low) / (high - low)).clip(0, 255).astype(np.uint8))
+
+
 def _encode(path: Path) -> dict[str, Any] | None:
     try:
         with Image.open(path) as file:
             if file.width * file.height > MAX_EMBEDDED_PIXELS:
                 return None
             # MMPose and Ultralytics read through OpenCV, which obeys EXIF. So does the browser.
-            upright = (ImageOps.exif_transpose(file) or file).convert('RGB')
+            upright = _in_8_bits(ImageOps.exif_transpose(file) or file).convert('RGB')
     except (OSError, ValueError, SyntaxError, Image.DecompressionBombError):
         return None  # The photo is linked instead.
     width, height = upright.size
