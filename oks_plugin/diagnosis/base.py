@@ -18,7 +18,8 @@ from .candidates import Roles
 from .causes import CAUSES, POINT_CAUSES, largest_causes
 from .classes import CLASSES, MISS, UNLABELLED, Classification, to_shares
 from .gains import Gains
-from .lost_at import STAGES
+from .lost_at import REASONS, STAGES
+from .pixels import PixelErrors
 from .slices import Part, Slice, all_slices
 
 
@@ -112,6 +113,15 @@ class Diagnosis(ABC):
         return {stage: int(np.sum(self.stage_lost_at == i)) for i, stage in enumerate(STAGES)}
 
     @property
+    def reason_undetected(self) -> np.ndarray:
+        """(annotations,), likewise an index into `REASONS`."""
+        return self.stage_lost_at
+
+    @property
+    def undetected_by_reason(self) -> dict[str, int]:
+        return {name: int(np.sum(self.reason_undetected == i)) for i, name in enumerate(REASONS)}
+
+    @property
     def keypoint_figures(self) -> dict[str, np.ndarray]:
         """What else is known of each keypoint, as (K,) arrays by name."""
         return {}
@@ -200,6 +210,13 @@ class Diagnosis(ABC):
         """The mean distance of the judged keypoints that were predicted and pass the cutoff."""
         total, count = (each if members is None else each[members] for each in self._pixel_sums)
         return total.sum() / count.sum() if count.any() else np.nan
+
+    def pixel_errors(self, usual_cutoff: float | None) -> PixelErrors:
+        """At its own cutoff, or if it has none, at that which is usual in the labels' tool."""
+        cutoff = usual_cutoff if self.cutoff is None else self.cutoff
+        return PixelErrors.measure(
+            self.predictions, self.annotations, self.measured_pairs(), cutoff
+        )
 
     def measured_pairs(self) -> RowPairs:
         """The poses and annotations that the pixel error is taken between."""

@@ -90,15 +90,6 @@ def associate(evaluation: Evaluation, association: str) -> Pairs:
     )
 
 
-def pairs_by_image(evaluation: Evaluation) -> RowPairs:
-    """Each image's best-scored pose with its one annotation, however far apart."""
-    poses = evaluation.predictions
-    best = run_starts(poses.group)
-    groups = poses.group[best], evaluation.annotations.group
-    _, pose, annotation = np.intersect1d(*groups, return_indices=True)
-    return RowPairs(best[pose], annotation)
-
-
 def classify(
     predictions: Predictions,
     annotations: Annotations,

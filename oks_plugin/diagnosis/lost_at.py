@@ -11,7 +11,16 @@ from ..model.annotations import Annotations
 from ..model.geometry import pairs_by_iou
 from ..model.predictions import Predictions
 
-STAGES = dict(limit='the detection limit', nms='NMS', pose='the network', box='detection')
+STAGES = ('limit', 'nms', 'pose', 'box')
+# What users are told. The last two come before any stage, as a scored pose fits the object.
+REASONS = dict(
+    limit='beyond the limit on poses',
+    nms='lost at NMS',
+    pose='with a box, but a pose too far off',
+    box='with no pose or box near',
+    category='with a good pose of another class',
+    taken='whose pose a neighbour took',
+)
 _BOX_IOU, _SAME_BOX_IOU = 0.5, 0.7
 
 
@@ -36,6 +45,20 @@ def stage_lost_at(
     stage = np.full(len(undetected), -1)
     stage[undetected] = np.argmax(holds, axis=0)
     return stage
+
+
+def reason_undetected(evaluation: Evaluation, stage: np.ndarray) -> np.ndarray:
+    """(annotations,), an index into `REASONS`, given each one's `stage_lost_at`."""
+    reason, rows, pairs = stage.copy(), np.flatnonzero(stage >= 0), evaluation.pairs
+    lost, poses = evaluation.annotations.take(rows), evaluation.predictions
+    if len(lost) and len(poses.catalogue.category_ids) > 1:
+        poses = poses.take(np.isin(poses.image, lost.image))
+        variances = evaluation.skeleton.variances
+        is_reached = _is_reached(lost.without_categories(), poses.without_categories(), variances)
+        reason[rows[is_reached]] = list(REASONS).index('category')
+    taken = np.intersect1d(rows, pairs.annotation[pairs.oks >= THRESHOLDS[0]])
+    reason[taken] = list(REASONS).index('taken')
+    return reason
 
 
 def _is_reached(annotations: Annotations, poses: Predictions, variances: np.ndarray) -> np.ndarray:

@@ -11,15 +11,17 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..metrics.similarity import RowPairs
 from ..model.predictions import Predictions
+from ..model.sources import PixelPairing
 from ..model.units import Units
 from .base import Diagnosis
 from .budget import ap_after_edits, shapley_values
 from .candidates import Candidates, Roles
 from .causes import CAUSES
-from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify, pairs_by_image
+from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify
 from .gains import STEPS, Gains
-from .lost_at import stage_lost_at
+from .lost_at import reason_undetected, stage_lost_at
 from .options import ErrorDefinitions
+from .pixels import measured_pairs
 from .slices import Part
 
 DIAGNOSIS_KEYS = (
@@ -37,7 +39,7 @@ class OKSDiagnosis(Diagnosis):
         units: What its intervals resample.
         definitions: The definitions to use.
         before_nms: The poses that NMS was given, if it was applied here.
-        is_one_to_an_image: `pairs_by_image` of `Conventions`.
+        pixel_pairing: That of the labels' format.
     """
 
     similarity = 'OKS'
@@ -49,14 +51,14 @@ class OKSDiagnosis(Diagnosis):
         units: Units,
         definitions: ErrorDefinitions,
         before_nms: Predictions | None = None,
-        is_one_to_an_image: bool = False,
+        pixel_pairing: PixelPairing = 'associated',
     ) -> None:
         self.evaluation, self.definitions, self.cutoff = evaluation, definitions, definitions.cutoff
         self.annotations, self.predictions = evaluation.annotations, evaluation.predictions
         self.skeleton, self.units = evaluation.skeleton, units
         self.groups = evaluation.protocol.keypoint_groups(self.skeleton)
         self._before_nms = evaluation.submitted if before_nms is None else before_nms
-        self._is_one_to_an_image = is_one_to_an_image
+        self._pixel_pairing = pixel_pairing
 
     @property
     def score(self) -> float:
@@ -132,6 +134,10 @@ class OKSDiagnosis(Diagnosis):
         return stage_lost_at(self.evaluation, self.roles.undetected, self._before_nms)
 
     @cached_property
+    def reason_undetected(self) -> np.ndarray:
+        return reason_undetected(self.evaluation, self.stage_lost_at)
+
+    @cached_property
     def gains(self) -> Gains:
         return Gains(self.evaluation, self.classes, self.definitions)
 
@@ -181,7 +187,7 @@ class OKSDiagnosis(Diagnosis):
         return self.evaluation.group_aps[name]
 
     def measured_pairs(self) -> RowPairs:
-        return pairs_by_image(self.evaluation) if self._is_one_to_an_image else self.classes.pairs
+        return measured_pairs(self.evaluation, self.classes.pairs, self._pixel_pairing)
 
     def _classify(self, association: str) -> OKSClassification:
         pairs = associate(self.evaluation, association)

@@ -63,6 +63,7 @@ def report_document(content: ReportContent) -> dict[str, Any]:
         cfg_options=content.cfg_options,
         offset=offset_document(content),
         pixel_error=diagnosis.pixel_error(),
+        pixel_errors=content.pixel_errors,
         counts=diagnosis.counts,
         interval={key: diagnosis.interval, **diagnosis.share_intervals},
         resampling=resampling_document(diagnosis.units),
@@ -81,22 +82,21 @@ def offset_document(content: ReportContent) -> dict[str, Any] | None:
     for each in content.conclusions:
         evidence, proof = each.hypothesis.evidence, each.proof
         if proof and each.hypothesis.finding == 'poses-shifted' and 'x' in evidence:
-            fields = dict(x=float(evidence['x']), y=float(evidence['y']), gain=proof.gain)
-            return {
-                **fields,
-                **(
-                    {}
-                    if proof.measure == content.diagnosis.measure
-                    else dict(measure=proof.measure)
-                ),
-                **(dict(grows_with_scale=True) if evidence['grows_with_scale'] else {}),
-            }
+            offset: dict[str, Any] = dict(
+                x=float(evidence['x']), y=float(evidence['y']), gain=proof.gain
+            )
+            if proof.measure != content.diagnosis.measure:
+                offset['measure'] = proof.measure
+            if evidence['grows_with_scale']:
+                offset['grows_with_scale'] = True
+            return offset
     return None
 
 
 def _of_ap(diagnosis: Diagnosis, gains: Gains) -> dict[str, Any]:
     return dict(
         lost_at=diagnosis.lost_at,
+        undetected_by_reason=diagnosis.undetected_by_reason,
         instance_counts=gains.instance_counts,
         placeholder_misses=diagnosis.placeholder_misses,
         thresholds=THRESHOLDS.round(2),

@@ -9,7 +9,7 @@ import numpy as np
 
 from ..diagnosis.slices import all_parts, field_names, measure_slices
 from ..results.report_content import ReportContent
-from . import sentences, tables
+from . import pixels, sentences, tables
 from .commands import cfg_options_line, command_line
 from .explanations import MOST_SHOWN, explanations_of, label_of, other_findings
 from .layout import Block, Paragraph, Summary, Table, remarks_in, warnings_in
@@ -21,9 +21,11 @@ def summarise_report(content: ReportContent) -> Summary:
     diagnosis = content.diagnosis
     return [
         [
-            f'{sentences.title(diagnosis)}: {sentences.headline(diagnosis)}',
+            Paragraph(pixels.headline(content)),
+            Paragraph(f'{sentences.title(diagnosis)}: {sentences.headline(content)}'),
             *warnings_in(other_findings(content)),
-            Paragraph(sentences.verdict(diagnosis)),
+            Paragraph(pixels.left_out(content), 'Points'),
+            Paragraph(sentences.verdict(content)),
             *_explanations(content),
         ],
         [tables.budget_table(diagnosis), Paragraph(sentences.lost_at(diagnosis))],

@@ -7,7 +7,7 @@ from dataclasses import asdict
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
-from ..diagnosis.lost_at import STAGES
+from ..diagnosis.lost_at import REASONS
 from ..diagnosis.options import ErrorDefinitions
 from ..explain.origin import Origin
 from ..explain.proof import NEAR_PERFECT
@@ -16,6 +16,7 @@ from ..model.findings import format_count
 from ..model.geometry import AREA_PER_BOX
 from ..model.sources import Conventions
 from ..model.units import VIDEO_FIELDS, Units
+from ..postprocess.recipe import AS_GIVEN
 from ..results.report_content import ReportContent
 from .layout import listed, percent, percent_range, pixels, shorten
 
@@ -24,9 +25,12 @@ def title(diagnosis: Diagnosis) -> str:
     return f'{diagnosis.similarity} diagnosis'
 
 
-def headline(diagnosis: Diagnosis) -> str:
-    score = f'{diagnosis.measure} {percent(diagnosis.score)}'
-    interval = diagnosis.interval
+def headline(content: ReportContent) -> str:
+    diagnosis = content.diagnosis
+    score, interval = f'{diagnosis.measure} {percent(diagnosis.score)}', diagnosis.interval
+    # A tool's default sigma says nothing of these animals, and AP means little without it.
+    if content.pixel_errors and diagnosis.skeleton.sigmas_are_default:
+        score += f' at default sigma {diagnosis.skeleton.sigmas[0]:g}'
     if interval is None:
         return f'{score} (too few images for an interval)'
     if percent(interval[0]) == percent(interval[1]):
@@ -34,10 +38,12 @@ def headline(diagnosis: Diagnosis) -> str:
     return f'{score} (95% interval {percent_range(*interval)}{interval_scope(diagnosis.units)})'
 
 
-def verdict(diagnosis: Diagnosis) -> str:
+def verdict(content: ReportContent) -> str:
+    diagnosis = content.diagnosis
     causes, budget = diagnosis.verdict, diagnosis.budget
     in_pixels = ''
-    if diagnosis.score >= NEAR_PERFECT and (error := diagnosis.pixel_error()) >= 0.005:
+    is_wanted = diagnosis.score >= NEAR_PERFECT and not content.pixel_errors
+    if is_wanted and (error := diagnosis.pixel_error()) >= 0.005:
         in_pixels = (
             f'Keypoints are {pixels(error, ".2f" if error < 10 else ".1f")} px off on average'
         )
@@ -62,8 +68,8 @@ def verdict(diagnosis: Diagnosis) -> str:
 
 
 def lost_at(diagnosis: Diagnosis) -> str:
-    stages = [f'{n:,} at {STAGES[stage]}' for stage, n in diagnosis.lost_at.items() if n]
-    return f'Undetected objects were lost: {", ".join(stages)}.' if stages else ''
+    reasons = [f'{n:,} {REASONS[name]}' for name, n in diagnosis.undetected_by_reason.items() if n]
+    return f'Undetected objects: {"; ".join(reasons)}.' if reasons else ''
 
 
 def contents(annotations: Annotations, conventions: Conventions) -> str:
@@ -79,7 +85,9 @@ def contents(annotations: Annotations, conventions: Conventions) -> str:
 
 def describe_origin(origin: Origin) -> str:
     text = f'{origin.file_name} ({origin.description})' if origin.file_name else origin.description
-    return f'{text}; {origin.recipe}' if origin.recipe else text
+    # Other tools have suppressed their duplicates already, so "no NMS" would mislead.
+    is_worth_telling = origin.recipe and (origin.may_be_mmposes or origin.recipe != AS_GIVEN)
+    return f'{text}; {origin.recipe}' if is_worth_telling else text
 
 
 def facts(content: ReportContent) -> dict[str, str]:

@@ -34,7 +34,7 @@ def official_table(content: ReportContent) -> Table:
         for key, value in content.official.items()
         if not key.startswith('AP_')
     }
-    if shows_pixel_error(content):
+    if shows_pixel_error(content) and not content.pixel_errors:
         cells['Px error'] = pixels(content.diagnosis.pixel_error(), '.2f')
     return Table(list(cells), [list(cells.values())], text_columns=())
 

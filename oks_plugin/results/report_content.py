@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Any, Generic, Mapping, Sequence, TypeVar
 
 from ..diagnosis.base import Diagnosis
+from ..diagnosis.pixels import PixelErrors
 from ..explain.hypothesis import Conclusion
 from ..explain.origin import Origin
 from ..formats.input_options import InputOptions
@@ -36,6 +37,7 @@ class ReportContent(Generic[AnyDiagnosis]):
         annotation_file: The name of the annotations' file, if they came from one.
         photos: The folder that the annotations' file names start from, if that is known.
         conclusions: Why points are lost, in the order in which they are told.
+        pixel_errors: By part of the split, the diagnosed one first. Only where users go by them.
         files: None unless both inputs are in files.
     """
 
@@ -49,6 +51,7 @@ class ReportContent(Generic[AnyDiagnosis]):
     annotation_file: str | None = None
     photos: Path | None = None
     conclusions: Sequence[Conclusion] = ()
+    pixel_errors: Mapping[str, PixelErrors] = field(default_factory=dict)
     files: SavedFiles | None = None
 
     @property

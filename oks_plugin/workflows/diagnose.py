@@ -10,6 +10,7 @@ from ..diagnosis.options import RELATED, Association, ErrorDefinitions, Rule, Sw
 from ..diagnosis.slices import measure_slices, parts_by_field
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
+from ..formats.table import predictions_beside
 from ..metrics.evaluation import evaluate
 from ..metrics.official import official_metrics
 from ..model.options import refuses_unknown_options
@@ -26,7 +27,7 @@ from .argument_types import (
     SigmaValues,
 )
 from .explain import case_of, explained
-from .inputs import read_inputs
+from .inputs import Inputs, read_inputs
 from .predictions import PreparedPredictions
 from .report import Report
 
@@ -34,7 +35,7 @@ from .report import Report
 @refuses_unknown_options
 def diagnose(
     annotations: AnnotationSource,
-    predictions: PredictionSource,
+    predictions: PredictionSource | None = None,
     *,
     metainfo: FilePath | None = None,
     sigmas: SigmaValues | None = None,
@@ -64,7 +65,8 @@ def diagnose(
     Args:
         annotations: A path in any format that is read, parsed COCO JSON, a `COCO` object or
             `Annotations`.
-        predictions: Likewise, or `Predictions`. Neither input is changed.
+        predictions: Likewise, or `Predictions`. Neither input is changed. A DeepLabCut project
+            or a SLEAP model's folder holds its own.
         metainfo: An MMPose metainfo file, which is executed, or a dataset name such as 'ap10k'.
             Without it, the skeleton comes from the annotations.
         sigmas: One number, a list, or a mapping by keypoint name.
@@ -76,8 +78,8 @@ def diagnose(
         resample_by: The field of the images that intervals draw whole, such as 'animal'. 'auto'
             takes videos if there are any, and 'none' single images.
         category: The name or id of the only one to evaluate.
-        split: For YOLO, the entry of `data.yaml`. For DeepLabCut, 'test' (the default where the
-            split is known), 'train', 'all', or the file that tells the split.
+        split: For YOLO, the entry of `data.yaml`. For DeepLabCut and SLEAP, 'test' (the default
+            where the split is known), 'validation', 'train', 'all', or DeepLabCut's file of it.
         format: Of both inputs, if their paths and contents should not decide.
         prediction_format: Likewise, of the predictions alone.
         prediction_metainfo: The model's skeleton, if it is not the annotations': 'halpe26',
@@ -93,7 +95,8 @@ def diagnose(
         swap_scale: Measure a swap by the other object's area ('target'), or by the pose's 'own'.
         ks_limits: The keypoint similarities from which a keypoint is jitter, and good.
         oracle_nms: Whether soft NMS follows the ideal scores, in the paper's `score` gain.
-        cutoff: The lowest keypoint score that counts in the pixel error.
+        cutoff: The lowest keypoint score that counts in the pixel error. For a DeepLabCut project,
+            its `pcutoff`.
 
     Returns:
         The report. Print it, or read `metrics`, `budget` and `verdict`.
@@ -108,19 +111,42 @@ def diagnose(
     options = InputOptions.from_arguments(locals())
     definitions = ErrorDefinitions.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
+    if predictions is None:
+        predictions = predictions_beside(annotations)
     inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
-    content = evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions)
-    case = case_of(inputs.truth, inputs.predictions[0], cutoff)
+    conventions = inputs.truth.file.conventions
+    if cutoff is None and conventions.applies_cutoff:
+        definitions = replace(definitions, cutoff=conventions.cutoff)
+    content = _with_other_splits(
+        evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions), inputs
+    )
+    case = case_of(inputs.truth, inputs.predictions[0], definitions.cutoff)
     if training := inputs.training:
         case = replace(case, training=case_of(training.truth, training.predictions[0]))
-        beside = evaluate_and_diagnose(
-            training.truth, training.predictions[0], definitions
-        ).diagnosis
-        parts = [part for part in parts_by_field(beside.annotations) if part.kind == 'split']
-        content.diagnosis.slices_beside = measure_slices(beside, parts)
     if is_path(annotations) and is_path(predictions):
         content = replace(content, files=SavedFiles(str(annotations), str(predictions), options))
     return Report(explained(content, case))
+
+
+def _with_other_splits(
+    content: ReportContent[OKSDiagnosis], inputs: Inputs
+) -> ReportContent[OKSDiagnosis]:
+    """With a row for each other part of the split, and for labs the error in pixels of all."""
+    own, conventions = content.diagnosis, content.conventions
+    others = {
+        name: evaluate_and_diagnose(each.truth, each.predictions[0], own.definitions).diagnosis
+        for name, each in inputs.beside.items()
+    }
+    own.slices_beside = [
+        row
+        for each in others.values()
+        for row in measure_slices(
+            each, [part for part in parts_by_field(each.annotations) if part.kind == 'split']
+        )
+    ]
+    measured = {inputs.split: own, **others} if conventions.measures_pixels else {}
+    errors = {name: each.pixel_errors(conventions.cutoff) for name, each in measured.items()}
+    return replace(content, pixel_errors=errors)
 
 
 def evaluate_and_diagnose(
@@ -136,7 +162,7 @@ def evaluate_and_diagnose(
     }
     return ReportContent(
         OKSDiagnosis(
-            evaluation, truth.units, definitions, prepared.before_nms, conventions.pairs_by_image
+            evaluation, truth.units, definitions, prepared.before_nms, conventions.pixel_pairing
         ),
         official_metrics(evaluation),
         'AP',

@@ -23,7 +23,7 @@ from ...results.report_content import ReportContent
 from .. import audit as audited
 from .. import comparison as compared
 from .. import history as trained
-from .. import plots, sentences, tables
+from .. import pixels, plots, sentences, tables
 from ..explanations import MOST_SHOWN, explanations_of, label_of, other_findings
 from ..layout import is_on_top, percent, signed_percent
 from ..log import LONG_SKELETON
@@ -43,12 +43,14 @@ def report_page(content: ReportContent, images: Path | None, page: FilePath) -> 
     return _render(
         'diagnosis.html',
         title=sentences.title(diagnosis),
-        headline=sentences.headline(diagnosis),
+        headline=pixels.headline(content) or sentences.headline(content),
+        score=sentences.headline(content) if content.pixel_errors else '',
+        left_out=pixels.left_out(content),
         findings=other_findings(content),
         facts=sentences.facts(content),
         data=pack(cases.of_diagnosis(diagnosis), photos, page),
         measure=diagnosis.measure,
-        verdict=sentences.verdict(diagnosis),
+        verdict=sentences.verdict(content),
         explanations=[(label_of(each), each) for each in explanations_of(content)],
         most_shown=MOST_SHOWN,
         loses_points=bool(diagnosis.verdict),

@@ -12,7 +12,7 @@ from ...diagnosis.base import Diagnosis
 from ...diagnosis.causes import POINT_CAUSES, largest_first
 from ...diagnosis.classes import CLASSES, GOOD, UNLABELLED
 from ...diagnosis.comparison import fixed_and_broken
-from ...diagnosis.lost_at import STAGES
+from ...diagnosis.lost_at import REASONS
 from ...diagnosis.oks import OKSDiagnosis
 from ...model.annotations import Annotations
 from ...model.predictions import Predictions
@@ -21,7 +21,7 @@ from ...model.skeleton import Skeleton
 from ...results.audit import Audit
 from ...results.comparison import Comparison
 
-# The kinds of a diagnosis' cases. From the last on, there is one for each of `STAGES`.
+# The kinds of a diagnosis' cases. From the last on, there is one for each of `REASONS`.
 _ASSOCIATED, _DUPLICATE, _BACKGROUND, _UNDETECTED = range(4)
 # The marks of an audit's keypoints.
 _UNSUSPECTED, _SUSPECT = UNLABELLED, GOOD + 1
@@ -87,7 +87,7 @@ def of_diagnosis(diagnosis: Diagnosis) -> Cases:
     pose = np.r_[classes.pairs.prediction, others]
     annotation = np.r_[classes.pairs.annotation, roles.nearest[others], lone]
     role = np.select([roles.duplicate, roles.background], [_DUPLICATE, _BACKGROUND], _ASSOCIATED)
-    kind = np.r_[role[pose], _UNDETECTED + diagnosis.stage_lost_at[lone].clip(0)]
+    kind = np.r_[role[pose], _UNDETECTED + diagnosis.reason_undetected[lone].clip(0)]
 
     pose_on = np.full(len(annotations) + 1, -1)
     pose_on[associated.annotation] = associated.prediction
@@ -107,7 +107,7 @@ def of_diagnosis(diagnosis: Diagnosis) -> Cases:
             dict(label=''),
             dict(label='duplicate', other='The pose that it duplicates', isExtra=True),
             dict(label='background'),
-            *(dict(label=f'undetected, lost at {place}') for place in STAGES.values()),
+            *(dict(label=f'undetected, {reason}') for reason in REASONS.values()),
         ],
         filters=_filters_by_cause(diagnosis),
         marks=classes.label,
@@ -137,7 +137,7 @@ def _filters_by_cause(diagnosis: Diagnosis) -> list[dict[str, Any]]:
         score=dict(rank=True),
         duplicate=dict(kinds=[_DUPLICATE]),
         background=dict(kinds=[_BACKGROUND]),
-        undetected=dict(kinds=[_UNDETECTED + stage for stage in range(len(STAGES))]),
+        undetected=dict(kinds=[_UNDETECTED + reason for reason in range(len(REASONS))]),
     )
     filters = [
         dict(key=cause, label=f'{cause}: {diagnosis.meaning(cause)}', **selectors[cause])
