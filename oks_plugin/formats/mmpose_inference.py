@@ -19,9 +19,7 @@ from ..model.sources import AnnotationFile, PredictionFile
 from .files import FilePath, decode, read_head, reading_as
 from .input_options import InputOptions
 
-_FIRST_KEY = re.compile(
-    r'\s*(\[\s*\{\s*"(keypoints|frame_id)"|\{\s*"(meta_info|instance_info)")\s*:'
-)
+_OWN_KEYS = re.compile(r'"(keypoint_scores|frame_id|meta_info|instance_info)"\s*:')
 
 
 class _Scalar(msgspec.Struct):
@@ -100,7 +98,7 @@ def read_predictions(
 
 def _holds_poses(file: Path) -> bool:
     head = read_head(file)
-    return bool(_FIRST_KEY.match(head)) and '"image_id"' not in head
+    return bool(_OWN_KEYS.search(head)) and not re.search('"(image_id|images|file_name)"', head)
 
 
 def _is_of_another_kind(file: Path) -> bool:

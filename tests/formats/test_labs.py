@@ -211,3 +211,9 @@ def test_real_projects_give_their_tools_own_figures(data):
     assert 'no label: 199 points' in words(everything)
     for text in map(str, (report, everything)):
         assert not [word for word in ('MMPose', 'metainfo', 'NMS', 'detector') if word in text]
+
+
+def test_a_column_of_the_users_own_is_passed_over(tmp_path):
+    lines = table(POINTS).to_csv().splitlines()
+    labels = write(tmp_path / 'CollectedData.csv', ''.join(f'{line},seen\n' for line in lines))
+    assert '120 points' in words(check(labels))

@@ -37,7 +37,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     spread, true_spread = (float(np.nanmedian(abs(each))) for each in (of_poses, of_labels))
     # Without a crop to go by, such a model gives the same place in every image.
     in_image, true_in_image = _scatter(case.poses.placed_points), _scatter(labels.points)
-    if in_image < _IN_ONE_PLACE * true_in_image and not _follows_in_shape(case):
+    if in_image < _IN_ONE_PLACE * true_in_image and not _follows_labels(case):
         spread, true_spread = in_image, true_in_image
     elif not spread < _ALIKE * true_spread:
         return
@@ -66,14 +66,16 @@ def _scatter(points: np.ndarray) -> float:
     return float(median_by_column(abs(points - median_point(points)).reshape(-1, 1))[0])
 
 
-def _follows_in_shape(case: Case) -> bool:
+def _follows_labels(case: Case) -> bool:
     """Poses in other units or within their crops vary little too, but as their labels do."""
     paired = case.pair(pairs_by_shape(case))
-    points, labels = (
-        _in_frame(each, *frame_of(bounds_of_points(each.real, each.imag))).reshape(1, -1)
-        for each in (paired.points, paired.labels)
+    both = paired.points, paired.labels
+    in_place = [each - median_point(each) for each in both]
+    in_shape = [_in_frame(each, *frame_of(bounds_of_points(each.real, each.imag))) for each in both]
+    return any(
+        abs_correlation(a.reshape(1, -1), b.reshape(1, -1))[0] > _FOLLOWS
+        for a, b in (in_place, in_shape)
     )
-    return bool(abs_correlation(points, labels)[0] > _FOLLOWS)
 
 
 def _frame(poses: Predictions) -> tuple[np.ndarray, np.ndarray]:

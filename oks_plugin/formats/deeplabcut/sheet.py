@@ -13,9 +13,8 @@ from ...model.findings import InputError, quote_first
 from ...model.instances import positions
 from ...model.limits import refuse_too_many_keypoints
 from .hdf import read_hdf
-from .text import HEADERS, read_csv
+from .text import COORDINATES, HEADERS, read_csv
 
-_COORDINATES = ('x', 'y', 'likelihood')
 # The pseudo-animal that holds landmarks such as the corners of an arena.
 _LANDMARKS = 'single'
 # Individuals times body parts, over those that have columns.
@@ -56,7 +55,7 @@ class Sheet:
         kept = {
             key: j
             for j, key in enumerate(keys)
-            if key[2] in _COORDINATES and (key[0] != _LANDMARKS or len(owners) == 1)
+            if key[2] in COORDINATES and (key[0] != _LANDMARKS or len(owners) == 1)
         }
         individuals, parts = (list(dict.fromkeys(key[level] for key in kept)) for level in (0, 1))
         halves = [
@@ -78,7 +77,7 @@ class Sheet:
                 'body parts, and one skeleton must serve all. Save a file for each kind of animal.'
             )
         values = np.full((len(rows), len(individuals), len(parts), 3), np.nan)
-        places = map(positions, zip(*kept), (individuals, parts, _COORDINATES))
+        places = map(positions, zip(*kept), (individuals, parts, COORDINATES))
         values[(..., *places)] = numbers[:, list(kept.values())]
         names = ['/'.join(split_path('/'.join(row))) for row in rows]
         has_likelihood = any(key[2] == 'likelihood' for key in kept)

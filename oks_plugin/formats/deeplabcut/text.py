@@ -16,6 +16,7 @@ from ..lookalikes import SLEAP_EXPORT
 from .hdf import Key
 
 HEADERS = ('scorer', 'individuals', 'bodyparts', 'coords')
+COORDINATES = ('x', 'y', 'likelihood')
 # How R, Excel and pandas write an empty cell, beside what `float` takes.
 _EMPTY = ('', 'na', 'n/a', '#n/a', 'null', 'none')
 
@@ -35,7 +36,7 @@ def read_csv(path: Path) -> tuple[list[Key], list[Key], np.ndarray, list[str | N
             'its empty cells, end it with a line break.'
         )
     refuse_padding(path, len(body), len(used), sum(map(len, body)))
-    body = [line + [''] * (len(header[0]) - len(line)) for line in body]
+    body = [line + [''] * (max(map(len, header)) - len(line)) for line in body]
 
     def number(line: list[str], j: int) -> float:
         try:
@@ -49,7 +50,7 @@ def read_csv(path: Path) -> tuple[list[Key], list[Key], np.ndarray, list[str | N
 
     columns = [(*(line[j] for line in header[:-1]), header[-1][j].lower()) for j in used]
     numbers = np.array([[number(line, j) for j in used] for line in body]).reshape(-1, len(used))
-    of_set = _set_column(header)
+    of_set = _set_column(header, used)
     sets = None if of_set is None else [line[of_set].lower() or None for line in body]
     return [tuple(line[: used[0]]) for line in body], columns, numbers, sets
 
@@ -70,14 +71,16 @@ def _cells(text: str, path: Path) -> tuple[list[list[str]], str]:
 
 
 def _number_columns(header: list[list[str]], path: Path) -> list[int]:
-    of_set = _set_column(header)
-    used = [j for line in header[-1:] for j, cell in enumerate(line) if j and cell and j != of_set]
-    if len(header) < 3 or not used or header[-1][0].lower() != 'coords':
+    names = [line[0].lower() for line in header]
+    if absent := [name for name in ('bodyparts', 'coords') if name not in names[1:]]:
         raise InputError(
-            f'{path} lacks one of the header rows {quote_first(HEADERS)}. Export it again.'
+            f'{path} lacks the header row {quote_first(absent)} after `scorer`. Export it again.'
         )
-    last_named = max(j for line in header for j, cell in enumerate(line) if cell and j != of_set)
-    if min(map(len, header)) <= last_named:
+    used = [j for j, cell in enumerate(header[-1]) if cell.lower() in COORDINATES]
+    if not used:
+        raise InputError(f'The last header row of {path} names no x or y. Export it again.')
+    # Columns of the user's own may follow, with a name in the first row alone.
+    if min(map(len, header)) <= used[-1] or any(header[-2][len(header[-1]) :]):
         lengths = ', '.join(f'{line[0]} has {len(line)} cells' for line in header)
         raise InputError(
             f'The header rows of {path} differ in length: {lengths}. Complete them, or use the '
@@ -86,10 +89,8 @@ def _number_columns(header: list[list[str]], path: Path) -> list[int]:
     return used
 
 
-def _set_column(header: list[list[str]]) -> int | None:
-    """Lightning Pose adds it, as the last."""
-    named = [j for line in header[:1] for j, cell in enumerate(line) if cell]
-    is_set = named and header[0][named[-1]].lower() == 'set'
-    return (
-        named[-1] if is_set and header[-1][named[-1] :][:1] not in (['y'], ['likelihood']) else None
+def _set_column(header: list[list[str]], used: list[int]) -> int | None:
+    """Lightning Pose adds it."""
+    return next(
+        (j for j, cell in enumerate(header[0]) if cell.lower() == 'set' and j not in used), None
     )
