@@ -65,12 +65,10 @@ def _candidates(diagnosis: Diagnosis, cause: str) -> Iterator[Hotspot]:
             lost = diagnosis.instance_losses[cause][members].sum()
             yield Hotspot(kind, name, lost / loss, weight[members].sum() / len(used))
 
-    visibility = annotations.visibility[diagnosis.budget_classes.pairs.annotation]
-    occluded = (visibility > 0) & (visibility < 2)
-    # Where most are below 2, as on faces and hands, the flag means something else.
-    if (
-        cause in POINT_CAUSES
-        and _FEWEST_MEMBERS <= occluded.sum() < np.count_nonzero(visibility) / 2
-    ):
+    rows = diagnosis.budget_classes.pairs.annotation
+    occluded = annotations.occluded[rows]
+    if cause in POINT_CAUSES and occluded.sum() >= _FEWEST_MEMBERS:
         lost = diagnosis.cause_point_losses(cause)[occluded].sum()
-        yield Hotspot('occluded', '', lost / loss, occluded.sum() / np.count_nonzero(visibility))
+        yield Hotspot(
+            'occluded', '', lost / loss, occluded.sum() / annotations.labelled[rows].sum()
+        )

@@ -143,10 +143,11 @@ def _natural_order(name: str | None) -> tuple[bool, list[tuple[float, str]]]:
 
 def _by_visibility(diagnosis: Diagnosis) -> Iterator[Slice]:
     annotations, label = diagnosis.annotations, diagnosis.classes.label
-    for name, members in (
-        ('visible', annotations.visibility >= 2),
-        ('occluded', annotations.visibility < 2),
-    ):
+    is_stated = np.broadcast_to(annotations.states_visibility, annotations.x.shape)
+    parts = dict(visible=is_stated & ~annotations.occluded, occluded=annotations.occluded)
+    if not is_stated.all():
+        parts['not stated'] = ~is_stated
+    for name, members in parts.items():
         chosen = members[diagnosis.classes.pairs.annotation]
         counts = count_classes(np.where(chosen, label, UNLABELLED).reshape(1, -1))[0]
         points = members[diagnosis.budget_classes.pairs.annotation]

@@ -132,6 +132,16 @@ class Annotations(Instances):
         return self.visibility > 0
 
     @cached_property
+    def states_visibility(self) -> np.ndarray:
+        """(K,), whether `v` tells occluded from visible. Faces and hands are 1 by convention."""
+        # One stray 2 in a large set does not make all its other labels occluded.
+        return (self.visibility >= 2).sum(axis=0) >= 0.05 * self.labelled.sum(axis=0)
+
+    @property
+    def occluded(self) -> np.ndarray:
+        return self.labelled & (self.visibility < 2) & self.states_visibility
+
+    @cached_property
     def labelled_count(self) -> np.ndarray:
         return np.count_nonzero(self.labelled, axis=1)
 
