@@ -10,7 +10,7 @@ import numpy as np
 
 from ..metrics.matching import accept_in_order
 from ..metrics.resampling import Resampling
-from ..metrics.similarity import RowPairs
+from ..metrics.similarity import Cutoff, RowPairs
 from ..model.annotations import Annotations
 from ..model.geometry import pairs_by_iou
 from ..model.predictions import Predictions
@@ -49,7 +49,7 @@ class Case:
     poses: Predictions
     given: Predictions
     edits: tuple[PoseEdit, ...] = ()
-    cutoff: float | None = None
+    cutoff: Cutoff = None
     training: Case | None = None
     rerun: Rerun | None = None
 

@@ -10,6 +10,7 @@ import numpy as np
 from ..model.sources import Tool
 from .case import Case
 from .judges import share_won
+from .paired import Paired
 
 Kind = Literal['fault', 'gain', 'training']
 Basis = Literal['held_out', 'rerun', 'upper_bound']
@@ -41,6 +42,7 @@ class Hypothesis:
         is_last: Whether nothing else can be looked for once it holds.
         command: The one of `oks-plugin` to run next.
         finding: The code that `check` gives it as a fault.
+        seen_in: The poses and labels that show it, for a picture.
     """
 
     code: str
@@ -61,6 +63,7 @@ class Hypothesis:
     cfg_options: Mapping[str, Any] = field(default_factory=dict)
     command: str | None = None
     finding: str | None = None
+    seen_in: Paired | None = None
 
 
 Detector = Callable[[Case], Iterable[Hypothesis]]

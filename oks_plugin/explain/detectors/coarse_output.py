@@ -25,13 +25,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     paired = case.paired
     if not len(paired):
         return
-    # (pairs, 1) each. The grid is the image's, or else each crop has its own.
-    cells, is_of_image = [], True
-    for values in (paired.points.real, paired.points.imag):
-        values = np.where(np.isnan(paired.points), np.nan, values)
-        shared = _cell_size(values.reshape(1, -1))
-        is_of_image &= not np.isnan(shared[0])
-        cells.append(np.where(np.isnan(shared), _cell_size(values), shared)[:, None])
+    cells, is_of_image = cell_sizes(paired.points)
     if np.isnan(cells).mean() > 0.5 or not case.has_signal:
         return
 
@@ -58,6 +52,17 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         least_fault=_LEAST_FAULT,
         discount=BOUND_DISCOUNT,
     )
+
+
+def cell_sizes(points: np.ndarray) -> tuple[list[np.ndarray], bool]:
+    """In x and in y, each (poses, 1); and whether the grid is the image's, and not each crop's."""
+    cells, is_of_image = [], True
+    for values in (points.real, points.imag):
+        values = np.where(np.isnan(points), np.nan, values)
+        shared = _cell_size(values.reshape(1, -1))
+        is_of_image &= not np.isnan(shared[0])
+        cells.append(np.where(np.isnan(shared), _cell_size(values), shared)[:, None])
+    return cells, is_of_image
 
 
 def _cell_size(values: np.ndarray) -> np.ndarray:

@@ -233,6 +233,7 @@ def _hypothesis(
         numbers=len(coefficients),
         is_bias=True,
         finding=mapping.finding,
+        seen_in=paired,
     )
     if mapping is _XY_EXCHANGED:
         return replace(hypothesis, fixes={ANY_TOOL: 'Write x before y.'})

@@ -55,6 +55,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         repair=repair,
         numbers=2 * len(names),
         is_bias=True,
+        seen_in=paired,
     )
 
 

@@ -61,4 +61,5 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         remedy='Parting them',
         bound=with_points(case, np.where(collapsed, labels + error, np.nan)),
         discount=BOUND_DISCOUNT,
+        seen_in=paired,
     )

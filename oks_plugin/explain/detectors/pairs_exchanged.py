@@ -32,7 +32,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     skeleton, unchanged = case.skeleton, np.arange(len(case.skeleton))
     mirror = likely_mirror(skeleton)
     image, met = _meetings(case)
-    order = _likely_order(met.sum(axis=0))
+    order = likely_order(met.sum(axis=0))
     # Keypoints that are seldom labelled cannot show that they are exchanged too.
     of_order, of_mirror = met.sum(axis=0)[unchanged, [order, mirror]].sum(axis=1)
     is_reordered = not np.array_equal(order, unchanged)
@@ -62,7 +62,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         dict(order=order.tolist()),
         [skeleton.names[k] for k in moved],
         remedy='Reordering them',
-        repair=lambda case, images: _reorder(_likely_order(met[images[image]].sum(axis=0))),
+        repair=lambda case, images: _reorder(likely_order(met[images[image]].sum(axis=0))),
         numbers=len(moved),
         finding='keypoint-order',
     )
@@ -99,7 +99,7 @@ def _meetings(case: Case) -> tuple[np.ndarray, np.ndarray]:
     return image, met
 
 
-def _likely_order(met: np.ndarray) -> np.ndarray:
+def likely_order(met: np.ndarray) -> np.ndarray:
     """(K,), for each keypoint of the labels, the predicted one that lies on it. Mostly itself."""
     own = np.diag(met)
     if not np.any(met > 1.5 * np.maximum(own[:, None], own) + 2):
