@@ -16,11 +16,11 @@ from oks_plugin.postprocess.scoring import ScoreMode
 
 PAGE = Path(__file__).resolve().parents[1] / 'docs/api.md'
 SECTIONS = {
-    'Functions': 'diagnose diagnose_pck check compare audit tune postprocess_results '
-    'estimate_sigmas',
+    'Functions': 'diagnose diagnose_pck check compare thresholds diff audit tune '
+    'postprocess_results estimate_sigmas',
     'Inputs': 'Annotations Predictions',
-    'Results': 'Report ComparisonResult HistoryResult CheckResult AuditResult TuningResult '
-    'PostprocessResult SigmaResult Explanation Finding InputError',
+    'Results': 'Report ComparisonResult HistoryResult ThresholdsResult DiffResult CheckResult '
+    'AuditResult TuningResult PostprocessResult SigmaResult Explanation Finding InputError',
     'Post-processing': 'OKSNMS KeptPoses',
     'In MMPose': 'DiagnosisHook OKSDiagnosisMetric',
 }

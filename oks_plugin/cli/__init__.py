@@ -1,4 +1,4 @@
-"""`oks-plugin`. Exit status: 0 done, 1 `check` found an error, 2 unusable input or output."""
+"""`oks-plugin`. Exit status: 0 done, 1 `check` or `diff` failed, 2 unusable input or output."""
 
 from __future__ import annotations
 

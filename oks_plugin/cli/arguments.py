@@ -29,7 +29,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
             name, help=purpose, description=purpose, argument_default=SUPPRESS
         )
         add_flags(sub, ['json', *flags])
-        if name not in ('postprocess', 'sigmas'):
+        if name not in ('postprocess', 'sigmas', 'diff'):
             sub.add_argument('annotations', metavar='ANN', help=_LABELS)
         return sub
 
@@ -37,7 +37,7 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     diagnosing = (*evaluating, 'groups', *_NMS, *_DEFINITIONS, 'html', 'images')
 
     purpose = 'Score predictions, and show why they lose AP.'
-    sub = command('diagnose', purpose, *diagnosing, 'slice-by', 'cutoff', 'csv')
+    sub = command('diagnose', purpose, *diagnosing, 'slice-by', 'cutoff', 'csv', 'figure')
     sub.add_argument('predictions', metavar='PRED', nargs='?', default=None, help=_POSES)
 
     purpose = 'List what is wrong or suspect in labels and predictions.'
@@ -48,7 +48,9 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
         'Tell which differences between models are more than noise. '
         "Given a training run's report_dir alone, show how each loss moved."
     )
-    sub = command('compare', purpose, *diagnosing, 'table')
+    sub = command(
+        'compare', purpose, *diagnosing, 'table', 'columns', 'figure', 'threshold', 'scale'
+    )
     sub.add_argument(
         'predictions',
         metavar='PRED',
@@ -59,6 +61,17 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     sub.add_argument(
         '--names', **LIST, metavar='NAME', help='one for each; runs of one model share theirs'
     )
+
+    purpose = 'Choose the score from which each keypoint can be trusted.'
+    sub = command('thresholds', purpose, *evaluating, *_NMS, 'precision', 'unlabelled', 'figure')
+    sub.add_argument('predictions', metavar='PRED', nargs='?', default=None, help=_POSES)
+
+    purpose = (
+        'Tell whether two files of predictions are the same, and if not, how. Needs no labels.'
+    )
+    sub = command('diff', purpose, 'tolerance', 'metainfo', 'format', 'csv', 'html', 'images')
+    sub.add_argument('a', metavar='A', help=_POSES)
+    sub.add_argument('b', metavar='B', help='of the same images, in the same format or another')
 
     purpose = 'Rank the labels that a person should check.'
     sub = command('audit', purpose, *_PROTOCOL, *_FORMATS, 'csv', 'html', 'images')
@@ -71,12 +84,19 @@ def parse(argv: Sequence[str] | None) -> dict[str, Any]:
     sub.add_argument('predictions', metavar='PRED', help='predictions from before NMS')
     sub.set_defaults(progress=True)
 
-    purpose = 'Apply tuned settings, and write COCO results to submit.'
+    purpose = 'Apply tuned settings or cut-offs, and write COCO results.'
     sub = command(
-        'postprocess', purpose, 'metainfo', 'sigmas', 'iou-type', 'format', 'prediction-format'
+        'postprocess',
+        purpose,
+        'metainfo',
+        'sigmas',
+        'iou-type',
+        'format',
+        'prediction-format',
+        'cutoff',
     )
     sub.add_argument('predictions', metavar='PRED', help='predictions from before NMS')
-    sub.add_argument('--settings', required=True, metavar='FILE', help='the JSON of tune')
+    sub.add_argument('--settings', metavar='FILE', help='the JSON of tune, or of thresholds')
     sub.add_argument('--out', required=True, metavar='FILE', help='the results to write')
 
     purpose = 'Estimate sigmas from two labellings, or explain those in use.'

@@ -79,11 +79,20 @@ def _by_name(items: list[str], split: Any) -> dict[str, str]:
     return pairs
 
 
+def _number_or_path(text: str) -> float | str:
+    try:
+        return float(text)
+    except ValueError:
+        return text
+
+
 _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
     'outputs': {
         '--json': dict(metavar='FILE', help='also write the result as JSON'),
-        '--csv': dict(metavar='FILE', help='also write a row for each instance'),
+        '--csv': dict(metavar='FILE', help='also write a row for each instance, or image'),
         '--table': dict(metavar='FILE', help='also write the table as .tex, .md or .csv'),
+        '--columns': dict(**LIST, metavar='NAME', help='of that table, such as AP AP50 APM miss'),
+        '--figure': dict(metavar='FILE', help='also write a figure as .pdf, .svg or .png'),
         '--html': dict(metavar='FILE', help='also write a page that opens offline'),
         '--images': dict(metavar='DIR', help='embed the photos from this folder in that page'),
     },
@@ -96,7 +105,7 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
             metavar='NAME',
             help='coco, yolo, deeplabcut, sleap, mmpose, inferencer, alphapose or openpose',
         ),
-        '--prediction-format': dict(metavar='NAME', help='likewise, for the predictions alone'),
+        '--prediction-format': dict(metavar='NAME', help='the format of the predictions alone'),
         '--prediction-metainfo': dict(
             metavar='FILE_OR_NAME',
             help="the model's skeleton, such as halpe26, or MMPose metainfo (it is executed)",
@@ -125,7 +134,25 @@ _FLAGS: dict[str, dict[str, dict[str, Any]]] = {
             help='what intervals draw whole, such as animal (default auto: videos, if any)',
         ),
         '--cutoff': dict(
-            type=float, metavar='SCORE', help='the lowest keypoint score in the pixel error'
+            type=_number_or_path,
+            metavar='SCORE|FILE',
+            help='the lowest keypoint score that counts, or the JSON of thresholds',
+        ),
+        '--precision': dict(type=float, help='the share of right points to reach (default 0.95)'),
+        '--unlabelled': dict(
+            metavar='wrong|ignored',
+            help='a keypoint without a label (default: wrong for DeepLabCut and SLEAP)',
+        ),
+        '--tolerance': dict(
+            type=float, metavar='PIXELS', help='for 95%% of the keypoints (default 1)'
+        ),
+    },
+    'PCK': {
+        '--threshold': dict(
+            type=float, metavar='SHARE', help='compare by PCK within this share of the scale'
+        ),
+        '--scale': dict(
+            type=_number_or_path, metavar='PIXELS|FILE', help='for labels in a .npy: one, or a .npy'
         ),
     },
     'scoring and NMS': {

@@ -9,7 +9,7 @@ from typing import Any, Literal, Sequence
 import numpy as np
 
 from ..metrics.resampling import Resampling
-from ..metrics.similarity import RowPairs, pixel_sums
+from ..metrics.similarity import Cutoff, RowPairs, pixel_sums
 from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.skeleton import Skeleton
@@ -41,7 +41,7 @@ class Diagnosis(ABC):
     skeleton: Skeleton
     units: Units
     groups: dict[str, np.ndarray]
-    cutoff: float | None = None
+    cutoff: Cutoff = None
     slices_beside: Sequence[Slice] = ()
 
     @property
@@ -84,6 +84,14 @@ class Diagnosis(ABC):
     @abstractmethod
     def score_of_group(self, name: str) -> float: ...
 
+    @abstractmethod
+    def budget_on(self, images: np.ndarray) -> dict[str, float]:
+        """On the images that a mask selects."""
+
+    def official_on(self, images: np.ndarray) -> dict[str, float]:
+        """Likewise, those of the benchmark's other figures that can be."""
+        return {}
+
     @property
     def budget_classes(self) -> Classification:
         return self.classes
@@ -101,6 +109,11 @@ class Diagnosis(ABC):
     def overrated(self) -> np.ndarray:
         """(pairs,) of `budget_classes`: the share of its category that each wrongly outranks."""
         return np.zeros(len(self.budget_classes.pairs))
+
+    @property
+    def pose_costs(self) -> np.ndarray:
+        """(poses,), the score that each one costs by being false."""
+        return np.zeros(len(self.predictions))
 
     @property
     def stage_lost_at(self) -> np.ndarray:

@@ -4,21 +4,37 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Sequence
+from typing import Protocol, Sequence
 
 import numpy as np
 
 from ..metrics.matching import AT_75, holds_at
 from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
-from .causes import CAUSES
+from ..model.units import Units
 from .classes import CLASSES, UNLABELLED
 from .gains import perfect_without_positives
 from .oks import OKSDiagnosis
 
-LOSS_KEYS = [f'loss_{cause}' for cause in CAUSES]
 # A budget is too costly to resample hundreds of times, so folds of the units are left out in turn.
 _JACKKNIFE_FOLDS = 10
 _ROUNDING = 1e-12
+
+
+class Run(Protocol):
+    """What a comparison needs of one evaluation: a `Diagnosis`, or the stored classes of one."""
+
+    measure: str
+    units: Units
+
+    @property
+    def resampling(self) -> Resampling: ...
+
+    @property
+    def resampled_score(self) -> np.ndarray: ...
+
+    def budget_on(self, images: np.ndarray) -> dict[str, float]: ...
+
+    def official_on(self, images: np.ndarray) -> dict[str, float]: ...
 
 
 @dataclass(frozen=True)
@@ -46,16 +62,23 @@ class ModelRuns:
     Attributes:
         figures: The metrics of each run.
         training_ap: Their mean AP on the training frames, if those were left out.
+        key: That of the score among the metrics.
     """
 
     name: str
-    runs: Sequence[OKSDiagnosis]
+    runs: Sequence[Run]
     figures: Sequence[dict[str, float]]
     training_ap: float | None = None
+    key: str = 'AP'
 
     @cached_property
     def metrics(self) -> dict[str, float]:
         return {key: float(np.mean(self.values(key))) for key in self.figures[0]}
+
+    @property
+    def budget(self) -> dict[str, float]:
+        losses = (key for key in self.metrics if key.startswith('loss_'))
+        return {key[len('loss_') :]: self.metrics[key] for key in losses}
 
     def values(self, key: str) -> list[float]:
         return [each[key] for each in self.figures]
@@ -64,77 +87,76 @@ class ModelRuns:
         """The standard deviation between runs."""
         return float(np.std(self.values(key), ddof=1)) if len(self.runs) > 1 else np.nan
 
-    @cached_property
-    def resampled_ap(self) -> np.ndarray:
-        return np.mean([run.resampled_score for run in self.runs], axis=0)
-
     @property
     def interval(self) -> np.ndarray | None:
-        first = self.runs[0]
-        if not first.units.allow_intervals:
+        if not self.runs[0].units.allow_intervals:
             return None
-        return first.resampling.interval(self.metrics['AP'], self.resampled_ap).clip(0, 1)
+        resampling, scores = self.resampled(self.key)
+        return resampling.interval(self.metrics[self.key], scores).clip(0, 1)
+
+    def resampled(self, key: str) -> tuple[Resampling, np.ndarray]:
+        """A figure's (resamples,) values, as the mean of the runs. NaN if it has none."""
+        if key == self.key:
+            return self.runs[0].resampling, np.mean([run.resampled_score for run in self.runs], 0)
+        by_run = self._losses_by_fold if key.startswith('loss_') else self._official_by_fold
+        name = key[len('loss_') :] if key.startswith('loss_') else key
+        return self._jackknife, np.mean([[f.get(name, np.nan) for f in run] for run in by_run], 0)
 
     @cached_property
-    def jackknife(self) -> Resampling:
+    def _jackknife(self) -> Resampling:
         return Resampling.jackknife(self.runs[0].units, _JACKKNIFE_FOLDS)
 
     @cached_property
-    def jackknifed_losses(self) -> np.ndarray:
-        """(folds, causes), each without one fold."""
-        budgets = [
-            [run.budget_on(drawn > 0) for drawn in self.jackknife.image_draws] for run in self.runs
-        ]
-        losses = [[[budget[cause] for cause in CAUSES] for budget in run] for run in budgets]
-        return np.mean(losses, axis=0)
+    def _losses_by_fold(self) -> list[list[dict[str, float]]]:
+        return [list(map(run.budget_on, self._jackknife.image_draws > 0)) for run in self.runs]
+
+    @cached_property
+    def _official_by_fold(self) -> list[list[dict[str, float]]]:
+        return [list(map(run.official_on, self._jackknife.image_draws > 0)) for run in self.runs]
 
 
 def differences_from_first(models: Sequence[ModelRuns]) -> list[dict[str, Difference]]:
-    """For each later model, AP and the losses. Intervals widen with the number of models."""
+    """For each later model, the score and the losses, which share one error rate."""
+    first, losses = models[0], [f'loss_{cause}' for cause in models[0].budget]
+    rates = {first.key: ERROR_RATE, **dict.fromkeys(losses, ERROR_RATE / len(losses))}
     return [
-        {'AP': ap_difference(models, model), **_loss_differences(models, model)}
+        {key: difference(models, first, model, key, rate) for key, rate in rates.items()}
         for model in models[1:]
     ]
 
 
 def ap_difference(models: Sequence[ModelRuns], model: ModelRuns) -> Difference:
-    """Of one of `models` from the first."""
-    resampling = model.runs[0].resampling
-    variance = float(resampling.variance(model.resampled_ap - models[0].resampled_ap))
-    return _difference(models, model, 'AP', variance, resampling.freedom, ERROR_RATE)
+    """Of the score of one of `models` from that of the first."""
+    return difference(models, models[0], model, model.key)
 
 
-def _loss_differences(models: Sequence[ModelRuns], model: ModelRuns) -> dict[str, Difference]:
-    variances = np.full(len(LOSS_KEYS), np.nan)
-    if model.jackknife.units.allow_intervals:
-        variances = model.jackknife.variance(model.jackknifed_losses - models[0].jackknifed_losses)
-    error_rate = ERROR_RATE / len(LOSS_KEYS)
-    return {
-        key: _difference(models, model, key, variance, model.jackknife.freedom, error_rate)
-        for key, variance in zip(LOSS_KEYS, variances)
-    }
+def leaders(models: Sequence[ModelRuns], key: str) -> list[ModelRuns]:
+    """The best by one figure, and then those that cannot be told from it. Less loss is better."""
+    sign = 1 if key.startswith('loss_') else -1
+    best, *others = sorted(models, key=lambda model: sign * model.metrics[key])
+    return [best, *(each for each in others if not difference(models, best, each, key).is_clear)]
 
 
-def _difference(
+def difference(
     models: Sequence[ModelRuns],
+    base: ModelRuns,
     model: ModelRuns,
     key: str,
-    variance: float,
-    freedom: float,
-    error_rate: float,
+    error_rate: float = ERROR_RATE,
 ) -> Difference:
-    """`variance` and `freedom` are those over units. The spread between runs is added here."""
-    first = models[0]
-    a, b = first.metrics[key], model.metrics[key]
-    if not first.runs[0].units.allow_intervals:
+    """Over units and between runs. Its interval widens with the number of `models`."""
+    a, b = base.metrics[key], model.metrics[key]
+    if not base.runs[0].units.allow_intervals:
         return Difference(a, b)
+    resampling, of_base = base.resampled(key)
+    variance = float(resampling.variance(model.resampled(key)[1] - of_base))
     run_freedom = max(sum(len(each.runs) - 1 for each in models), 1)
     squares = sum(float(np.var(each.values(key))) * len(each.runs) for each in models)
-    of_runs = squares / run_freedom * (1 / len(first.runs) + 1 / len(model.runs))
+    of_runs = squares / run_freedom * (1 / len(base.runs) + 1 / len(model.runs))
     if (total := variance + of_runs) <= _ROUNDING**2:
         return Difference(a, b, b - a, b - a)
     # Satterthwaite's degrees of freedom, for a sum of two estimated variances.
-    freedom = total**2 / (variance**2 / freedom + of_runs**2 / run_freedom)
+    freedom = total**2 / (variance**2 / resampling.freedom + of_runs**2 / run_freedom)
     margin = float(t_margin(total, freedom, error_rate / (len(models) - 1)))
     return Difference(a, b, b - a - margin, b - a + margin)
 

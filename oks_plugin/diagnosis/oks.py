@@ -9,7 +9,9 @@ from typing import Any
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
+from ..metrics.official import precision_and_recall
 from ..metrics.similarity import RowPairs
+from ..model.findings import InputError
 from ..model.predictions import Predictions
 from ..model.sources import PixelPairing
 from ..model.units import Units
@@ -18,6 +20,7 @@ from .budget import ap_after_edits, shapley_values
 from .candidates import Candidates, Roles
 from .causes import CAUSES
 from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify
+from .costs import false_positive_costs
 from .gains import STEPS, Gains
 from .lost_at import reason_undetected, stage_lost_at
 from .options import ErrorDefinitions
@@ -57,8 +60,10 @@ class OKSDiagnosis(Diagnosis):
         self.annotations, self.predictions = evaluation.annotations, evaluation.predictions
         self.skeleton, self.units = evaluation.skeleton, units
         self.groups = evaluation.protocol.keypoint_groups(self.skeleton)
-        self._before_nms = evaluation.submitted if before_nms is None else before_nms
+        self.before_nms = evaluation.submitted if before_nms is None else before_nms
         self._pixel_pairing = pixel_pairing
+        if isinstance(self.cutoff, list) and len(self.cutoff) != len(self.skeleton):
+            raise InputError(f'`cutoff` must be one number, or {len(self.skeleton)} in a list.')
 
     @property
     def score(self) -> float:
@@ -92,6 +97,9 @@ class OKSDiagnosis(Diagnosis):
     def budget_on(self, images: np.ndarray | None) -> dict[str, float]:
         ap = ap_after_edits(self.evaluation, self.candidates, self.roles, images)
         return dict(zip(CAUSES, shapley_values(ap).tolist()))
+
+    def official_on(self, images: np.ndarray) -> dict[str, float]:
+        return precision_and_recall(self.evaluation, images)
 
     @cached_property
     def shortfall(self) -> np.ndarray:
@@ -130,8 +138,12 @@ class OKSDiagnosis(Diagnosis):
         return {**super().instance_losses, **shared}
 
     @cached_property
+    def pose_costs(self) -> np.ndarray:
+        return false_positive_costs(self.evaluation.baseline)
+
+    @cached_property
     def stage_lost_at(self) -> np.ndarray:
-        return stage_lost_at(self.evaluation, self.roles.undetected, self._before_nms)
+        return stage_lost_at(self.evaluation, self.roles.undetected, self.before_nms)
 
     @cached_property
     def reason_undetected(self) -> np.ndarray:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Literal, Optional, Tuple
+from typing import List, Literal, Tuple, Union
 
 from msgspec import Meta
 from typing_extensions import Annotated
@@ -18,6 +18,7 @@ Rule = Literal['paper', 'coco-analyze']
 Association = Literal['greedy', 'best']
 SwapScale = Literal['target', 'own']
 _Inside = Annotated[float, Meta(ge=1e-6, le=1 - 1e-6)]
+_ByKeypoint = Annotated[List[Number], Meta(description='one for each keypoint')]
 _TWO_LIMITS = 'two rising numbers between 0 and 1'
 
 
@@ -30,7 +31,7 @@ class ErrorDefinitions(Options):
     swap_scale: SwapScale = 'target'
     ks_limits: Annotated[Tuple[_Inside, _Inside], Meta(description=_TWO_LIMITS)] = (0.5, 0.85)
     oracle_nms: Flag = True
-    cutoff: Optional[Number] = None
+    cutoff: Union[Number, _ByKeypoint, None] = None
 
     def __post_init__(self) -> None:
         super().__post_init__()

@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
 
 import numpy as np
 
-from ..metrics.pck import PCK
+from ..metrics.pck import PCK, point_weights
+from ..metrics.resampling import Resampling
 from ..metrics.similarity import RowPairs
 from ..model.annotations import Annotations
 from ..model.geometry import bounds_of_points
@@ -26,6 +28,44 @@ _MEANINGS = dict(
 )
 # In radii. On the page, keypoints that are further off than this are not told apart.
 _WORST_DISTANCE = 8
+
+
+def pck_budget(label: np.ndarray, pooled: bool) -> dict[str, float]:
+    """From the (samples, K) classes alone."""
+    weights = point_weights((label != UNLABELLED).sum(axis=0), pooled)
+    return {c: float((label == CLASSES.index(c)).sum(axis=0) @ weights) for c in PCK_CAUSES}
+
+
+@dataclass(eq=False)
+class StoredPCK:
+    """The classes that a report on PCK saved. They are enough to compare it with another.
+
+    Attributes:
+        label: (samples, K), as in `Classification`.
+        image: (samples,)
+    """
+
+    measure: str
+    label: np.ndarray
+    image: np.ndarray
+    pooled: bool
+    units: Units
+
+    @cached_property
+    def resampling(self) -> Resampling:
+        return Resampling.of(self.units)
+
+    @cached_property
+    def resampled_score(self) -> np.ndarray:
+        judged, correct = self.label != UNLABELLED, self.label == GOOD
+        weights = point_weights(self.resampling.sums(self.image, judged), self.pooled)
+        return (self.resampling.sums(self.image, correct) * weights).sum(axis=1)
+
+    def budget_on(self, images: np.ndarray) -> dict[str, float]:
+        return pck_budget(self.label[images[self.image]], self.pooled)
+
+    def official_on(self, images: np.ndarray) -> dict[str, float]:
+        return {}
 
 
 class PCKDiagnosis(Diagnosis):
@@ -74,6 +114,9 @@ class PCKDiagnosis(Diagnosis):
     def budget(self) -> dict[str, float]:
         label, weights = self.classes.label, self.pck.weights
         return {c: float(weights[label == CLASSES.index(c)].sum()) for c in PCK_CAUSES}
+
+    def budget_on(self, images: np.ndarray) -> dict[str, float]:
+        return pck_budget(self.classes.label[images[self.annotations.image]], self.pck.pooled)
 
     @cached_property
     def shortfall(self) -> np.ndarray:

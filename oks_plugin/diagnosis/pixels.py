@@ -8,7 +8,7 @@ import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import accept_in_order
-from ..metrics.similarity import FAINTEST, RowPairs, find_pairs
+from ..metrics.similarity import FAINTEST, Cutoff, RowPairs, find_pairs
 from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.ragged import run_starts
@@ -30,7 +30,7 @@ class PixelErrors:
     mean: float
     median: float
     percentile_95: float
-    cutoff: float | np.ndarray | None
+    cutoff: Cutoff
     mean_at_cutoff: float
     unlabelled: int
 
@@ -40,7 +40,7 @@ class PixelErrors:
         poses: Predictions,
         annotations: Annotations,
         pairs: RowPairs,
-        cutoff: float | np.ndarray | None,
+        cutoff: Cutoff,
     ) -> PixelErrors:
         poses = poses.take(pairs.prediction)
         points = poses.placed_points

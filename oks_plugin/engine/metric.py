@@ -57,7 +57,7 @@ class OKSDiagnosisMetric(BaseMetric):
         format_only: Save the results to `outfile_prefix`, and measure nothing.
         pred_converter: `num_keypoints` and a `mapping` of indices, to carry the poses over to
             another skeleton.
-        gt_converter: Likewise for the annotations.
+        gt_converter: The same kind of mapping, for the annotations.
         outfile_prefix: Where to save the results, after NMS.
         collect_device: 'cpu' or 'gpu', to gather the results of several processes.
         prefix: Of the keys. By default 'coco'.

@@ -16,7 +16,7 @@ from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
 from ..metrics.pck import PCK
 from ..metrics.resampling import Resampling
-from ..metrics.similarity import RowPairs, distance_at, pixel_sums
+from ..metrics.similarity import Cutoff, RowPairs, distance_at, pixel_sums
 from ..model.annotations import Annotations
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
@@ -56,7 +56,7 @@ class Judge(ABC):
     def judge(self, poses: Predictions) -> tuple[Figure, RowPairs]:
         """Their score, and their pairs as in the diagnosis. A pose's `position` must be its row."""
 
-    def pixel_error(self, poses: Predictions, pairs: RowPairs, cutoff: float | None) -> Figure:
+    def pixel_error(self, poses: Predictions, pairs: RowPairs, cutoff: Cutoff) -> Figure:
         """Negated, so that more is better."""
         total, count = pixel_sums(poses, self.labels, pairs, cutoff)
         image = self.labels.image[pairs.annotation]

@@ -7,6 +7,7 @@ from pathlib import Path
 from typing import Sequence
 
 from ..model.findings import InputError
+from .reports import latest_report
 
 _LISTED = 12
 # What Ultralytics, this plugin, AlphaPose and Lightning Pose call the result of a run.
@@ -27,7 +28,8 @@ def one_of(files: Sequence[Path], folder: Path, what: str) -> Path:
 
 
 def result_of_run(folder: Path) -> Path | None:
-    return next((folder / name for name in _OF_A_RUN if (folder / name).is_file()), None)
+    places = (each / name for each in (folder, latest_report(folder)) if each for name in _OF_A_RUN)
+    return next(filter(Path.is_file, places), None)
 
 
 def likely_predictions(folder: Path) -> list[Path]:

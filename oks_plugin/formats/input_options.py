@@ -29,7 +29,7 @@ FormatName = Literal[
 
 @dataclass(frozen=True)
 class InputOptions(Options):
-    """`diagnose` describes each option."""
+    """`diagnose` describes each option. Without labels, the folder `photos` tells the images."""
 
     metainfo: Optional[PathName] = None
     sigmas: Optional[Sigmas] = None
@@ -44,6 +44,7 @@ class InputOptions(Options):
     format: Optional[FormatName] = None
     prediction_format: Optional[FormatName] = None
     prediction_metainfo: Optional[PathName] = None
+    photos: Optional[PathName] = None
 
     @property
     def slice_fields(self) -> list[str]:

@@ -33,7 +33,8 @@ _BY_NAME = {
     ('*.xlsx', '*.xls', '*.ods'): 'is a spreadsheet. Save it as CSV.',
     ('*.mat', '*.npy', '*.npz', '*.nwb'): (
         'is a binary file of arrays that could mean anything. Load them in Python, and pass them '
-        'to `Annotations.from_arrays`, `Predictions.from_arrays` or `diagnose_pck`.'
+        'to `Annotations.from_arrays`, `Predictions.from_arrays` or `diagnose_pck`. For PCK, '
+        "`oks-plugin compare` reads .npy files and MPII's .mat."
     ),
 }
 

@@ -2,18 +2,63 @@
 
 from __future__ import annotations
 
+import csv
 import re
 from itertools import count
 from pathlib import Path
-from typing import Dict, Sequence
+from typing import Any, Dict, NamedTuple, Optional, Sequence
 
 import msgspec
 
 from ..model.findings import InputError
-from .files import decode
+from .files import decode, read_text, reading_as
 
 REPORT_FILES = ('diagnosis.json', 'instances.csv', 'predictions.json', 'report.html')
+# A report has one of these, as the score that it diagnoses.
+SCORE_KEYS = ('AP', 'PCK', 'PCKh', 'tPCK')
 _Stored = msgspec.defstruct('_Stored', [('metrics', Dict[str, float])])
+_OfRun = msgspec.defstruct(
+    '_OfRun',
+    [
+        ('metrics', Dict[str, Optional[float]]),
+        ('settings', Dict[str, Any], {}),
+        ('resampling', Dict[str, Any], {}),
+    ],
+)
+
+
+class StoredRun(NamedTuple):
+    """A report's JSON, and the columns of its CSV."""
+
+    metrics: dict[str, float]
+    settings: dict[str, Any]
+    resampling: dict[str, Any]
+    instances: dict[str, list[str]]
+
+
+def latest_report(root: Path) -> Path | None:
+    """The folder of a test's report, or else of a training's last validation."""
+    if (root / 'diagnosis.json').is_file():
+        return root
+    found = diagnosis_files(root)
+    return found[max(found)].parent if found else None
+
+
+def read_run(folder: Path) -> StoredRun:
+    path, table = folder / 'diagnosis.json', folder / 'instances.csv'
+    stored = decode(path, _OfRun, str(path), "a diagnosis'")
+    if 'AP' in stored.metrics:
+        raise InputError(
+            f'{folder} holds a report on AP, and no labels. Give the annotations first, and then '
+            'these folders.'
+        )
+    text = read_text(table, 'csv')
+    with reading_as("a report's CSV", table):
+        rows = list(csv.DictReader(text.splitlines(), strict=True, restval=''))
+        names = ('image_id', 'file_name', 'annotation_id', 'classes')
+        instances = {name: [row[name] for row in rows] for name in names}
+    metrics = {key: value for key, value in stored.metrics.items() if value is not None}
+    return StoredRun(metrics, stored.settings, stored.resampling, instances)
 
 
 def is_report_dir(path: Path) -> bool:

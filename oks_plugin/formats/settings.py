@@ -11,7 +11,7 @@ from .files import FORMAT_VERSION, decode, source_name
 
 
 class TuningDocument(Protocol):
-    """The result of `tune`."""
+    """The result of `tune`, or of `thresholds`."""
 
     def to_dict(self) -> Dict[str, Any]: ...
 

@@ -117,6 +117,19 @@ def read_predictions(
     )
 
 
+def read_unlabelled(source: Any, options: InputOptions) -> PredictionFile:
+    """Predictions that have to tell by themselves whether they are of the whole body."""
+    opened = open_predictions(source, options)
+    if isinstance(opened, coco_results.ResultRecords):
+        if opened.rows is None:
+            raise InputError(
+                f'{opened.name} is a JSON object, like a file of labels. Give two files of '
+                'predictions; `oks-plugin diagnose` holds one against labels.'
+            )
+        options = replace(options, iou_type='keypoints_wholebody' if opened.are_wholebody else None)
+    return read_predictions(opened, None, options)
+
+
 def predictions_beside(labels: Any) -> Any:
     """For labels that are given alone: DeepLabCut's project and SLEAP's model folder hold both."""
     if is_path(labels):

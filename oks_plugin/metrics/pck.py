@@ -64,13 +64,17 @@ class PCK:
         return float(np.mean([replace(self, threshold=i / steps).value for i in range(steps)]))
 
     def keypoint_weights(self, counts: np.ndarray) -> np.ndarray:
-        """The weight of one point of each keypoint, given their counts along the last axis."""
-        if self.pooled:
-            return np.ones(counts.shape) / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
-        return 1 / np.maximum(counts * np.count_nonzero(counts, axis=-1, keepdims=True), 1)
+        return point_weights(counts, self.pooled)
 
     @staticmethod
     def in_scales(offsets: np.ndarray, scale: np.ndarray) -> np.ndarray:
         with np.errstate(all='ignore'):
             divisor = np.where(scale <= 0, scale.dtype.type(1e6), scale)
             return np.linalg.norm(offsets / divisor, axis=-1).astype(np.float32)
+
+
+def point_weights(counts: np.ndarray, pooled: bool) -> np.ndarray:
+    """The weight of one point of each keypoint, given their counts along the last axis."""
+    if pooled:
+        return np.ones(counts.shape) / np.maximum(counts.sum(axis=-1, keepdims=True), 1)
+    return 1 / np.maximum(counts * np.count_nonzero(counts, axis=-1, keepdims=True), 1)

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Any, Sequence
+from typing import Any, Sequence, Union
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from ..model.pairing import PAIRS_PER_CHUNK, PairWork, Places, map_overlapping
 from ..model.predictions import Predictions
 from ..model.ragged import row_chunks
 
+# The lowest keypoint score that counts: one for all, one for each keypoint, or none.
+Cutoff = Union[float, Sequence[float], None]
 EPSILON = float(np.spacing(1))
 # Results that underflow make `exp` several times slower, so it is cut off just before them.
 _LOWEST_EXPONENT = -700
@@ -161,7 +163,7 @@ def find_pairs(
 
 
 def pixel_sums(
-    predictions: Predictions, annotations: Annotations, pairs: RowPairs, cutoff: float | None
+    predictions: Predictions, annotations: Annotations, pairs: RowPairs, cutoff: Cutoff
 ) -> tuple[np.ndarray, np.ndarray]:
     """(pairs,), the total distance and the number of placed keypoints that pass the cutoff."""
     poses = predictions.take(pairs.prediction)

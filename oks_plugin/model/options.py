@@ -29,13 +29,14 @@ from typing_extensions import Annotated, get_args, get_origin, get_type_hints
 from .findings import InputError, quote_first
 
 # Bounds keep out NaN and infinity, and these leave room to square and multiply.
-_TINY, _HUGE = 1e-12, 1e12
+_TINY, HUGE = 1e-12, 1e12
 
 Flag = Annotated[Union[bool, Literal[0, 1]], Meta(description='True or False')]
 Count = Annotated[int, Meta(ge=1, le=sys.maxsize, description='a whole number from 1')]
 Index = Annotated[int, Meta(ge=0, le=sys.maxsize, description='an index from 0')]
-Number = Annotated[float, Meta(ge=-_HUGE, le=_HUGE, description='a finite number')]
-Positive = Annotated[float, Meta(ge=_TINY, le=_HUGE, description='a number above 0')]
+Number = Annotated[float, Meta(ge=-HUGE, le=HUGE, description='a finite number')]
+Positive = Annotated[float, Meta(ge=_TINY, le=HUGE, description='a number above 0')]
+NotNegative = Annotated[float, Meta(ge=0, le=HUGE, description='a number from 0')]
 Share = Annotated[float, Meta(ge=0, le=1, description='a number from 0 to 1')]
 Text = Annotated[str, Meta(description='text')]
 Name = Annotated[str, Meta(min_length=1, description='a name')]

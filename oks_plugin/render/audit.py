@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import re
 
-from ..diagnosis.audit.ranking import KINDS, OF_SOME_KEYPOINTS
+from ..diagnosis.audit.ranking import KINDS, LEAST_SUSPECT, OF_SOME_KEYPOINTS
 from ..model.file_names import shared_folders, split_path
 from ..model.findings import format_count
 from ..results.audit import Audit
@@ -17,14 +17,30 @@ CAVEAT = (
     'trained on, so use held-out predictions. Correcting a test set only where one model disagrees '
     'flatters that model.'
 )
-SCORE_MEANING = 'The score is the log odds of a fault: above 0, it seems likelier than not.'
+SCORE_MEANING = (
+    'The score is the log odds of a fault: above 0, it seems likelier than not, and below '
+    f'{LEAST_SUSPECT} a label is no suspect.'
+)
+MEANINGS = dict(
+    zip(
+        KINDS,
+        (
+            'left and right are exchanged throughout',
+            'left and right are exchanged in some keypoints',
+            'one keypoint is far from where it belongs',
+            "its keypoints are a neighbour's, or lie outside its box",
+            'another label has nearly the same keypoints and box',
+        ),
+    )
+)
 
 
 def headline(audit: Audit) -> str:
     likely = int((audit.suspects.score > 0).sum())
     labels = format_count(len(audit.suspects), 'label')
     models = format_count(len(audit.models), 'model')
-    return f'{labels} ranked with {models}; {likely:,} more likely wrong than not'
+    suspects = format_count(audit.suspects.is_suspect.sum(), 'suspect')
+    return f'{suspects} among {labels}, by {models}; {likely:,} probably wrong'
 
 
 def summarise_audit(audit: Audit) -> Summary:
@@ -37,7 +53,7 @@ def summarise_audit(audit: Audit) -> Summary:
         [f'Audit: {headline(audit)}.', *warnings_in(audit.findings)],
         [
             _suspect_table(audit),
-            Paragraph(f'{SCORE_MEANING} The CSV and the page list all.'),
+            Paragraph(f'{SCORE_MEANING} The CSV and the page rank all.'),
         ],
         [Paragraph(f'{unlabelled}.')],
         [
@@ -48,7 +64,8 @@ def summarise_audit(audit: Audit) -> Summary:
 
 
 def _suspect_table(audit: Audit) -> Table:
-    suspects = as_rows({name: cells[:_SHOWN] for name, cells in audit.suspect_columns().items()})
+    shown = min(_SHOWN, audit.suspects.is_suspect.sum())
+    suspects = as_rows({name: cells[:shown] for name, cells in audit.suspect_columns().items()})
     images = [row['file_name'] or str(row['image_id']) for row in suspects]
     # An image's own folder stays even if all share it, as it is often the video.
     shared = len(shared_folders([image.rpartition('/')[0] for image in images]))

@@ -6,14 +6,14 @@ from typing import Any, Collection, Iterable
 
 import numpy as np
 
-from ..diagnosis.causes import CAUSES
-from ..diagnosis.comparison import LOSS_KEYS, Details, Difference, ModelRuns
+from ..diagnosis.comparison import Details, Difference, ModelRuns
+from ..metrics.official import UNDEFINED
 from ..model.findings import format_count, quote_first
 from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
 from .documents import document, resampling_document
-from .exports import Export
 from .layout import (
+    NOT_AVAILABLE,
     Paragraph,
     Summary,
     Table,
@@ -27,7 +27,7 @@ from .layout import (
 )
 from .sentences import interval_scope, name_units
 
-SCORES = {'AP': 'AP', 'AP .5': 'AP50', 'AP .75': 'AP75', 'AR': 'AR'}
+_OTHER_SCORES = {'AP .5': 'AP50', 'AP .75': 'AP75', 'AR': 'AR'}
 KEYPOINT_NOTE = 'These intervals allow for the number of keypoints.'
 _KEYPOINTS_SHOWN = 26
 _MODELS_ACROSS = 4
@@ -41,34 +41,54 @@ def short_names(comparison: Comparison) -> list[str]:
 
 
 def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
-    """For each later model, whether it is better than the first, and in what respect."""
-    units = comparison.units
+    """Of three or more, which is best. For each later one, whether it beats the first, and how."""
+    units, spec = comparison.units, f'+{digits(comparison)}'
     if not units.allow_intervals:
         return [f'There are too few labelled images (under {FEWEST_IMAGES}) to tell them apart.']
-    sentences = []
-    for name, differences in zip(names[1:], comparison.differences):
-        ap = differences['AP']
-        interval = percent_range(ap.low, ap.high, '+.1f') + interval_scope(units)
-        figures = f'{signed_percent(ap.delta)} AP, 95% interval {interval}'
-        if not ap.is_clear:
+    sentences = [_standing(comparison, names)] if len(names) > 2 else []
+    for later, (name, differences) in enumerate(zip(names[1:], comparison.differences)):
+        score = differences[comparison.key]
+        interval = percent_range(score.low, score.high, spec) + interval_scope(units)
+        figures = f'{percent(score.delta, spec)} {comparison.measure}, 95% interval {interval}'
+        if not score.is_clear:
             sentences.append(
                 f'The difference is within noise ({figures}): '
                 f'these images cannot tell {names[0]} from {name}.'
             )
             continue
-        saved = {cause: -np.sign(ap.delta) * differences[f'loss_{cause}'].delta for cause in CAUSES}
-        main = [
-            c for c in sorted(saved, key=lambda c: -saved[c])[:3] if saved[c] > abs(ap.delta) / 5
+        starred = {
+            cause: differences[f'loss_{cause}'].delta
+            for cause in comparison.models[0].budget
+            if comparison.is_beyond_noise(later, f'loss_{cause}')
+        }
+        changes = [
+            f'{percent(abs(change), spec[1:])} {"more" if change > 0 else "less"} to {cause}'
+            for cause, change in sorted(starred.items(), key=lambda each: -abs(each[1]))
         ]
-        quality, amount = ('better', 'less') if ap.delta > 0 else ('worse', 'more')
-        respect = listed([f'{percent(saved[cause])} {amount} to {cause}' for cause in main])
-        sentence = f'{name} is {quality} than {names[0]} ({figures})'
-        sentences.append(f'{sentence}: it loses {respect}.' if main else f'{sentence}.')
+        sentence = (
+            f'{name} is {"better" if score.delta > 0 else "worse"} than {names[0]} ({figures})'
+        )
+        how = f': it loses {listed(changes)}' if changes else '; no single cause is beyond noise'
+        sentences.append(f'{sentence}{how}.')
     return sentences
 
 
+def _standing(comparison: Comparison, names: list[str]) -> str:
+    best, *tied = (names[comparison.models.index(each)] for each in comparison.leaders)
+    if not tied:
+        return f'{best} is the best, beyond noise.'
+    return (
+        f'{best} has the highest {comparison.measure}, but {listed(tied)} cannot be told from it.'
+    )
+
+
+def digits(comparison: Comparison) -> str:
+    """As papers have them."""
+    return '.1f' if comparison.key == 'AP' else '.2f'
+
+
 def note(comparison: Comparison) -> str:
-    later = len(comparison.differences)
+    later, measure = len(comparison.differences), comparison.measure
     has_runs = any(len(m.runs) > 1 for m in comparison.models)
     sources = f'the choice of these {name_units(comparison.units)}'
     sources += ' and the spread between runs' if has_runs else ''
@@ -76,14 +96,14 @@ def note(comparison: Comparison) -> str:
     spread = ' Runs of one model show their mean and standard deviation.' if has_runs else ''
     return (
         f'A star marks a difference from the first model that is beyond {sources}{allowing}. '
-        f'Only AP is tested, and then the losses if AP differs.{spread}'
+        f'Only {measure} is tested, and then the losses if {measure} differs.{spread}'
     )
 
 
 def changes(comparison: Comparison) -> str:
     if comparison.details is None:
         return ''
-    ids = comparison.models[0].runs[0].annotations.ids
+    ids = comparison.diagnoses[0].annotations.ids
     fixed, broken = (
         f'{len(rows):,}'
         + (f' (annotation ids {quote_first(ids[rows].tolist())})' if len(rows) else '')
@@ -94,16 +114,21 @@ def changes(comparison: Comparison) -> str:
 
 def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) -> Table:
     """A column for each model in `shown`, each later one with its differences from the first."""
-    first, columns = comparison.models[0], []
+    first, spec, columns = comparison.models[0], digits(comparison), []
+    titles = {
+        comparison.key: comparison.measure,
+        **{key: title for key, title in _OTHER_SCORES.items() if key in first.metrics},
+        **{f'loss_{cause}': f'lost to {cause}' for cause in first.budget},
+    }
     for i in shown:
         model = comparison.models[i]
-        cells = [_mean_and_spread(model, key, ' +- ') for key in (*SCORES, *LOSS_KEYS)]
-        for row, key in enumerate((*SCORES, *LOSS_KEYS) if i else ()):
-            is_clear = comparison.is_beyond_noise(i - 1, key)
-            cells[row] += f' ({_starred(model.metrics[key] - first.metrics[key], is_clear)})'
-        columns.append([cells[0], _interval(model), *cells[1:]])
-    figures = ['AP', '95% interval', *list(SCORES.values())[1:], *(f'lost to {c}' for c in CAUSES)]
-    rows = list(zip(figures, *columns))
+        cells = [mean_and_spread(model, key, spec, ' +- ') for key in titles]
+        for row, key in enumerate(titles if i else ()):
+            star = '*' * comparison.is_beyond_noise(i - 1, key)
+            cells[row] += f' ({percent(model.metrics[key] - first.metrics[key], f"+{spec}")}{star})'
+        columns.append([cells[0], score_interval(model, spec), *cells[1:]])
+    measure, *others = titles.values()
+    rows = list(zip([measure, '95% interval', *others], *columns))
     if training := [ap for i in shown if (ap := comparison.models[i].training_ap) is not None]:
         rows.append(('AP on train frames', *map(percent, training)))
     return Table(['', *(names[i] for i in shown)], rows)
@@ -111,8 +136,8 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
 
 def keypoint_difference_table(comparison: Comparison, limit: int | None = None) -> Table:
     """In the skeleton's order, or if there are more than `limit`, the largest changes."""
-    differences = comparison.details.keypoints if comparison.details else []
-    named = list(zip(comparison.models[0].runs[0].skeleton.names, differences))
+    details = comparison.details
+    named = list(zip(comparison.diagnoses[0].skeleton.names, details.keypoints)) if details else []
     if limit and len(named) > limit:
         named = sorted(named, key=lambda item: -np.nan_to_num(abs(item[1].delta)))[:limit]
     return difference_table('Mean ks of keypoint', named)
@@ -168,44 +193,19 @@ def summarise_comparison(comparison: Comparison) -> Summary:
     ]
 
 
-def comparison_export(comparison: Comparison) -> Export:
-    """A row for each model, as papers have it."""
-    models, keys = comparison.models, [*SCORES, *LOSS_KEYS]
-    ap = [Difference(np.nan, np.nan), *(each['AP'] for each in comparison.differences)]
-    intervals = np.array([[np.nan] * 2 if m.interval is None else m.interval for m in models])
-    columns = dict(
-        model=[model.name for model in models],
-        runs=[len(model.runs) for model in models],
-        **{SCORES.get(key, key): [100 * model.metrics[key] for model in models] for key in keys},
-        AP_low=100 * intervals[:, 0],
-        AP_high=100 * intervals[:, 1],
-        AP_spread=[100 * model.spread('AP') for model in models],
-        **{
-            f'difference{suffix}': [100 * getattr(each, part) for each in ap]
-            for suffix, part in (('', 'delta'), ('_low', 'low'), ('_high', 'high'))
-        },
-        beyond_noise=[each.is_clear for each in ap],
-    )
-    rows, bold = [], set()
-    for i, model in enumerate(models):
-        first, *rest = (_mean_and_spread(model, key, ' ± ') for key in keys)
-        difference = _starred(ap[i].delta, ap[i].is_clear) if i else ''
-        rows.append([model.name, first, _interval(model), difference, *rest])
-        for column, key in zip([1, *range(4, len(rows[-1]))], keys):
-            best = (max if key in SCORES else min)(each.metrics[key] for each in models)
-            bold |= {(i, column)} if percent(model.metrics[key]) == percent(best) else set()
-    headers = ['Model', 'AP', '95% interval', 'Difference', *list(SCORES.values())[1:], *CAUSES]
-    return Export(columns, Table(headers, rows), bold, f'From miss on, AP lost. {note(comparison)}')
-
-
 def comparison_document(comparison: Comparison, inputs: dict[str, Any]) -> dict[str, Any]:
-    models = [_model_document(comparison, i) for i in range(len(comparison.models))]
-    resampling = resampling_document(comparison.units)
+    best, *tied = (model.name for model in comparison.leaders)
+    shared = dict(
+        models=[_model_document(comparison, i) for i in range(len(comparison.models))],
+        best=best,
+        tied_with_best=tied,
+        resampling=resampling_document(comparison.units),
+        inputs=inputs,
+        findings=comparison.findings,
+    )
     if (details := comparison.details) is None:
-        return document(
-            models=models, resampling=resampling, inputs=inputs, findings=comparison.findings
-        )
-    first = comparison.models[0].runs[0]
+        return document(**shared)
+    first = comparison.diagnoses[0]
     keypoints = {f'ks_{name}': each for name, each in zip(first.skeleton.names, details.keypoints)}
     figures = {**comparison.differences[0], **details.overall, **keypoints}
     figures = {key: each for key, each in figures.items() if not np.isnan(each.delta)}
@@ -215,10 +215,7 @@ def comparison_document(comparison: Comparison, inputs: dict[str, Any]) -> dict[
         **_deltas(figures),
         fixed=first.annotations.ids[details.fixed],
         broken=first.annotations.ids[details.broken],
-        models=models,
-        resampling=resampling,
-        inputs=inputs,
-        findings=comparison.findings,
+        **shared,
     )
 
 
@@ -228,7 +225,7 @@ def _model_document(comparison: Comparison, i: int) -> dict[str, Any]:
     return dict(
         name=model.name,
         metrics=model.metrics,
-        ap_interval=model.interval,
+        **{'ap_interval' if comparison.key == 'AP' else 'pck_interval': model.interval},
         training_ap=model.training_ap,
         runs=model.figures,
         spread={key: model.spread(key) for key in model.metrics} if len(model.runs) > 1 else None,
@@ -244,18 +241,15 @@ def _deltas(figures: dict[str, Difference]) -> dict[str, Any]:
     )
 
 
-def _mean_and_spread(model: ModelRuns, key: str, between: str) -> str:
-    mean = percent(model.metrics[key])
-    if key == 'AP' and len(model.runs) > 1:
-        return f'{mean}{between}{percent(model.spread(key))}'
+def mean_and_spread(model: ModelRuns, key: str, spec: str, between: str) -> str:
+    if model.metrics[key] == UNDEFINED:
+        return NOT_AVAILABLE
+    mean = percent(model.metrics[key], spec)
+    if key == model.key and len(model.runs) > 1:
+        return f'{mean}{between}{percent(model.spread(key), spec)}'
     return mean
 
 
-def _starred(delta: float, is_clear: bool) -> str:
-    return signed_percent(delta) + ('*' if is_clear else '')
-
-
-def _interval(model: ModelRuns) -> str:
-    return (
-        percent_range(np.nan, np.nan) if model.interval is None else percent_range(*model.interval)
-    )
+def score_interval(model: ModelRuns, spec: str) -> str:
+    low, high = (np.nan, np.nan) if model.interval is None else model.interval
+    return percent_range(low, high, spec)

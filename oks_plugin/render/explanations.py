@@ -75,7 +75,7 @@ def in_words(
     hypothesis, proof = conclusion.hypothesis, conclusion.proof
     fix = hypothesis.fixes.get(origin.tool, hypothesis.fixes[ANY_TOOL])
     named = dict(
-        keypoints=_some(hypothesis.keypoints), options=name_options(hypothesis.cfg_options)
+        keypoints=some_names(hypothesis.keypoints), options=name_options(hypothesis.cfg_options)
     )
     seen, fix = (
         _Words().format(text, **hypothesis.evidence, **named) for text in (hypothesis.seen, fix)
@@ -143,7 +143,7 @@ def _what_it_wins(remedy: str, proof: Proof, units: Units | None) -> str:
     return f'{remedy} {verb} {outcome} ({scope}).'
 
 
-def _some(names: Sequence[str]) -> str:
+def some_names(names: Sequence[str]) -> str:
     shown = [shorten(name) for name in names]
     if len(shown) > _NAMES_SHOWN:
         shown[_NAMES_SHOWN - 1 :] = [f'{len(shown) - _NAMES_SHOWN + 1} more']

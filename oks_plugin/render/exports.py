@@ -68,7 +68,11 @@ def _as_markdown(export: Export) -> str:
 
 
 def _as_latex(export: Export) -> str:
-    table = export.cells(lambda text: text.translate(str.maketrans(_LATEX)), r'\textbf{%s}')
+    def escape(text: str) -> str:
+        escaped = text.translate(str.maketrans(_LATEX))
+        return re.sub(r'(?:^|(?<=[ (]))-(?=\d+\.\d)', '$-$', escaped)  # A hyphen is no minus.
+
+    table = export.cells(escape, r'\textbf{%s}')
     columns = ''.join('l' if i in table.text_columns else 'r' for i in range(len(table.headers)))
     header, *body = (' & '.join(row) + r' \\' for row in [table.headers, *table.rows])
     lines = [r'% Needs \usepackage{booktabs}. ' + export.note, rf'\begin{{tabular}}{{{columns}}}']

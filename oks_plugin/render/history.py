@@ -53,5 +53,4 @@ def summarise_history(history: History) -> Summary:
 
 def history_export(history: History) -> Export:
     columns = {key: 100 * values for key, values in history_columns(history).items()}
-    best = (int(np.argmax(columns[history.measure])), 1)
-    return Export({history.unit: history.steps, **columns}, history_table(history), [best])
+    return Export({history.unit: history.steps, **columns}, history_table(history))

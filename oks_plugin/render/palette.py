@@ -7,6 +7,7 @@ COLOURS = dict(
     swap='#cc79a7',
     miss='#d55e00',
     fine='#009e73',
+    better='#009e73',
     score='#0072b2',
     duplicate='#999933',
     background='#882255',

@@ -1,4 +1,4 @@
-"""The main figures: the waterfall, precision-recall curves, the skeleton and training."""
+"""The main figures: the waterfall, precision-recall curves and the skeleton."""
 
 from __future__ import annotations
 
@@ -19,7 +19,6 @@ from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.gains import Gains, perfect_without_positives
 from ..metrics.peaks import RECALLS
 from ..model.annotations import Annotations
-from ..results.comparison import History
 from .layout import percent, shorten, signed_percent
 from .palette import COLOURS, INK
 
@@ -80,21 +79,11 @@ def precision_recall(gains: Gains, threshold: int) -> Figure:
     return figure
 
 
-def losses_over_training(history: History) -> Figure:
-    figure, axes = canvas(8, 4.2, xlabel=history.unit.capitalize(), ylabel='Points lost')
-    for cause in history.causes:
-        losses = [100 * each.get(f'loss_{cause}', np.nan) for each in history.metrics]
-        axes.plot(history.steps, losses, 'o-', ms=3, color=COLOURS[cause], label=cause)
-    axes.xaxis.get_major_locator().set_params(integer=True)
-    axes.legend(loc='center left', bbox_to_anchor=(1.02, 0.5), frameon=False)
-    return figure
-
-
 def skeleton_errors(diagnosis: Diagnosis) -> Figure:
     """A pie of each keypoint's classes, on a typical pose of the annotations."""
     skeleton = diagnosis.skeleton
     radius = min(0.036, 0.15 / np.sqrt(len(skeleton)))
-    where = _spread_out(_typical_pose(diagnosis.annotations), 3.3 * radius)
+    where = _spread_out(typical_pose(diagnosis.annotations), 3.3 * radius)
     figure, axes = canvas(5.2, 6, aspect='equal')
     for limb in skeleton.limbs:
         ends = where[list(limb)]
@@ -109,7 +98,7 @@ def skeleton_errors(diagnosis: Diagnosis) -> Figure:
                     Wedge((centre.real, centre.imag), radius, end, start, fc=COLOURS[label])
                 )
         below = centre.real, centre.imag - 1.1 * radius
-        axes.text(*below, shorten(name), size=7, ha='center', va='top', parse_math=False)
+        axes.text(*below, shorten(name), size=8.5, ha='center', va='top', parse_math=False)
     axes.update_datalim(
         [(z.real, z.imag) for z in np.r_[where + 2j * radius + 0.1, where - 2j * radius - 0.1]]
     )
@@ -117,27 +106,35 @@ def skeleton_errors(diagnosis: Diagnosis) -> Figure:
     axes.set_axis_off()
     keys = [Patch(color=COLOURS[name], label=name) for name in CLASSES]
     axes.legend(
-        handles=keys, loc='upper center', bbox_to_anchor=(0.5, 0), ncol=5, fontsize=8, frameon=False
+        handles=keys, loc='upper center', bbox_to_anchor=(0.5, 0), ncol=5, fontsize=9, frameon=False
     )
     return figure
 
 
-def _typical_pose(annotations: Annotations) -> np.ndarray:
-    """The mean of the complete poses that most resemble each other, as x + iy at size 1."""
-    rows = np.argsort(-annotations.labelled_count, kind='stable')[
-        : 2000 // annotations.keypoint_count + 1
-    ]
-    rows = rows[annotations.labelled_count[rows] == annotations.labelled_count[rows[0]]]
-    poses = np.where(
-        annotations.labelled[rows], annotations.x[rows] - 1j * annotations.y[rows], np.nan
-    )
-    poses = np.nan_to_num(poses - np.nanmean(poses, axis=1, keepdims=True))
-    poses /= 2 * abs(poses).max(axis=1, keepdims=True) + 1e-9
+def typical_pose(annotations: Annotations) -> np.ndarray:
+    """(K,) as x + iy at size 1: the mean of the complete poses that most resemble each other."""
+    count = annotations.labelled_count
+    rows = np.argsort(-count, kind='stable')[: 2000 // annotations.keypoint_count + 1]
+    rows = rows[count[rows] == count[rows[0]]]
+    poses = _at_size_one(annotations, rows)
     # A mean of all would blur poses that face different ways into a line or a point.
     distance = abs(poses[:, None] - poses).mean(axis=2)
     nearest = np.argsort(distance, axis=1)[:, : len(poses) // 3 + 1]
-    centre = np.take_along_axis(distance, nearest, axis=1).sum(axis=1).argmin()
-    return poses[nearest[centre]].mean(axis=0)
+    alike = rows[nearest[np.take_along_axis(distance, nearest, axis=1).sum(axis=1).argmin()]]
+    # Side views have the other side's keypoints only in other poses.
+    others = annotations.labelled.argmax(axis=0)
+    elsewhere = _at_size_one(annotations, others).diagonal()
+    labelled = annotations.labelled[alike].sum(axis=0)
+    mean = _at_size_one(annotations, alike).sum(axis=0) / labelled.clip(1)
+    return np.where(labelled > 0, mean, elsewhere)
+
+
+def _at_size_one(annotations: Annotations, rows: np.ndarray) -> np.ndarray:
+    """(rows, K) around each one's mean, with y upwards and 0 for no label."""
+    labelled = annotations.labelled[rows]
+    poses = np.where(labelled, annotations.x[rows] - 1j * annotations.y[rows], 0)
+    poses -= labelled * (poses.sum(axis=1) / labelled.sum(axis=1).clip(1))[:, None]
+    return poses / (2 * abs(poses).max(axis=1, keepdims=True) + 1e-9)
 
 
 def _spread_out(where: np.ndarray, distance: float) -> np.ndarray:

@@ -108,8 +108,12 @@ def facts(content: ReportContent) -> dict[str, str]:
         'Pairs': skeleton.describe_mirror() if skeleton.mirror_is_inferred else '',
         'Model': describe_origin(content.origin),
         'Poses': _poses(content) if content.dropped else '',
-        'Rule': ', '.join(f'{name} {settings[name]}' for name in changed),
+        'Rule': ', '.join(f'{name} {_setting(settings[name])}' for name in changed),
     }
+
+
+def _setting(value: object) -> str:
+    return 'by keypoint' if isinstance(value, list) else str(value)
 
 
 def _pck(content: ReportContent) -> str:

@@ -32,6 +32,14 @@ class Audit:
     found_by: Sequence[str]
     findings: Sequence[Finding]
 
+    @property
+    def unlabelled_scores(self) -> np.ndarray:
+        """As their models gave them."""
+        scores = {name: dict(zip(p.position.tolist(), p.score)) for name, p in self.models.items()}
+        return np.array(
+            [scores[n][i] for n, i in zip(self.found_by, self.unlabelled.position)], float
+        )
+
     def suspect_columns(self) -> dict[str, Any]:
         annotations = self.truth.annotations
         suspects = self.suspects
@@ -42,6 +50,7 @@ class Audit:
             kind=names_at(KINDS, suspects.kind),
             keypoints=[names[mask].tolist() for mask in suspects.keypoints],
             score=suspects.score,
+            suspect=suspects.is_suspect,
         )
 
     def unlabelled_columns(self) -> dict[str, Any]:
@@ -52,6 +61,7 @@ class Audit:
             prediction_index=poses.position,
             bbox=boxes_of_bounds(poses.box_or_own_bounds).round(1).tolist(),
             confidence=poses.score,
+            score=self.unlabelled_scores,
         )
 
     def _places(self, image: np.ndarray) -> dict[str, Any]:

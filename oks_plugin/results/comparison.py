@@ -3,10 +3,12 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from functools import cached_property
 from pathlib import Path
 from typing import Sequence
 
-from ..diagnosis.comparison import Details, Difference, ModelRuns
+from ..diagnosis.base import Diagnosis
+from ..diagnosis.comparison import Details, Difference, ModelRuns, leaders
 from ..model.findings import Finding
 from ..model.units import Units
 
@@ -17,7 +19,7 @@ class Comparison:
 
     Attributes:
         differences: From the first model, for each later one.
-        details: Only if there are two files.
+        details: Only if there are two files, under AP.
     """
 
     models: Sequence[ModelRuns]
@@ -30,10 +32,27 @@ class Comparison:
     def units(self) -> Units:
         return self.models[0].runs[0].units
 
+    @property
+    def key(self) -> str:
+        return self.models[0].key
+
+    @property
+    def measure(self) -> str:
+        return self.models[0].runs[0].measure
+
+    @property
+    def diagnoses(self) -> list[Diagnosis]:
+        """Of each model's first run. There are none if only stored classes were compared."""
+        return [m.runs[0] for m in self.models if isinstance(m.runs[0], Diagnosis)]
+
+    @cached_property
+    def leaders(self) -> list[ModelRuns]:
+        return leaders(self.models, self.key)
+
     def is_beyond_noise(self, later: int, key: str) -> bool:
-        """A loss counts only where AP differs too, so that the whole table errs 1 time in 20."""
+        """A loss counts only where the score differs too, so that a table errs 1 time in 20."""
         differences = self.differences[later]
-        return key in differences and differences['AP'].is_clear and differences[key].is_clear
+        return key in differences and differences[self.key].is_clear and differences[key].is_clear
 
 
 @dataclass(frozen=True)

@@ -9,7 +9,7 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
 from ..diagnosis.detections import FAR_FROM_POSES
-from ..diagnosis.lost_at import STAGES
+from ..diagnosis.lost_at import REASONS, STAGES
 
 _LETTERS = np.array([name[0] for name in CLASSES] + ['.'])
 
@@ -56,6 +56,7 @@ def instance_columns(diagnosis: Diagnosis) -> dict[str, Any]:
         **counts,
         role=column((of_poses, role), (of_lone, 'undetected')),
         lost_at=column((of_lone, names_at([*STAGES, None], diagnosis.stage_lost_at[lone]))),
+        reason=column((of_lone, names_at([*REASONS, None], diagnosis.reason_undetected[lone]))),
     )
 
 

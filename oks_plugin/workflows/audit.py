@@ -38,7 +38,7 @@ class AuditResult(Result):
 
     Attributes:
         suspects: A dict for each label, as in the JSON, the most suspect first.
-        unlabelled: Likewise for each object that may lack a label.
+        unlabelled: A dict for each object that may lack a label.
         findings: Warnings and notes about the inputs.
     """
 

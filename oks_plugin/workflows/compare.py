@@ -2,26 +2,32 @@
 
 from __future__ import annotations
 
+import re
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Any, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Mapping, Optional, Sequence, Union
 
 from ..diagnosis.comparison import ModelRuns, compare_in_detail, differences_from_first
+from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.options import Association, ErrorDefinitions, Rule, SwapScale
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
-from ..formats.reports import is_report_dir
+from ..formats.matrices import is_matrix
+from ..formats.reports import is_report_dir, latest_report
 from ..formats.writing import write_file
 from ..metrics.evaluation import evaluate
+from ..model.file_names import base_name
 from ..model.findings import InputError, refuse_errors
 from ..model.options import Names, checked, refuse_unused, refuses_unknown_options
 from ..model.protocol import IouType
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
-from ..render.comparison import comparison_document, comparison_export, summarise_comparison
+from ..render.comparison import comparison_document, summarise_comparison
 from ..render.exports import exporter_for
 from ..render.layout import Summary
+from ..render.paper_table import comparison_export
 from ..results.comparison import Comparison
+from . import runs
 from .argument_types import (
     AnnotationSource,
     KeypointGroups,
@@ -32,18 +38,25 @@ from .argument_types import (
 from .diagnose import evaluate_and_diagnose
 from .explain import with_faults
 from .history import HistoryResult, history
-from .inputs import Inputs, read_inputs
-from .result import Result, data_frame, photo_folder
+from .inputs import IfNoSigmas, Inputs, read_inputs
+from .report import Report
+from .result import PlottedResult, data_frame, photo_folder
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
+
+Reports = Union[Report, Sequence[Report], Mapping[str, Union[Report, Sequence[Report]]]]
 
 
-class ComparisonResult(Result):
+class ComparisonResult(PlottedResult):
     """Models on the same annotations, each against the first.
 
     Attributes:
         metrics: Each model's, by its name. Those of several runs are their mean.
+        best: The name of the one with the highest score.
+        tied_with_best: Those that cannot be told from it.
         findings: Warnings and notes about the inputs.
     """
 
@@ -51,6 +64,7 @@ class ComparisonResult(Result):
         self._inputs = inputs
         self._comparison, self.findings = comparison, comparison.findings
         self.metrics = {model.name: model.metrics for model in comparison.models}
+        self.best, *self.tied_with_best = (model.name for model in comparison.leaders)
 
     def to_dict(self) -> dict[str, Any]:
         return comparison_document(self._comparison, self._inputs)
@@ -59,9 +73,13 @@ class ComparisonResult(Result):
         """A row for each model, with the columns of the CSV table: in points, from 0 to 100."""
         return data_frame(comparison_export(self._comparison).columns)
 
-    def write_table(self, path: FilePath) -> None:
-        """Write a row for each model, as LaTeX (.tex), Markdown (.md) or CSV (.csv)."""
-        write_file(path, exporter_for(path)(comparison_export(self._comparison)))
+    def write_table(self, path: FilePath, columns: Sequence[str] | None = None) -> None:
+        """Write a row for each model as .tex, .md or .csv. `columns` are such as 'AP50'."""
+        chosen = checked('columns', columns, Optional[Names])
+        export = comparison_export(
+            self._comparison, [chosen] if isinstance(chosen, str) else chosen
+        )
+        write_file(path, exporter_for(path)(export))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write a page that opens offline, and embeds photos if their folder `images` is given."""
@@ -72,13 +90,22 @@ class ComparisonResult(Result):
     def _summary(self) -> Summary:
         return summarise_comparison(self._comparison)
 
+    def _figure(self) -> Figure:
+        from ..render import figures  # Matplotlib is slow to import.
+
+        by_model = {model.name: model.budget for model in self._comparison.models}
+        return figures.budgets(self._comparison.measure, by_model)
+
 
 @refuses_unknown_options
 def compare(
-    annotations: AnnotationSource,
-    predictions: ModelSources = (),
+    annotations: AnnotationSource | ArrayLike | Reports,
+    predictions: ModelSources | Mapping[str, ArrayLike] | Reports = (),
     *,
     names: Sequence[str] | None = None,
+    threshold: float | None = None,
+    scale: ArrayLike | FilePath | None = None,
+    keypoint_names: Sequence[str] | None = None,
     metainfo: FilePath | None = None,
     sigmas: SigmaValues | None = None,
     iou_type: IouType | None = None,
@@ -103,10 +130,15 @@ def compare(
     """Compare each model with the first, or the validations of one training run with each other.
 
     Args:
-        annotations: As in `diagnose`. Or alone, with no option, the `report_dir` of a training run.
+        annotations: As in `diagnose`; or for PCK an (N, K, 2) array, a .npy or MPII's .mat. Or
+            alone: several `Report`s, the folders of several runs under PCK, or of one training run.
         predictions: A list with those of each model, or a mapping from names to them. Under one
             name, a list stands for several training runs.
         names: One for each of a list. Those that share a name are runs of one model.
+        threshold: Compare by PCK, within this share of the scale. For MPII's file it is 0.5.
+        scale: With labels in an array, (N,) pixels, one number or a .npy. Else it is the longer
+            side of each label's box.
+        keypoint_names: With labels in an array. Inversions are found by them.
         metainfo: As in `diagnose`.
         sigmas: As in `diagnose`.
         iou_type: As in `diagnose`.
@@ -137,38 +169,118 @@ def compare(
     options = InputOptions.from_arguments(locals())
     definitions = ErrorDefinitions.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
-    named = named_sources(predictions, names)
-    last: Any = named[-1][1] if named else annotations
-    if len(named) < 2 and is_path(last) and is_report_dir(Path(last)):
-        refuse_unused(
-            [*options.changed(), *definitions.changed(), *postprocessing.changed()],
-            'As the reports of a training run are measured already',
+    radius = runs.RadiusOptions.from_arguments(locals())
+    changed = [*options.changed(), *definitions.changed(), *postprocessing.changed()]
+    for_pck = [*radius.changed(), *['scale'] * (scale is not None)]
+
+    if (measured := _measured_already(annotations, predictions)) is not None:
+        refuse_unused([*changed, *for_pck], 'As reports are measured already')
+        if is_path(measured):
+            return history(measured)
+        return _of_reports(_require_several(named_sources(measured, names)))
+
+    named = _require_several(named_sources(predictions, names))
+    sources = [source for _, source in named]
+    if is_matrix(annotations):
+        refuse_unused(set(changed) - {'resample_by'}, 'With labels in an array')
+        return _result(named, runs.of_arrays(annotations, sources, scale, radius, resample_by))
+
+    refuse_unused(set(for_pck) - {'threshold'}, 'With labels that are not an array')
+    if_no_sigmas: IfNoSigmas = 'accept' if radius.threshold else 'refuse'
+    inputs = with_faults(read_inputs(annotations, sources, options, postprocessing, if_no_sigmas))
+    refuse_errors(inputs.findings_by(_letters_or_names(named)))
+    truth = inputs.truth
+    if radius.threshold:
+        return _result(
+            named, [runs.by_pck(truth, p, radius.threshold) for p in inputs.predictions], inputs
         )
-        return history(last)
+    contents = (evaluate_and_diagnose(truth, each, definitions) for each in inputs.predictions)
+    return _result(named, list(map(runs.Measured.of, contents)), inputs)
+
+
+def _measured_already(annotations: Any, predictions: Any) -> Any:
+    """The reports or their folders that stand for labels and predictions, or one training run."""
+
+    def is_report(source: Any) -> bool:
+        return isinstance(source, Report) or (is_path(source) and bool(latest_report(Path(source))))
+
+    later = [source for _, source in named_sources(predictions)]
+    if later and is_report(annotations):
+        return [annotations, *later]
+    last = later[-1] if later else annotations
+    if len(later) < 2 and is_path(last) and is_report_dir(Path(last)):
+        return last
+    if any(isinstance(each, Report) for each in later):
+        return predictions
+    members = annotations.values() if isinstance(annotations, Mapping) else annotations
+    if not later and isinstance(annotations, (Mapping, list, tuple)) and len(annotations):
+        return annotations if is_report(_several(next(iter(members)))[0]) else None
+    return None
+
+
+def _of_reports(named: Sequence[tuple[str, Any]]) -> ComparisonResult:
+    sources = [source for _, source in named]
+    if all(isinstance(each, Report) for each in sources):
+        contents = [each._content for each in sources]
+        return _result(named, runs.of_reports(contents), photos=contents[0].photos)
+    folders = [latest_report(Path(each)) if is_path(each) else None for each in sources]
+    if not all(folders):
+        raise InputError(
+            'Reports are compared with reports, and the folders of runs with such folders. For '
+            'anything else, give the labels first and then the predictions.'
+        )
+    return _result(named, runs.of_folders(list(filter(None, folders))))
+
+
+def _require_several(named: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     if len(dict(named)) < 2:
         raise InputError(
             'There is nothing to compare. Give the predictions of two or more models under '
             'different names, or the `report_dir` of a training run.'
         )
-    inputs = read_inputs(annotations, [source for _, source in named], options, postprocessing)
-    inputs = with_faults(inputs)
-    findings = inputs.findings_by('AB' if len(named) == 2 else [name for name, _ in named])
-    refuse_errors(findings)
+    return named
 
-    runs = [evaluate_and_diagnose(inputs.truth, each, definitions) for each in inputs.predictions]
-    models = []
-    for model in dict(named):
-        members = [i for i, (name, _) in enumerate(named) if name == model]
-        own = [runs[i] for i in members]
-        diagnoses = [run.diagnosis for run in own]
-        training_ap = _mean_ap(inputs.training, members) if inputs.training else None
-        models.append(ModelRuns(model, diagnoses, [run.metrics for run in own], training_ap))
-    details = compare_in_detail(models[0].runs[0], models[1].runs[0]) if len(runs) == 2 else None
-    photos = inputs.truth.file.photos
-    return ComparisonResult(
-        Comparison(models, differences_from_first(models), details, findings, photos),
-        inputs.document,
-    )
+
+def _letters_or_names(named: Sequence[tuple[str, Any]]) -> Sequence[str]:
+    return 'AB' if len(named) == 2 else [name for name, _ in named]
+
+
+def _result(
+    named: Sequence[tuple[str, Any]],
+    measured: Sequence[runs.Measured],
+    inputs: Inputs | None = None,
+    photos: Path | None = None,
+) -> ComparisonResult:
+    """`inputs` are those that were read for it, if they have labels of any ordinary format."""
+    models, key = [], measured[0].key
+    for name in dict(named):
+        members = [i for i, (own, _) in enumerate(named) if own == name]
+        training = inputs.training if inputs and key == 'AP' else None
+        own_runs, _, figures, _ = zip(*(measured[i] for i in members))
+        models.append(
+            ModelRuns(
+                name, own_runs, figures, _mean_ap(training, members) if training else None, key
+            )
+        )
+    a, b, *more = (each.run for each in measured)
+    details = None
+    if isinstance(a, OKSDiagnosis) and isinstance(b, OKSDiagnosis) and not more:
+        details = compare_in_detail(a, b)
+
+    if inputs:
+        findings, read = inputs.findings_by(_letters_or_names(named)), inputs.document
+        photos = inputs.truth.file.photos
+    else:
+        shared = [f for f in measured[0].findings if all(f in each.findings for each in measured)]
+        own = zip(_letters_or_names(named), measured)
+        findings = shared + [
+            f.about(n) for n, each in own for f in each.findings if f not in shared
+        ]
+        read = dict(
+            annotations=None, predictions=[base_name(s) if is_path(s) else None for _, s in named]
+        )
+    comparison = Comparison(models, differences_from_first(models), details, findings, photos)
+    return ComparisonResult(comparison, read)
 
 
 def _mean_ap(inputs: Inputs, members: Sequence[int]) -> float:
@@ -204,7 +316,7 @@ def _default_names(sources: Sequence[Any]) -> list[str]:
     if all(map(is_path, sources)):
         paths = [Path(source).absolute() for source in sources]
         for name in (
-            lambda p: p.stem,
+            lambda p: p.name if p.is_dir() else re.sub(r'(\.json)?\.\w+$', '', p.name),
             lambda p: p.parent.name,
             lambda p: f'{p.parent.name}/{p.name}',
         ):

@@ -8,6 +8,7 @@ from typing import Sequence
 from ..diagnosis.oks import OKSDiagnosis
 from ..diagnosis.options import RELATED, Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.slices import measure_slices, parts_by_field
+from ..formats.cutoffs import is_stored, read_cutoffs
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.table import predictions_beside
@@ -21,6 +22,7 @@ from ..postprocess.scoring import ScoreMode
 from ..results.report_content import ReportContent, SavedFiles
 from .argument_types import (
     AnnotationSource,
+    Cutoffs,
     KeypointGroups,
     NMSChoice,
     PredictionSource,
@@ -58,15 +60,15 @@ def diagnose(
     swap_scale: SwapScale = 'target',
     ks_limits: tuple[float, float] = (0.5, 0.85),
     oracle_nms: bool = True,
-    cutoff: float | None = None,
+    cutoff: Cutoffs | None = None,
 ) -> Report:
     """Score saved predictions, and find why they lose AP.
 
     Args:
         annotations: A path in any format that is read, parsed COCO JSON, a `COCO` object or
             `Annotations`.
-        predictions: Likewise, or `Predictions`. Neither input is changed. A DeepLabCut project
-            or a SLEAP model's folder holds its own.
+        predictions: A file or folder, parsed COCO results or `Predictions`. Neither input is
+            changed. A DeepLabCut project or a SLEAP model's folder holds its own.
         metainfo: An MMPose metainfo file, which is executed, or a dataset name such as 'ap10k'.
             Without it, the skeleton comes from the annotations.
         sigmas: One number, a list, or a mapping by keypoint name.
@@ -81,7 +83,7 @@ def diagnose(
         split: For YOLO, the entry of `data.yaml`. For DeepLabCut and SLEAP, 'test' (the default
             where the split is known), 'validation', 'train', 'all', or DeepLabCut's file of it.
         format: Of both inputs, if their paths and contents should not decide.
-        prediction_format: Likewise, of the predictions alone.
+        prediction_format: The format of the predictions alone.
         prediction_metainfo: The model's skeleton, if it is not the annotations': 'halpe26',
             'body_25', 'coco_18', or as for `metainfo`, and so a file is executed.
         nms: To apply first: 'none', 'mmpose', 'default', an `OKSNMS`, or the JSON or result of
@@ -95,8 +97,8 @@ def diagnose(
         swap_scale: Measure a swap by the other object's area ('target'), or by the pose's 'own'.
         ks_limits: The keypoint similarities from which a keypoint is jitter, and good.
         oracle_nms: Whether soft NMS follows the ideal scores, in the paper's `score` gain.
-        cutoff: The lowest keypoint score that counts in the pixel error. For a DeepLabCut project,
-            its `pcutoff`.
+        cutoff: The lowest keypoint score that counts in the pixel error, or the JSON or result of
+            `thresholds`. For a DeepLabCut project, its `pcutoff`.
 
     Returns:
         The report. Print it, or read `metrics`, `budget` and `verdict`.
@@ -109,13 +111,18 @@ def diagnose(
         >>> report.metrics['AP'], report.budget['miss'], report.verdict
     """
     options = InputOptions.from_arguments(locals())
-    definitions = ErrorDefinitions.from_arguments(locals())
+    stored = read_cutoffs(cutoff) if is_stored(cutoff) else None
+    definitions = ErrorDefinitions.from_arguments(
+        {**locals(), 'cutoff': None if stored else cutoff}
+    )
     postprocessing = Postprocessing.from_arguments(locals())
     if predictions is None:
         predictions = predictions_beside(annotations)
     inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
-    conventions = inputs.truth.file.conventions
-    if cutoff is None and conventions.applies_cutoff:
+    conventions, skeleton = inputs.truth.file.conventions, inputs.truth.skeleton
+    if stored:
+        definitions = replace(definitions, cutoff=stored.by_keypoint(skeleton.names, len(skeleton)))
+    elif cutoff is None and conventions.applies_cutoff:
         definitions = replace(definitions, cutoff=conventions.cutoff)
     content = _with_other_splits(
         evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions), inputs

@@ -71,7 +71,15 @@ def diagnose_pck(
     Example:
         >>> diagnose_pck(labels, poses, scale=np.full(len(labels), 100), threshold=0.05).budget
     """
-    options = PCKOptions.from_arguments(locals())
+    content = content_of_pck(
+        labels, predictions, scale, PCKOptions.from_arguments(locals()), image_ids
+    )
+    return Report(explained(content, case_of_pck(content.diagnosis, content.origin)))
+
+
+def content_of_pck(
+    labels: Any, predictions: Any, scale: Any, options: PCKOptions, image_ids: Any = None
+) -> ReportContent[PCKDiagnosis]:
     true = as_numbers('labels', labels, ('N', len(options.names or ()) or 'K', 2))
     count, keypoint_count = true.shape[:2]
     refuse_too_many_keypoints(keypoint_count, '`labels`')
@@ -100,9 +108,9 @@ def diagnose_pck(
         'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, input_options
     )
     conventions = Conventions('arrays', 'the scale')
-    origin = Origin('arrays')
-    content = ReportContent(diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, origin)
-    return Report(explained(content, case_of_pck(diagnosis, origin)))
+    return ReportContent(
+        diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, Origin('arrays')
+    )
 
 
 def pck_diagnosis(

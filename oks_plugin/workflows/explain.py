@@ -10,6 +10,7 @@ from ..explain.explainer import Explainer
 from ..explain.sampling import case_of_ap
 from ..explain.search import Search
 from ..explain.table import WITH_FINDINGS
+from ..metrics.similarity import Cutoff
 from ..model.findings import Finding
 from ..model.sources import GroundTruth
 from ..render.explanations import as_findings
@@ -19,7 +20,7 @@ from .inputs import Inputs
 from .predictions import PreparedPredictions
 
 
-def case_of(truth: GroundTruth, prepared: PreparedPredictions, cutoff: float | None = None) -> Case:
+def case_of(truth: GroundTruth, prepared: PreparedPredictions, cutoff: Cutoff = None) -> Case:
     case = case_of_ap(truth, prepared.poses, prepared.before_nms, prepared.origin)
     return replace(case, cutoff=cutoff)
 

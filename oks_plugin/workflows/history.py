@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Sequence
 
 from ..formats.files import FilePath
-from ..formats.reports import read_validations
+from ..formats.reports import SCORE_KEYS, read_validations
 from ..formats.writing import write_file
 from ..model.findings import InputError
 from ..model.options import refuse_unused
@@ -15,16 +15,14 @@ from ..render.exports import exporter_for
 from ..render.history import history_export, summarise_history
 from ..render.layout import Summary
 from ..results.comparison import History
-from .result import Result, data_frame
+from .result import PlottedResult, data_frame
 
 if TYPE_CHECKING:
     import pandas
-
-# A report has one of these, as the score that it diagnoses.
-_SCORE_KEYS = ('AP', 'PCK', 'PCKh', 'tPCK')
+    from matplotlib.figure import Figure
 
 
-class HistoryResult(Result):
+class HistoryResult(PlottedResult):
     """The validations of one training run.
 
     Attributes:
@@ -40,14 +38,15 @@ class HistoryResult(Result):
         models = [
             dict(name=f'{unit}_{n}', step=n, metrics=each) for n, each in self.metrics.items()
         ]
-        return document(unit=unit, models=models)
+        return document(unit=unit, models=models, findings=[])
 
     def to_pandas(self) -> pandas.DataFrame:
         """A row for each validation, with the columns of the CSV table, in points."""
         return data_frame(history_export(self._history).columns)
 
-    def write_table(self, path: FilePath) -> None:
-        """Write a row for each validation, as LaTeX (.tex), Markdown (.md) or CSV (.csv)."""
+    def write_table(self, path: FilePath, columns: Sequence[str] | None = None) -> None:
+        """Write a row for each validation, as .tex, .md or .csv. `columns` must be None."""
+        refuse_unused(['columns'] if columns else [], 'In the table of a training run')
         write_file(path, exporter_for(path)(history_export(self._history)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
@@ -60,10 +59,15 @@ class HistoryResult(Result):
     def _summary(self) -> Summary:
         return summarise_history(self._history)
 
+    def _figure(self) -> Figure:
+        from ..render import figures  # Matplotlib is slow to import.
+
+        return figures.losses_over_training(self._history)
+
 
 def history(report_dir: FilePath) -> HistoryResult:
     unit, by_step = read_validations(Path(report_dir))
-    measures = {key for metrics in by_step.values() for key in metrics if key in _SCORE_KEYS}
+    measures = {key for metrics in by_step.values() for key in metrics if key in SCORE_KEYS}
     if len(measures) != 1:
         raise InputError(
             f'The reports in {report_dir} are not of one metric. Keep one run in a folder.'

@@ -3,21 +3,26 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Any
+from typing import Any, Optional, Sequence
+
+import numpy as np
 
 from ..formats import table
 from ..formats.coco.results import write_results
+from ..formats.cutoffs import StoredCutoffs, holds_cutoffs, read_cutoffs
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import read_metainfo
 from ..model.findings import Finding, InputError, format_count, refuse_errors
 from ..model.instances import ANY_CATEGORY
-from ..model.options import refuses_unknown_options
+from ..model.options import checked, refuses_unknown_options
 from ..model.predictions import Predictions
 from ..model.protocol import IouType, Protocol, iou_type_for_dataset
 from ..model.skeleton import Skeleton
 from ..model.sources import PredictionFile
 from ..postprocess.recipe import Recipe
+from ..postprocess.scoring import ScoreMode
+from ..postprocess.settings import NMSSettings
 from ..render.documents import document
 from ..render.layout import Paragraph, Summary, warnings_in
 from .argument_types import (
@@ -41,12 +46,13 @@ class PostprocessResult(Result):
         self,
         given: int,
         kept: Predictions,
+        cut: int | None,
         recipe: Recipe,
         protocol: Protocol,
         findings: list[Finding],
     ) -> None:
         self.predictions, self.findings = kept, findings
-        self._given, self._recipe, self._protocol = given, recipe, protocol
+        self._given, self._cut, self._recipe, self._protocol = given, cut, recipe, protocol
 
     def write_results(self, path: FilePath) -> None:
         """Write COCO results, with each image's best pose first."""
@@ -61,27 +67,34 @@ class PostprocessResult(Result):
             f'Kept {len(self.predictions):,} of {format_count(self._given, "pose")}: '
             f'{self._recipe}.'
         )
+        if self._cut is not None:
+            kept += (
+                f' Below their cut-offs, and now 0, 0, 0: {format_count(self._cut, "keypoint")}.'
+            )
         return [[*warnings_in(self.findings), Paragraph(kept)]]
 
 
 @refuses_unknown_options
 def postprocess_results(
     predictions: PredictionSource,
-    settings: TunedSettings,
+    settings: TunedSettings | None = None,
     *,
+    cutoff: TunedSettings | None = None,
     metainfo: FilePath | None = None,
     sigmas: SigmaValues | None = None,
     iou_type: IouType | None = None,
     format: FormatName | None = None,
     prediction_format: FormatName | None = None,
 ) -> PostprocessResult:
-    """Score and suppress predictions as `tune` found best.
+    """Score and suppress predictions as `tune` found best, and apply the cut-offs of `thresholds`.
 
     Args:
         predictions: From before NMS, as in `diagnose`.
-        settings: The JSON of `tune`, as a path or parsed, or its result.
+        settings: The JSON of `tune`, as a path or parsed, or its result. Or that of `thresholds`.
+        cutoff: That of `thresholds`, to apply after `settings`. Poses below their cut-off are
+            dropped, and keypoints become 0, 0, 0.
         metainfo: As in `diagnose`, for settings that hold no sigmas.
-        sigmas: Likewise.
+        sigmas: As in `diagnose`, for settings that hold none.
         iou_type: As in `diagnose`.
         format: As in `diagnose`.
         prediction_format: As in `diagnose`.
@@ -93,7 +106,7 @@ def postprocess_results(
         >>> postprocess_results('predictions.json', 'tune.json').write_results('submission.json')
     """
     options = InputOptions.from_arguments(locals())
-    tuned = Recipe.tuned(settings)
+    tuned, cutoffs = _read_settings(settings, cutoff)
     described, dataset_name = read_metainfo(options.metainfo) if options.metainfo else (None, None)
     options = replace(
         options, iou_type=iou_type_for_dataset(dataset_name, options.iou_type or tuned.iou_type)
@@ -117,8 +130,43 @@ def postprocess_results(
     recipe = replace(recipe, sigmas=None)  # The skeleton has them now, unless an option came first.
     prepared = prepare(replace(file, predictions=poses), recipe, skeleton, protocol)
     refuse_errors(prepared.findings)
-    kept = recipe.best_first(prepared.poses)
-    return PostprocessResult(len(poses), kept, recipe, protocol, prepared.findings)
+    kept, cut = recipe.best_first(prepared.poses), None
+    if cutoffs:
+        kept, cut = _above_cutoffs(kept, cutoffs, file.keypoint_names)
+    return PostprocessResult(len(poses), kept, cut, recipe, protocol, prepared.findings)
+
+
+def _read_settings(settings: Any, cutoff: Any) -> tuple[Recipe, StoredCutoffs | None]:
+    if settings is not None and cutoff is None and holds_cutoffs(settings):
+        settings, cutoff = None, settings
+    cutoffs = None if cutoff is None else read_cutoffs(cutoff)
+    if settings is not None:
+        return Recipe.tuned(settings), cutoffs
+    if cutoffs is None:
+        raise InputError('There is nothing to apply. Give the JSON of `tune` or of `thresholds`.')
+    # The poses' cut-off holds for their scores as they then were.
+    inputs = cutoffs.inputs
+    recipe = Recipe(
+        checked('score_mode', inputs.score_mode, Optional[ScoreMode]),
+        nms=None if inputs.nms is None else NMSSettings.parse(inputs.nms),
+        sigmas=None if cutoffs.sigmas is None else np.array(cutoffs.sigmas),
+        iou_type=cutoffs.iou_type,
+    )
+    return recipe, cutoffs
+
+
+def _above_cutoffs(
+    poses: Predictions, cutoffs: StoredCutoffs, names: Sequence[str]
+) -> tuple[Predictions, int]:
+    """And how many of their keypoints were taken out."""
+    if (least := cutoffs.instance.threshold) is not None:
+        poses = poses.take(poses.score.astype(float) >= least)
+    passes = poses.confidence >= np.array(cutoffs.by_keypoint(names, poses.keypoint_count))
+    cut = int(np.sum(~passes & ~poses.placeholders))
+    poses = poses.with_keypoints(
+        *(np.where(passes, a, 0) for a in (poses.x, poses.y, poses.confidence))
+    )
+    return poses.without(poses.unconfident), cut
 
 
 def _skeleton_for(file: PredictionFile, recipe: Recipe) -> Skeleton:

@@ -19,13 +19,14 @@ from ..render.layout import Summary
 from ..render.log import summarise_report
 from ..results.report_content import ReportContent
 from ..results.tables import TABLES, TableName
-from .result import Result, data_frame, photo_folder
+from .result import PlottedResult, data_frame, photo_folder
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
 
 
-class Report(Result):
+class Report(PlottedResult):
     """Why a model loses AP or PCK. Scores and losses run from 0 to 1.
 
     Attributes:
@@ -83,7 +84,7 @@ class Report(Result):
 
     @cached_property
     def cumulative(self) -> dict[str, np.ndarray]:
-        """Likewise, after that correction and those before it."""
+        """For each correction, AP at each threshold after it and those before it."""
         return ap_by_step(self._gains.cumulative)
 
     def to_dict(self) -> dict[str, Any]:
@@ -106,6 +107,11 @@ class Report(Result):
 
     def _summary(self) -> Summary:
         return summarise_report(self._content)
+
+    def _figure(self) -> Figure:
+        from ..render import figures  # Matplotlib is slow to import.
+
+        return figures.budgets(self._content.diagnosis.measure, {'': self.budget})
 
     @property
     def _gains(self) -> Gains:

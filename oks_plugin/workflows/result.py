@@ -9,13 +9,16 @@ from typing import TYPE_CHECKING, Any, Mapping
 import numpy as np
 
 from ..formats.files import FilePath, optional_library
-from ..formats.writing import write_json
+from ..formats.writing import write_file, write_json
 from ..model.findings import InputError
 from ..model.options import PathName, checked
 from ..render.layout import Summary, as_html, as_text
 
 if TYPE_CHECKING:
     import pandas
+    from matplotlib.figure import Figure
+
+_FIGURES = ('.pdf', '.svg', '.png')
 
 
 class Result(ABC):
@@ -37,6 +40,26 @@ class Result(ABC):
 
     def _repr_html_(self) -> str:
         return as_html(self._summary())
+
+
+class PlottedResult(Result):
+    @abstractmethod
+    def _figure(self) -> Figure: ...
+
+    def plot(self, path: FilePath | None = None) -> Figure:
+        """A figure for one column of a paper. `path` is a .pdf, .svg or .png to write it to."""
+        from ..render.figures import as_file  # Matplotlib is slow to import.
+
+        figure = self._figure()
+        if path is not None:
+            write_file(path, as_file(figure, figure_suffix(path)))
+        return figure
+
+
+def figure_suffix(path: FilePath) -> str:
+    if (suffix := Path(checked('path', path, PathName)).suffix.lower()) not in _FIGURES:
+        raise InputError(f'The name of a figure must end in .pdf, .svg or .png, unlike {path}.')
+    return suffix[1:]
 
 
 def data_frame(columns: Mapping[str, Any]) -> pandas.DataFrame:

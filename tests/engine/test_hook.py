@@ -13,7 +13,7 @@ from mmpose.registry import EVALUATORS
 from simulate import as_labelled_samples, as_samples, simulate
 from survey_configs import evaluate_with_hook
 
-from oks_plugin import DiagnosisHook
+from oks_plugin import DiagnosisHook, InputError, compare
 from oks_plugin.engine import diagnosers, hook, outputs
 from oks_plugin.formats import samples as samples_module
 from oks_plugin.formats.metainfo import skeleton_of_dataset
@@ -331,3 +331,18 @@ def test_beside_pck_the_images_fields_come_from_the_file(log, save, tmp_path, fi
     MessageHub.get_current_instance().update_info('coco_ann_file', save(dict(images=images)))
     document = pck_document(tmp_path, labelled(0), resample_by=resample_by)
     assert document['resampling'] == dict(by=field, units=3)
+
+
+def test_the_folders_of_runs_under_pck_are_compared(log, tmp_path):
+    good, poor = labelled(0), labelled(0)
+    for each in poor:
+        each['pred_instances']['keypoints'][:, :5] += 500
+    runs = dict(good=good, poor=poor, other=labelled(1))
+    scores = [pck_document(tmp_path / name, own)['metrics']['PCK'] for name, own in runs.items()]
+    document = compare(tmp_path / 'good/why', [tmp_path / 'poor/why']).to_dict()
+    assert [each['metrics']['PCK'] for each in document['models']] == scores[:2]
+    assert (document['best'], document['tied_with_best']) == ('good', [])
+    low, high = document['models'][1]['interval']['PCK']
+    assert low < scores[1] - scores[0] < high < 0
+    with pytest.raises(InputError, match='is not of the samples of'):
+        compare(tmp_path / 'good/why', [tmp_path / 'other/why'])

@@ -77,7 +77,7 @@ def use(kind, name, value, ann_file):
     options = {name: value}
     if kind.__name__ == 'NMSSettings':
         return diagnose(TRUTH, RESULTS, nms=OKSNMS(**options)).metrics
-    if kind.__name__ in ('InputOptions', 'ErrorDefinitions', 'Postprocessing'):
+    if kind.__name__ in ('InputOptions', 'ErrorDefinitions', 'Postprocessing') and name != 'photos':
         return diagnose(TRUTH, RESULTS, **options).metrics
     if kind.__name__ in ('StockOptions', 'MetricOutputs') and name not in (
         'report_dir',

@@ -73,7 +73,7 @@ def test_the_command_writes_a_list_and_leaves_the_labels(cli, save, tmp_path):
     assert 'flatters' in text
     likely = sum(each['score'] > 0 for each in document['suspects'])
     assert 0 < likely < 9
-    assert f'; {likely} more likely wrong than not' in text
+    assert f'; {likely} probably wrong' in text
 
 
 def test_a_confident_pose_on_nothing_is_listed_once():

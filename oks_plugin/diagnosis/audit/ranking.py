@@ -17,14 +17,16 @@ from .sides import exchange_odds, limb_exchanges
 from .strays import stray_odds
 from .unclaimed import Unclaimed
 
-KINDS = ('mirrored', 'limbs exchanged', 'misplaced keypoint', 'on another object')
-_MIRRORED, _LIMBS, _MISPLACED, _ELSEWHERE = range(len(KINDS))
+KINDS = ('mirrored', 'limbs exchanged', 'misplaced keypoint', 'on another object', 'labelled twice')
+_MIRRORED, _LIMBS, _MISPLACED, _ELSEWHERE, _TWICE = range(len(KINDS))
 # The other kinds concern a whole pose.
 OF_SOME_KEYPOINTS = _LIMBS, _MISPLACED
 # With fewer labels than this there is too little to learn their usual shape from.
 FEWEST_TO_LEARN = 30
 # The odds of each kind of fault before any evidence.
 _PRIOR = np.log(0.01)
+# Below this score, about 1 in 20, a label is no suspect.
+LEAST_SUSPECT = -3
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,6 +39,7 @@ class Suspects:
         keypoints: A mask of those concerned.
         score: The log of the odds that it has this fault.
         pose: (suspects, models), the pose on it, or -1.
+        twin: The row of the label that it repeats, or -1.
     """
 
     row: np.ndarray
@@ -44,9 +47,14 @@ class Suspects:
     keypoints: np.ndarray
     score: np.ndarray
     pose: np.ndarray
+    twin: np.ndarray
 
     def __len__(self) -> int:
         return len(self.row)
+
+    @property
+    def is_suspect(self) -> np.ndarray:
+        return self.score > LEAST_SUSPECT
 
 
 def rank_suspects(
@@ -72,18 +80,20 @@ def rank_suspects(
     each = stray_odds(annotations, labels, evidence, skeleton, learns)
     odds[_MISPLACED] = _pooled_odds(each, np.ones(count))
     concerned[_MISPLACED] = np.arange(count) == each.argmax(axis=1)[:, None]
-    odds[_ELSEWHERE] = elsewhere_odds(annotations, labels, unclaimed.poses)
-    concerned[_ELSEWHERE] = True
+    odds[_ELSEWHERE], twin = elsewhere_odds(annotations, labels, unclaimed.poses)
+    concerned[[_ELSEWHERE, _TWICE]] = True
 
     kind = odds.argmax(axis=0)
     # One wrong object explains all of its stray keypoints.
     kind[odds[_ELSEWHERE] > RULE_ALONE - 1] = _ELSEWHERE
     of_any_kind = np.logaddexp.reduce(odds, axis=0)
     score = np.where(kind == _ELSEWHERE, odds[_ELSEWHERE], of_any_kind) + _PRIOR
+    kind[(kind == _ELSEWHERE) & (twin >= 0)] = _TWICE
+    twin = np.where(kind == _TWICE, rows[twin], -1)
     order = np.argsort(-score, kind='stable')
     keypoints = concerned[kind, np.arange(len(rows))] & annotations.labelled
     pose = np.stack([model.pose[:, 0] for model in evidence], axis=1)
-    return Suspects(*(each[order] for each in (rows, kind, keypoints, score, pose)))
+    return Suspects(*(each[order] for each in (rows, kind, keypoints, score, pose, twin)))
 
 
 def _exchanges_by_kind(

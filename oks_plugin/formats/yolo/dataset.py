@@ -7,12 +7,12 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple, Union
 
 import msgspec
 
-from ...model.file_names import PHOTO_SUFFIXES, split_path
+from ...model.file_names import split_path
 from ...model.findings import InputError
 from ..files import read_head, read_text, read_yaml, reading_as
+from ..photos import photos_below
 
 _VALIDATION = ('val', 'valid', 'validation')
-_EXIF_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
 
 
 class Description(msgspec.Struct):
@@ -78,17 +78,6 @@ def label_path(photo: Path) -> Path:
     return Path(*parts)
 
 
-def upright_size(photo: Path) -> Tuple[int, int]:
-    """Width and height once the photo is upright, which is how Ultralytics reads it."""
-    from PIL import Image
-
-    with reading_as('image data', photo), Image.open(photo) as image:
-        # A PNG without EXIF at its start would be decoded whole in search of it.
-        may_turn = image.format != 'PNG' or 'exif' in image.info
-        is_turned = may_turn and image.getexif().get(_EXIF_ORIENTATION) in _QUARTER_TURNS
-        return (image.height, image.width) if is_turned else image.size
-
-
 def _photos(entry: str, found: Optional[Path], description: Path) -> List[Path]:
     home = description.parent
     if found is not None and found.is_file():
@@ -97,7 +86,7 @@ def _photos(entry: str, found: Optional[Path], description: Path) -> List[Path]:
         if absent := [line for line, photo in listed.items() if photo is None]:
             raise InputError(f'{found} lists {absent[0]}, which is not here. Copy the photos too.')
         return list(filter(None, listed.values()))
-    if found and (photos := list(_photos_below(found))):
+    if found and (photos := list(photos_below(found))):
         # Ultralytics follows a link to the split first, and looks for the labels where it leads.
         resolved = [found.resolve() / photo.relative_to(found) for photo in photos]
         return resolved if any(label_path(photo).exists() for photo in resolved) else photos
@@ -105,20 +94,6 @@ def _photos(entry: str, found: Optional[Path], description: Path) -> List[Path]:
         f'{description} names {entry!r}, but no photo is there or near it. YOLO labels are '
         "fractions of the photos' sizes, so the photos are needed. Correct `path`, or copy them."
     )
-
-
-def _photos_below(split: Path) -> Iterator[Path]:
-    """As Ultralytics finds them: through links, and in nothing that is hidden."""
-    entered = set()
-    for folder, folders, files in os.walk(split, followlinks=True):
-        if (real := os.path.realpath(folder)) in entered:
-            folders.clear()  # A link may lead in a circle.
-            continue
-        entered.add(real)
-        folders[:] = sorted(name for name in folders if not name.startswith('.'))
-        for name in files:
-            if not name.startswith('.') and name.rpartition('.')[2].lower() in PHOTO_SUFFIXES:
-                yield Path(folder, name)
 
 
 def _places(entry: str, home: Path, root: str) -> Iterator[Path]:

@@ -19,7 +19,8 @@ from ...model.sources import AnnotationFile, Conventions
 from ..files import FilePath
 from ..folders import one_of
 from ..input_options import InputOptions
-from .dataset import Description, descriptions_in, label_path, read_dataset, upright_size
+from ..photos import upright_size
+from .dataset import Description, descriptions_in, label_path, read_dataset
 from .flips import with_flips
 from .lines import BOX_COLUMNS, Lines
 

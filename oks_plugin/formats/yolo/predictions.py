@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections import Counter
 from dataclasses import replace
+from itertools import compress
 from pathlib import Path
 from typing import Any, Sequence
 
@@ -12,15 +13,18 @@ import numpy as np
 from ...model.file_names import as_unicode, find_images, plain_stem, split_path, without_suffix
 from ...model.findings import Finding, InputError, quote_first
 from ...model.instances import positions
+from ...model.limits import MAX_KEYPOINTS
 from ...model.predictions import Predictions
 from ...model.sources import AnnotationFile, Coverage, PredictionFile
 from ..coco.results import expected_keypoints, read_records
 from ..files import is_path
 from ..input_options import InputOptions
+from ..photos import photo_names, upright_size
 from .labels import NAME, repeated_lines
 from .lines import BOX_COLUMNS, Lines
 
 _DRAWN_FROM = 0.5
+_LONGEST_LINE = BOX_COLUMNS + 3 * MAX_KEYPOINTS + 2
 
 
 def read_predictions(
@@ -107,22 +111,9 @@ def _read_text(
             f'{path} has no `predictions.json` and no .txt files of predictions. Validate with '
             "`save_json=True`, and give the run's folder."
         )
-    if annotation_file is None:
-        raise InputError(f"{path} is in fractions of the photos' sizes. Use `predictions.json`.")
-    catalogue = annotation_file.annotations.catalogue
-    count = expected_keypoints(annotation_file, options)
     stems = [as_unicode(file.stem) for file in files]
-    images = _find_photos(stems, catalogue.file_names)
-    sizes = catalogue.image_sizes[images]
-    if unknown := [
-        stem for stem, i, size in zip(stems, images, sizes) if i < 0 or np.isnan(size).any()
-    ]:
-        raise InputError(
-            f'{annotation_file.name} has no image with a known size for {quote_first(unknown)} in '
-            f'{path}. Use the labels of the same photos; for another YOLO split, pass '
-            '`split=...`.'
-        )
-
+    names, sizes = _photos_of(stems, path, annotation_file, options)
+    count = expected_keypoints(annotation_file, options) or _keypoints_in(files)
     lines = Lines.read(files, BOX_COLUMNS + 3 * count + 1)
     length = int(np.bincount(lines.lengths, minlength=1).argmax()) or BOX_COLUMNS + 3 * count
     width, extra = _layout(length, count)
@@ -137,7 +128,7 @@ def _read_text(
     is_scored = extra > 0 and not np.any(score > 1)  # A lone number above 1 is a track's id.
     lines.refuse(~np.isfinite(lines.values[:, 0]), 'must start with a class.')
     poses = Predictions.build(
-        [catalogue.file_names[images[file]] for file in lines.file],
+        [names[file] for file in lines.file],
         list(map(int, lines.values[:, 0])),
         keypoints[..., 0],
         keypoints[..., 1],
@@ -150,6 +141,55 @@ def _read_text(
         description += ' without scores, so scored by the mean keypoint score'
     findings = repeated_lines(lines) + _on_zeroed(poses)
     return PredictionFile(str(path), poses, description, findings, names_images=True)
+
+
+def _photos_of(
+    stems: list[str], path: Path, annotation_file: AnnotationFile | None, options: InputOptions
+) -> tuple[list[str], np.ndarray]:
+    """The name of each text file's photo, and (files, 2) its size."""
+    if annotation_file is not None:
+        catalogue, source = annotation_file.annotations.catalogue, annotation_file.name
+        names, images = catalogue.file_names, _find_photos(stems, catalogue.file_names)
+        sizes = catalogue.image_sizes[images]
+        fix = 'Use the labels of the same photos; for another YOLO split, pass `split=...`.'
+    elif source := options.photos or '':
+        names = photo_names(Path(source))
+        images, fix = _find_photos(stems, names), 'Give the folder of the same photos.'
+        sizes = np.array(
+            [upright_size(Path(source, names[i])) if i >= 0 else (0, 0) for i in images]
+        )
+    else:
+        raise InputError(
+            f"{path} is in fractions of the photos' sizes. Use `predictions.json`; or in a diff, "
+            'give their folder as `images=...`.'
+        )
+    is_unknown = (images < 0) | np.isnan(sizes).any(axis=1)
+    if is_unknown.any():
+        unknown = quote_first(compress(stems, is_unknown))
+        raise InputError(f'{source} has no image with a known size for {unknown} in {path}. {fix}')
+    return [names[i] for i in images], sizes
+
+
+def _keypoints_in(files: list[Path]) -> int:
+    """Without labels: the count, with 2 or 3 numbers each, that puts most of them in their box."""
+    lines = next(
+        filter(len, (Lines.read([f], _LONGEST_LINE).values for f in files)), np.zeros((0, 0))
+    )
+    length = int(np.sum(~np.isnan(lines[:1])))
+
+    def share_inside(width: int) -> float:
+        count = (length - BOX_COLUMNS) // width
+        numbers = lines[:, BOX_COLUMNS : BOX_COLUMNS + count * width].reshape(
+            len(lines), count, width
+        )
+        points = numbers[..., :2]
+        return float(
+            np.mean((abs(points - lines[:, None, 1:3]) < 0.6 * lines[:, None, 3:5]) | (points == 0))
+        )
+
+    if length < BOX_COLUMNS + 3:
+        return 1
+    return (length - BOX_COLUMNS) // (2 if share_inside(2) > share_inside(3) else 3)
 
 
 def _find_photos(stems: list[str], file_names: Sequence[str]) -> np.ndarray:

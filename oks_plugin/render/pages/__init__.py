@@ -6,6 +6,7 @@ from base64 import b64encode
 from pathlib import Path
 from typing import Any, Mapping
 
+import numpy as np
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib import style
 from matplotlib.figure import Figure
@@ -19,19 +20,24 @@ from ...metrics.matching import AT_75, THRESHOLDS
 from ...results import tables as numbers
 from ...results.audit import Audit
 from ...results.comparison import Comparison, History
+from ...results.diff import Diff
 from ...results.report_content import ReportContent
 from .. import audit as audited
 from .. import comparison as compared
+from .. import diff as differing
+from .. import figures, pixels, plots, sentences, tables
 from .. import history as trained
-from .. import pixels, plots, sentences, tables
-from ..explanations import MOST_SHOWN, explanations_of, label_of, other_findings
+from ..explanations import MOST_SHOWN, other_findings
 from ..layout import is_on_top, percent, signed_percent
 from ..log import LONG_SKELETON
 from ..palette import COLOURS
-from . import cases, histograms, links
+from . import audit_cases, comparison_cases, diagnosis_cases, diff_cases, histograms, links
+from .explanations import explanation_blocks
 from .links import LinkedTable
 from .packing import pack
 from .photos import Photos
+
+_IMAGES_LISTED = 20
 
 
 @style.context('default')
@@ -39,6 +45,7 @@ def report_page(content: ReportContent, images: Path | None, page: FilePath) -> 
     photos = Photos.choose(content.photos, images)
     diagnosis = content.diagnosis
     is_long = len(diagnosis.skeleton) > LONG_SKELETON
+    blocks, groups = explanation_blocks(content)
     has_pies = not is_long and diagnosis.classes.counts.any()
     return _render(
         'diagnosis.html',
@@ -48,10 +55,10 @@ def report_page(content: ReportContent, images: Path | None, page: FilePath) -> 
         left_out=pixels.left_out(content),
         findings=other_findings(content),
         facts=sentences.facts(content),
-        data=pack(cases.of_diagnosis(diagnosis), photos, page),
+        data=pack(diagnosis_cases.of_diagnosis(diagnosis, groups), photos, page),
         measure=diagnosis.measure,
         verdict=sentences.verdict(content),
-        explanations=[(label_of(each), each) for each in explanations_of(content)],
+        explanations=blocks,
         most_shown=MOST_SHOWN,
         loses_points=bool(diagnosis.verdict),
         lost_at=sentences.lost_at(diagnosis),
@@ -76,31 +83,73 @@ def report_page(content: ReportContent, images: Path | None, page: FilePath) -> 
 def comparison_page(comparison: Comparison, images: Path | None, page: FilePath) -> str:
     photos = Photos.choose(comparison.photos, images)
     names = [model.name for model in comparison.models]
-    details = comparison.details
-    saved = [
-        {cause: -each[f'loss_{cause}'].delta for cause in CAUSES} for each in comparison.differences
+    details, causes = comparison.details, comparison.models[0].budget
+    changes: list[dict[str, dict[str, Any]]] = [
+        {
+            cause: dict(
+                change=each[f'loss_{cause}'].delta,
+                star='*' * comparison.is_beyond_noise(later - 1, f'loss_{cause}'),
+                key=comparison_cases.filter_key(cause, later, comparison),
+            )
+            for cause in sorted(causes, key=lambda cause: -abs(each[f'loss_{cause}'].delta))
+        }
+        for later, each in enumerate(comparison.differences, 1)
     ]
+    runs, keypoints = comparison.diagnoses, compared.keypoint_difference_table(comparison)
     return _render(
         'comparison.html',
         title='Comparison',
         headline=f'{", ".join(names[1:])} against {names[0]}',
         findings=comparison.findings,
         facts={},
-        data=pack(cases.of_comparison(comparison), photos, page),
+        data=runs and pack(comparison_cases.of_comparison(comparison), photos, page),
         names=names,
+        measure=comparison.measure,
+        digits=compared.digits(comparison),
         verdicts=compared.verdicts(comparison, names),
         models=LinkedTable(compared.model_table(comparison, range(len(names)), names)),
         note=compared.note(comparison),
         keypoint_note=compared.KEYPOINT_NOTE,
-        saved=saved,
-        largest=max(abs(change) for each in saved for change in each.values()),
-        keypoints=LinkedTable(compared.keypoint_difference_table(comparison)),
+        changes=changes,
+        meanings={c: runs[0].meaning(c) if runs else CAUSES[c].meaning for c in causes},
+        largest=max(abs(cause['change']) for each in changes for cause in each.values()),
+        keypoints=LinkedTable(
+            keypoints, {(k, 0): links.link(keypoint=k) for k in range(len(keypoints.rows))}
+        ),
         details=details and LinkedTable(compared.overall_table(details)),
+    )
+
+
+def diff_page(diff: Diff, known: Path | None, images: Path | None, page: FilePath) -> str:
+    photos = Photos.choose(images or known, images)
+    worst, by_keypoint = differing.image_table(diff, _IMAGES_LISTED), differing.keypoint_table(diff)
+    place = {name: k for k, name in enumerate(diff.skeleton.names)}
+    return _render(
+        'diff.html',
+        title='Two files of predictions',
+        headline=differing.headline(diff),
+        findings=diff.findings,
+        facts=dict(Poses=differing.contents(diff)),
+        data=pack(diff_cases.of_diff(diff, photos.folder), photos, page),
+        explanations=differing.explanations(diff),
+        images=LinkedTable(
+            worst, {(r, 0): links.link(image=row[0]) for r, row in enumerate(worst.rows)}
+        ),
+        keypoints=LinkedTable(
+            by_keypoint,
+            {
+                (r, 0): links.link(keypoint=place[row[0]])
+                for r, row in enumerate(by_keypoint.rows)
+                if r
+            },
+        ),
+        most=diff_cases.MOST_OF_A_KIND,
     )
 
 
 def audit_page(audit: Audit, images: Path | None, page: FilePath) -> str:
     photos = Photos.choose(audit.truth.file.photos, images)
+    suspected = audit.suspects.kind[audit.suspects.is_suspect]
     return _render(
         'audit.html',
         title='Audit of the labels',
@@ -110,10 +159,14 @@ def audit_page(audit: Audit, images: Path | None, page: FilePath) -> str:
             Data=sentences.contents(audit.truth.annotations, audit.truth.file.conventions),
             Models=', '.join(audit.models),
         ),
-        data=pack(cases.of_audit(audit), photos, page),
+        data=pack(audit_cases.of_audit(audit), photos, page),
         caveat=audited.CAVEAT,
         score_meaning=audited.SCORE_MEANING,
         unlabelled=len(audit.unlabelled),
+        kinds=[
+            (kind, audit_cases.key_of(kind), meaning, np.sum(suspected == i))
+            for i, (kind, meaning) in enumerate(audited.MEANINGS.items())
+        ],
     )
 
 
@@ -127,7 +180,7 @@ def history_page(history: History) -> str:
         facts={},
         data=None,
         trend=trained.trend(history),
-        chart=history.causes and plots.as_svg(plots.losses_over_training(history)),
+        chart=history.causes and plots.as_svg(figures.losses_over_training(history, width=7)),
         losses=LinkedTable(trained.history_table(history)),
     )
 
@@ -149,8 +202,8 @@ def _of_ap(diagnosis: Diagnosis, gains: Gains) -> dict[str, Any]:
     )
 
 
-def _svgs(figures: Mapping[str, Figure]) -> dict[str, str]:
-    return {caption: plots.as_svg(figure) for caption, figure in figures.items()}
+def _svgs(by_caption: Mapping[str, Figure]) -> dict[str, str]:
+    return {caption: plots.as_svg(figure) for caption, figure in by_caption.items()}
 
 
 def _render(template: str, **variables: Any) -> str:

@@ -26,7 +26,7 @@ from ...model.ragged import evenly
 from ..palette import COLOURS, INK
 from ..plots import canvas
 
-_SMALL = 3.6, 2.8
+_SMALL, _WIDER = (3.6, 2.8), (4.4, 3.3)
 _SIZES = ('<32', '32-64', '64-96', '96-128', '>128')
 _KEYS = {
     FAR_FROM_LABELS: ('far from labels', COLOURS['background']),
@@ -100,7 +100,7 @@ def _calibration(gains: Gains) -> Figure:
     judged = gains.prediction_outcomes != 'ignored'
     score = evaluation.predictions.score[judged]
     oks = highest_oks(evaluation, evaluation.predictions)[judged]
-    figure, axes = canvas(xlabel='Score', ylabel='Highest OKS', ylim=(0, 1))
+    figure, axes = canvas(*_WIDER, xlabel='Score', ylabel='Highest OKS', ylim=(0, 1))
     shown = evenly(len(score), _DOTS)
     axes.plot(
         score[shown], oks[shown], '.', ms=3, alpha=0.3, color=COLOURS['score'], rasterized=True
@@ -108,14 +108,14 @@ def _calibration(gains: Gains) -> Figure:
     tenths = [rows for rows in np.array_split(np.argsort(score), 10) if len(rows)]
     means = [[values[rows].mean() for rows in tenths] for values in (score, oks)]
     axes.plot(*means, 'o-', color=INK, label='mean of each tenth')
-    axes.legend(loc='lower right', fontsize=8)
+    axes.legend(loc='lower right')
     return figure
 
 
 def _scoring(gains: Gains) -> Figure:
     best_scored, best_located = gains.misranked
     figure, axes = canvas(
-        xlabel='OKS of the best pose less that of the best-scored', ylabel='Instances'
+        *_WIDER, xlabel='OKS of the best pose less that of the best-scored', ylabel='Instances'
     )
     axes.hist(best_located.oks - best_scored.oks, bins=25, range=(0, 0.5), color=COLOURS['score'])
     return figure

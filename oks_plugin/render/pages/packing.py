@@ -44,22 +44,25 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             limbs=infer_limbs(skeleton, annotations),
             sides=infer_sides(skeleton).tolist(),
             right=RIGHT,
+            statesVisibility=annotations.states_visibility.tolist(),
             groups={name: members.tolist() for name, members in cases.groups.items()},
         ),
         images=dict(
             ids=without_home(list(map(str, catalogue.image_ids))),
             names=without_home(catalogue.file_names),
+            sizes=_array(np.nan_to_num(catalogue.image_sizes).clip(0, _FARTHEST), 'Int16'),
         ),
         annotations=dict(
             ids=without_home(list(map(str, annotations.ids))),
             image=_indices(annotations.image),
             box=_array(annotations.box.clip(-_FARTHEST, _FARTHEST).round(), 'Int16'),
-            occluded=_array(np.packbits(annotations.visibility < 2), 'Uint8'),
+            occluded=_array(np.packbits(annotations.occluded), 'Uint8'),
             points=[_points(annotations.points, 'Uint16')],
         ),
         poses=dict(
             index=_indices(poses.position),
             score=_array(poses.score, 'Float32'),
+            isRanked=_array(np.packbits(used < cases.ranked), 'Uint8'),
             points=[_points(points[:fine], 'Uint16'), _points(points[fine:], 'Uint8')],
         ),
         cases=dict(
@@ -73,11 +76,15 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             weight=_array(cases.weight, 'Float32'),
             value=_array(_up_to_last_number(cases.value), 'Float32'),
             before=_array(cases.before, 'Float32'),
-            rank=_array(np.trim_zeros(cases.rank, 'b'), 'Float32'),
+            notes={str(case): note for case, note in cases.notes.items()},
         ),
         slices=_slices(cases),
         kinds=cases.kinds,
-        filters=cases.filters,
+        filters=[
+            {**each, 'order': _indices(each['order'])} if 'order' in each else each
+            for each in cases.filters
+        ],
+        worth=_array(_worth(cases), 'Float32'),
         marks=[
             dict(name=name, colour=COLOURS.get(name, COLOURS['miss'])) for name in cases.mark_names
         ],
@@ -121,11 +128,18 @@ def _points(points: np.ndarray, kind: str) -> dict[str, Any]:
     )
 
 
+def _worth(cases: Cases) -> np.ndarray:
+    """(annotations,), what each counts for. Categories weigh the same, whatever their size."""
+    annotations = cases.annotations
+    sizes = np.bincount(annotations.category, ~annotations.ignored)
+    return 1 / sizes.clip(1)[annotations.category] if np.count_nonzero(sizes) > 1 else np.empty(0)
+
+
 def _slices(cases: Cases) -> dict[str, Any]:
     """For each kind, the names of its slices and which each annotation is in."""
     names: dict[str, list[str]] = {}
     codes: dict[str, np.ndarray] = {}
-    for part in all_parts(cases.annotations):
+    for part in all_parts(cases.annotations) if len(cases.annotations) else ():
         own = names.setdefault(part.kind, [])
         codes.setdefault(part.kind, np.full(len(cases.annotations), -1))[part.members] = len(own)
         own.append(part.name)
@@ -136,15 +150,14 @@ def _worst_first(cases: Cases) -> np.ndarray:
     """All cases, led in turns by the worst under each filter, as the browser would order them."""
     leaders = [np.argsort(-cases.weight, kind='stable')]
     for each in cases.filters:
+        if 'order' in each:
+            leaders.append(each['order'][:_WORST_OF_EACH])
+            continue
         if 'mark' in each:
             labelled = (cases.marks < len(cases.mark_names)).sum(axis=1).clip(1)
             weight = (cases.severity * (cases.marks == each['mark'])).sum(axis=1) / labelled
         else:
-            weight = (
-                cases.rank
-                if 'rank' in each
-                else np.where(np.isin(cases.kind, each['kinds']), cases.weight, -np.inf)
-            )
+            weight = np.where(np.isin(cases.kind, each['kinds']), cases.weight, -np.inf)
         leaders.append(np.argsort(-weight, kind='stable')[:_WORST_OF_EACH])
     rank = np.concatenate([np.arange(len(each)) for each in leaders])
     return np.concatenate(leaders)[np.argsort(rank, kind='stable')]

@@ -42,10 +42,25 @@ export function faultsOf(id) {
   return marks.filter(({ mark }) => mark !== NOT_JUDGED && mark !== data.goodMark);
 }
 
-export function isOccluded(annotation, keypoint) {
-  const bit = annotation * keypointCount + keypoint;
-  return ((annotations.occluded[bit >> 3] >> (7 - (bit & 7))) & 1) === 1;
+const bitAt = (bytes, place) => ((bytes[place >> 3] >> (7 - (place & 7))) & 1) === 1;
+
+/** The name of the slice of visibility that a label is in. */
+export function visibilityOf(annotation, keypoint) {
+  if (!skeleton.statesVisibility[keypoint]) return 'not stated';
+  return bitAt(annotations.occluded, annotation * keypointCount + keypoint) ? 'occluded' : 'visible';
 }
+
+/** A pose's place by score among all that are ranked, and their number. Null if it is not one. */
+export function rankOf(pose) {
+  if (pose < 0 || !bitAt(poses.isRanked, pose)) return null;
+  const scores = poses.score.filter((_, row) => bitAt(poses.isRanked, row));
+  return [scores.filter((score) => score > poses.score[pose]).length + 1, scores.length];
+}
+
+export const imageName = (id) => images.names[cases.image[id]] || images.ids[cases.image[id]];
+
+/** The keypoints of a named group, or null. */
+export const membersOf = (group) => (Object.hasOwn(skeleton.groups, group) ? skeleton.groups[group] : null);
 
 export function neighboursOf(id) {
   const rows = [];

@@ -12,5 +12,10 @@ function build(node, attributes, children) {
 export const html = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
+export function copy(node) {
+  getSelection().selectAllChildren(node);
+  navigator.clipboard?.writeText(node.textContent).catch(() => {}); // It stays selected.
+}
+
 export const byId = (id) => document.getElementById(id);
 export const countOf = (count, noun) => `${count.toLocaleString('en')} ${noun}${count === 1 ? '' : 's'}`;

@@ -1,4 +1,8 @@
 // What every page does: sortable tables, links between sections, the threshold and printing.
+import { byId, copy } from 'dom';
+import { change, isPlain, state } from 'state';
+
+const inOrder = new Intl.Collator(undefined, { numeric: true }).compare;
 
 function sortBy(heading) {
   const body = heading.closest('table').tBodies[0];
@@ -7,10 +11,12 @@ function sortBy(heading) {
   const number = (row) => parseFloat(text(row).replaceAll(',', ''));
   // Names keep the order that they came in, which is the skeleton's or a natural one.
   const byPlace = (a, b) => sign * (a.dataset.place - b.dataset.place);
+  const byText = (a, b) => sign * inOrder(text(a), text(b));
   const byNumber = (a, b) => isNaN(number(a)) - isNaN(number(b)) || sign * (number(a) - number(b)) || 0;
   const rows = [...body.rows];
   rows.forEach((row, place) => (row.dataset.place ??= place));
-  body.append(...rows.sort(heading.classList.contains('text') ? byPlace : byNumber));
+  const isText = heading.classList.contains('text') || rows.every((row) => isNaN(number(row)));
+  body.append(...rows.sort(isText ? (heading.cellIndex ? byText : byPlace) : byNumber));
   for (const other of heading.parentElement.cells) other.removeAttribute('aria-sort');
   heading.setAttribute('aria-sort', sign > 0 ? 'ascending' : 'descending');
 }
@@ -19,22 +25,42 @@ for (const button of document.querySelectorAll('th button')) {
   button.addEventListener('click', () => sortBy(button.parentElement));
 }
 
-// The address holds the selection of cases, so a link to a section leaves it alone.
+for (const button of document.querySelectorAll('[data-copy]')) {
+  const fix = button.previousElementSibling ?? button.closest('.explanation').querySelector('.fix');
+  button.addEventListener('click', () => copy(fix));
+}
+
+export function reveal(id) {
+  const section = byId(id);
+  if (!section?.matches('section, .section')) return;
+  section.open = true;
+  section.tabIndex = -1;
+  section.focus({ preventScroll: true });
+  section.scrollIntoView();
+}
+
+// A section joins the selection of cases in the address, so that Back returns to where one was.
 for (const link of document.querySelectorAll('[data-section]')) {
   link.addEventListener('click', (event) => {
+    if (!isPlain(event)) return;
     event.preventDefault();
-    const section = document.querySelector(link.hash);
-    section.open = true;
-    section.tabIndex = -1;
-    section.focus({ preventScroll: true });
-    section.scrollIntoView();
+    const section = link.hash.slice(1);
+    if (state().section !== section) change({ section });
+    reveal(section);
   });
 }
 
-const threshold = document.getElementById('threshold');
+// A bookmark opens at what it selects. A reload and Back keep their own place.
+addEventListener('load', () => {
+  const isFresh = performance.getEntriesByType('navigation')[0]?.type === 'navigate';
+  if (isFresh && location.hash.includes('=')) reveal(state().section ?? 'cases');
+});
+
+const threshold = byId('threshold');
 function showThreshold() {
   for (const curve of document.querySelectorAll('[data-threshold]')) {
     curve.hidden = curve.dataset.threshold !== threshold.value;
+    byId('printed-threshold').textContent = threshold.value;
   }
 }
 threshold?.addEventListener('change', showThreshold);

@@ -1,8 +1,7 @@
 // Which cases a state selects, and in what order.
-import { cases, data, images, isOccluded, keypointCount, markOf, NOT_JUDGED, poses, skeleton, annotations } from 'data';
+import { cases, data, imageName, images, keypointCount, markOf, membersOf, NOT_JUDGED, poses, annotations, visibilityOf } from 'data';
 
 const byName = new Intl.Collator(undefined, { numeric: true }).compare;
-const imageName = (id) => images.names[cases.image[id]] || images.ids[cases.image[id]];
 const scoreOf = (id) => poses.score[cases.pose[id]] ?? -Infinity;
 
 export const ORDERS = {
@@ -15,18 +14,19 @@ export const ORDERS = {
 /** A test of each keypoint that the state asks about, or null if it asks about none. */
 export function keypointTest({ cause, keypoint, group, by, slice }) {
   const mark = data.filters.find(({ key }) => key === cause)?.mark;
-  const members = Object.hasOwn(skeleton.groups, group) ? new Set(skeleton.groups[group]) : null;
+  const members = membersOf(group) && new Set(membersOf(group));
   const isByVisibility = by === 'visibility' && !Object.hasOwn(data.slices, by);
   if (mark === undefined && !keypoint && !members && !isByVisibility) return null;
   return (id, k) =>
     (mark === undefined ? markOf(id, k) !== NOT_JUDGED : markOf(id, k) === mark) &&
     (!keypoint || k === Number(keypoint)) &&
     (!members || members.has(k)) &&
-    (!isByVisibility || isOccluded(cases.annotation[id], k) === (slice === 'occluded'));
+    (!isByVisibility || visibilityOf(cases.annotation[id], k) === slice);
 }
 
-function caseTest({ cause, by, slice, q }) {
+function caseTest({ cause, by, slice, image, q }) {
   const filter = data.filters.find(({ key }) => key === cause) ?? {};
+  const listed = filter.order && new Set(filter.order);
   const slices = Object.hasOwn(data.slices, by) ? data.slices[by] : null;
   const code = slices?.names.indexOf(slice);
   const query = q?.trim().toLowerCase();
@@ -35,7 +35,8 @@ function caseTest({ cause, by, slice, q }) {
   const isExtra = (id) => !cause && data.kinds[cases.kind[id]].isExtra;
   return (id) =>
     (!filter.kinds || filter.kinds.includes(cases.kind[id])) &&
-    (!filter.rank || cases.rank[id] > 0) &&
+    (!listed || listed.has(id)) &&
+    (!image || images.ids[cases.image[id]] === image) &&
     (!slices || (slices.codes[cases.annotation[id]] === code && !isExtra(id))) &&
     (!query || inImage[cases.image[id]] || annotations.ids[cases.annotation[id]]?.toLowerCase() === query);
 }
@@ -43,8 +44,8 @@ function caseTest({ cause, by, slice, q }) {
 /** The selected cases in order, and how many of their keypoints were asked about. */
 export function select(state) {
   const [hasCase, hasKeypoint] = [caseTest(state), keypointTest(state)];
-  const isByRank = data.filters.some(({ key, rank }) => rank && key === state.cause);
-  const weights = Float32Array.from(cases.weight, (weight, id) => (isByRank ? cases.rank[id] : weight));
+  const weights = Float32Array.from(cases.weight);
+  data.filters.find(({ key }) => key === state.cause)?.order?.forEach((id, place) => (weights[id] = -place));
   const ids = [];
   let keypoints = 0;
   for (let id = 0; id < (hasKeypoint ? cases.marks.length / keypointCount : weights.length); id++) {
@@ -59,7 +60,7 @@ export function select(state) {
       }
       if (!found) continue;
       keypoints += found;
-      if (data.ordersBySeverity) weights[id] = severity / (state.keypoint ? 1 : judged);
+      if (data.ordersBySeverity) weights[id] = ((data.worth[cases.annotation[id]] ?? 1) * severity) / (state.keypoint ? 1 : judged);
     }
     ids.push(id);
   }

@@ -6,11 +6,16 @@ export function state() {
 
 /** The present address with some values changed. An empty value is left out. */
 export function addressWith(changes) {
-  const entries = Object.entries({ ...state(), ...changes });
+  const entries = Object.entries({ ...state(), section: '', ...changes });
   return `#${new URLSearchParams(entries.filter(([, value]) => value !== '' && value !== undefined))}`;
 }
 
-export function change(changes, { replace = false } = {}) {
-  history[replace ? 'replaceState' : 'pushState'](null, '', addressWith(changes));
+/** `mark` is kept with a new entry of the history. */
+export function change(changes, { replace = false, mark = null } = {}) {
+  if (replace) history.replaceState(history.state, '', addressWith(changes));
+  else history.pushState(mark, '', addressWith(changes));
   dispatchEvent(new Event('hashchange'));
 }
+
+/** Whether a click asks for no more than to follow its link in this tab. */
+export const isPlain = (event) => !(event.altKey || event.ctrlKey || event.metaKey || event.shiftKey);

@@ -1,0 +1,110 @@
+"""`diff`: whether two files of predictions are the same, and if not, how."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from ..explain.changes import find_changes
+from ..formats.files import FilePath
+from ..formats.input_options import FormatName, InputOptions
+from ..formats.writing import write_file
+from ..model.anatomy import likely_mirror
+from ..model.options import NotNegative, Options, refuses_unknown_options
+from ..render.diff import explanations, summarise_diff
+from ..render.documents import document
+from ..render.exports import as_csv
+from ..render.layout import Summary
+from ..render.tables import as_rows
+from ..results.diff import Diff, spread
+from .argument_types import PredictionSource
+from .result import Result, photo_folder
+from .unlabelled import read_sides
+
+_IMAGES_IN_JSON = 100
+
+
+@dataclass(frozen=True)
+class DiffOptions(Options):
+    tolerance: NotNegative = 1.0
+
+
+class DiffResult(Result):
+    """How B differs from A.
+
+    Attributes:
+        same: Whether every pose that matters is paired, and 95% of the keypoints are near enough.
+        explanations: Each way in which they differ. Its `gain` is the mean distance that it makes.
+        findings: Warnings about the files.
+    """
+
+    def __init__(self, found: Diff, file_names: list[str | None], photos: Path | None) -> None:
+        self._found, self._file_names, self._photos = found, file_names, photos
+        self.same, self.findings = found.same, found.findings
+        self.explanations = explanations(found)
+
+    def to_dict(self) -> dict[str, Any]:
+        found = self._found
+        by_keypoint = zip(found.skeleton.names, map(spread, found.distance.T))
+        worst = {name: cells[:_IMAGES_IN_JSON] for name, cells in found.image_columns.items()}
+        return document(
+            same=self.same,
+            explanations=self.explanations,
+            tolerance=found.tolerance,
+            poses=dict(zip('ab', (len(side.poses) for side in found.sides))),
+            paired=len(found.distance),
+            unpaired=dict(zip('ab', map(len, found.unpaired))),
+            distance=spread(found.distance),
+            keypoints=[dict(name=name, **figures) for name, figures in by_keypoint],
+            scores=dict(spread(abs(found.score_change)), change=found.median_score_change),
+            images=as_rows(worst),
+            inputs=dict(predictions=self._file_names),
+            findings=self.findings,
+        )
+
+    def write_csv(self, path: FilePath) -> None:
+        """Write a row for each image, from the most different."""
+        write_file(path, as_csv(self._found.image_columns))
+
+    def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
+        """Write a page of the poses that differ most, on the photos in the folder `images`."""
+        from ..render.pages import diff_page  # Jinja and Pillow are slow to import.
+
+        write_file(path, diff_page(self._found, self._photos, photo_folder(images), path))
+
+    def _summary(self) -> Summary:
+        return summarise_diff(self._found)
+
+
+@refuses_unknown_options
+def diff(
+    a: PredictionSource,
+    b: PredictionSource,
+    *,
+    tolerance: float = 1.0,
+    metainfo: FilePath | None = None,
+    format: FormatName | None = None,
+    images: FilePath | None = None,
+) -> DiffResult:
+    """Compare two files of predictions on the same images, as before and after an export.
+
+    Args:
+        a: Predictions, as in `diagnose`. Neither file is taken for the truth.
+        b: Other predictions, in the same format or another.
+        tolerance: In pixels, for 95% of the keypoints.
+        metainfo: As in `diagnose`, to name the keypoints.
+        format: As in `diagnose`.
+        images: The folder of the photos. YOLO's text files need it, for their sizes.
+
+    Returns:
+        Whether they are the same, how they differ, and on which images most.
+
+    Example:
+        >>> diff('predictions.json', 'soft.json').same
+    """
+    limit, photos = DiffOptions(tolerance).tolerance, photo_folder(images)
+    options = InputOptions.from_arguments({**locals(), 'photos': photos})
+    sides, skeleton, findings, files = read_sides((a, b), options)
+    found = Diff(sides, find_changes(*sides, likely_mirror(skeleton)), skeleton, limit, findings)
+    return DiffResult(found, [file.file_name for file in files], photos)
