@@ -1,94 +1,14 @@
-"""The HTML reports in a real browser."""
+"""The page of a diagnosis in a real browser."""
 
-import csv
-import os
 import re
-import shutil
 
 import numpy as np
 import pytest
+from browsing import HOSTILE, RESULTS, TRUTH, expect, follow, listed, printed, rows_in
 from helpers import load, people
-from PIL import Image
 from simulate import simulate
 
-from oks_plugin import audit, compare, diagnose, diagnose_pck
-
-HOSTILE = ['<script>', '</script><img src=x onerror=alert(1)>', '$\\frac{$ "鼻"']
-TRUTH, RESULTS = simulate(0, 24, poses_per_object=(0, 3))
-TRUTH['categories'][0]['keypoints'][:3] = HOSTILE
-for image in TRUTH['images']:
-    image['camera'] = f'cam{image["id"] % 3 * 5}'
-
-
-def expect(locator):
-    from playwright.sync_api import expect
-
-    return expect(locator)
-
-
-@pytest.fixture(scope='module')
-def browser():
-    program = shutil.which('chromium') or shutil.which('chromium-browser')
-    if not os.environ.get('REQUIRE_BROWSER'):
-        pytest.importorskip('playwright')
-        if not program:
-            pytest.skip('Chromium is not installed.')
-    from playwright.sync_api import sync_playwright
-
-    with sync_playwright() as playwright:
-        yield playwright.chromium.launch(executable_path=program)
-
-
-@pytest.fixture
-def visit(browser):
-    """Opens a file, and afterwards checks that nothing went wrong or was fetched."""
-    page, incidents = browser.new_page(), []
-    page.on('console', lambda message: message.type == 'error' and incidents.append(message.text))
-    page.on('pageerror', lambda error: incidents.append(error))
-    page.on('dialog', lambda dialog: incidents.append(dialog) or dialog.dismiss())
-    page.on('request', lambda r: r.url.startswith(('data:', 'file:')) or incidents.append(r.url))
-    yield lambda path: page.goto(path.as_uri()) and page
-    assert page.evaluate('[...document.images].every(image => image.naturalWidth > 0)')
-    page.set_viewport_size(dict(width=380, height=800))
-    assert page.evaluate('document.documentElement.scrollWidth') <= 380
-    assert incidents == []
-    page.close()
-
-
-@pytest.fixture(scope='module')
-def folder(tmp_path_factory):
-    """Photos, and the three kinds of page for one synthetic set with hostile names."""
-    folder = tmp_path_factory.mktemp('pages')
-    (folder / 'photos').mkdir()
-    for image in TRUTH['images']:
-        Image.new('RGB', (640, 480), 'tan').save(folder / 'photos' / image['file_name'])
-    report = diagnose(
-        TRUTH, RESULTS, sigmas=0.06, slice_by=['camera'], groups={HOSTILE[0]: [13, 14]}
-    )
-    report.write_html(folder / 'report.html', folder / 'photos')
-    report.write_csv(folder / 'report.csv')
-    report.write_json(folder / 'report.json')
-    return folder
-
-
-def rows_in(folder):
-    return list(csv.DictReader((folder / 'report.csv').open(encoding='utf-8-sig')))
-
-
-def listed(page):
-    """The annotation ids of the selected cases, through all their pages."""
-    expect(page.locator('#page')).to_contain_text('Page 1 of')
-    ids = []
-    for _ in range(int(page.text_content('#page').split()[-1])):
-        ids += page.eval_on_selector_all('#grid a', 'links => links.map(a => a.dataset.annotation)')
-        page.dispatch_event('#next-page', 'click')
-    return ids
-
-
-def follow(page, selector):
-    before = page.text_content('#selection')
-    page.click(selector)
-    expect(page.locator('#selection')).not_to_have_text(before)
+from oks_plugin import diagnose, diagnose_pck
 
 
 def test_the_first_screen_has_one_verdict(folder, visit):
@@ -211,8 +131,6 @@ def test_tables_sort_keep_their_names_in_view_and_show_text_as_text(folder, visi
 
 
 def test_a_long_skeleton_leads_with_groups_and_prints_whole(tmp_path, visit):
-    from pypdf import PdfReader
-
     truth, results = simulate(0, 6, 133)
     report = diagnose(truth, results, sigmas=0.06, groups=dict(top=range(20), rest=range(20, 133)))
     report.write_html(tmp_path / 'a.html')
@@ -221,39 +139,15 @@ def test_a_long_skeleton_leads_with_groups_and_prints_whole(tmp_path, visit):
     assert page.locator('#keypoints').is_hidden()
     assert page.locator('.pies').count() == 0
     assert page.locator('#no-photos').is_visible()
-    page.pdf(path=tmp_path / 'a.pdf', format='A4')
-    text = '\n'.join(each.extract_text() for each in PdfReader(tmp_path / 'a.pdf').pages)
+    sheets = printed(page, tmp_path / 'a.pdf')
+    assert all(
+        'Keypoint Loss Count' in sheet for sheet in sheets if re.search(r'left_\d+ \d', sheet)
+    )
+    text = '\n'.join(sheets)
     for each in report.to_dict()['keypoints']:
         assert re.search(
             rf'{each["name"]} .* {each["mean_ks"]:.2f} {each["median_error"]:.1f}', text
         )
-
-
-def test_the_comparison_names_its_models_and_lists_every_change(tmp_path, visit):
-    result = compare(
-        TRUTH, {HOSTILE[1]: RESULTS, 'half': RESULTS[: len(RESULTS) // 2]}, sigmas=0.06
-    )
-    result.write_html(tmp_path / 'a.html')
-    page = visit(tmp_path / 'a.html')
-    assert page.inner_text('h1') == f'half against {HOSTILE[1]}'
-    assert 'half is worse' in page.inner_text('.verdict')
-    page.select_option('[name=cause]', 'broken')
-    changes = [
-        float(a) - float(b)
-        for a, b in re.findall(r'([\d.]+) to ([\d.]+)', page.inner_text('#grid'))
-    ]
-    assert np.all(np.diff(changes) < 0.021)
-    assert changes[0] > changes[-1]
-    assert sorted(map(int, listed(page))) == sorted(result.to_dict()['broken'])
-
-
-def test_the_audit_shows_its_ranking(folder, tmp_path, visit):
-    result = audit(TRUTH, [RESULTS], sigmas=0.06)
-    result.write_html(tmp_path / 'a.html', folder / 'photos')
-    page = visit(tmp_path / 'a.html')
-    assert list(filter(None, listed(page))) == [
-        str(each['annotation_id']) for each in result.suspects
-    ]
 
 
 @pytest.mark.parametrize('case', ['nothing', 'perfect', 'one keypoint', 'PCK'])
