@@ -135,7 +135,10 @@ class Annotations(Instances):
     def states_visibility(self) -> np.ndarray:
         """(K,), whether `v` tells occluded from visible. Faces and hands are 1 by convention."""
         # One stray 2 in a large set does not make all its other labels occluded.
-        return (self.visibility >= 2).sum(axis=0) >= 0.05 * self.labelled.sum(axis=0)
+        is_hidden = (self.visibility >= 2).sum(axis=0) < 0.05 * self.labelled.sum(axis=0)
+        # A few that are always 1 really are hidden, as the far side is in a side view.
+        is_convention = is_hidden.sum() >= min(20, self.labelled.any(axis=0).sum() / 2)
+        return ~(is_hidden & is_convention)
 
     @property
     def occluded(self) -> np.ndarray:

@@ -130,7 +130,9 @@ def test_lightning_poses_sets(tmp_path, last):
 
 
 def test_an_audit_shows_each_frames_video(tmp_path):
-    text = str(audit(*tables(tmp_path, POINTS, with_score(off_by(POINTS, 1)))))
+    labels = POINTS.copy()
+    labels[0, ..., 0, :] += 300
+    text = str(audit(*tables(tmp_path, labels, with_score(off_by(POINTS, 1)))))
     assert '\nrun0/img0' in text
     assert '...' not in text
 
