@@ -32,7 +32,9 @@ every_command() {
   run "$1" diagnose data.yaml predict/labels --html out.html --images images
   run "$1" diagnose CollectedData_me.h5 walkDLC_resnet50_shuffle1.csv --json out.json
   run "$1" check labels.json poses.json
-  run "$1" compare labels.json poses.json dump.pkl --table out.tex --html out.html
+  run "$1" compare labels.json poses.json dump.pkl --table out.tex --html out.html --figure out.svg
+  run "$1" thresholds more/{labels,poses}.json --precision 0.5 --figure out.pdf
+  run "$1" diff poses.json dump.pkl --html out.html
   run "$1" audit more/{labels,poses}.json --html out.html
   run "$1" tune more/{labels,poses}.json --json tune.json
   run "$1" postprocess more/poses.json --settings tune.json --out out.json

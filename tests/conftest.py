@@ -1,5 +1,6 @@
 import json
 import logging
+from collections import Counter
 from pathlib import Path
 
 import pytest
@@ -73,3 +74,9 @@ def scenes(tmp_path_factory):
 def detectors_may_not_fail(monkeypatch):
     """For a user, one that fails is only a warning, which would hide its faults from the tests."""
     monkeypatch.setattr('oks_plugin.explain.attempts._SURVIVED', ())
+
+
+def pytest_collection_modifyitems(items):
+    """The files with most slow tests start first, so that no process is left to finish alone."""
+    slow = Counter(item.path for item in items if item.get_closest_marker('slow'))
+    items.sort(key=lambda item: -slow[item.path])

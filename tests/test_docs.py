@@ -25,7 +25,8 @@ PAGES = [*sorted(ROOT.glob('*.md')), *sorted(ROOT.glob('docs/*.md'))]
 ANNOTATIONS = 'data/synthetic/val/annotations.json'
 # These build environments, and `.ci/run` does what they do.
 LEFT_TO_CI = ('bash tools/demo.sh', 'bash tools/run_tests.sh', 'bash .ci/run', 'pip install .')
-ONE_EPOCH = '--cfg-options train_cfg.max_epochs=1 default_hooks.checkpoint.save_optimizer=False'
+NO_RERUN = '--cfg-options default_hooks.diagnosis.rerun=0'
+ONE_EPOCH = f'{NO_RERUN} train_cfg.max_epochs=1 default_hooks.checkpoint.save_optimizer=False'
 # What would take hours or need a download runs at a smaller size.
 SHORTER = {
     '--count 5000': '--count 4',
@@ -33,7 +34,8 @@ SHORTER = {
     'train.py hrnet_mouse.py': f'train.py hrnet_mouse.py {ONE_EPOCH} train_cfg.val_interval=1 '
     'model.backbone.init_cfg=None train_dataloader.dataset.indices=2',
     'epoch_10.pth': 'epoch_1.pth',
-    'epoch_210.pth': 'epoch_1.pth',
+    'epoch_210.pth': f'epoch_1.pth {NO_RERUN}',
+    '2 --cfg-options': f'2 {NO_RERUN}',
     'benchmark.py --cases': 'benchmark.py --cases dense-500',
     '--repeat 10': '--repeat 2 --runs 1',
     '--keypoints 133 --images 5 --objects 1000': '--keypoints 133 --images 2 --objects 30 --runs 1',

@@ -104,7 +104,10 @@ def test_what_there_was_no_time_for_is_listed(runner_with):
     assert "If the test's preprocessing is the training's" in report['explanations'][-1]['fix']
 
 
-def test_under_pck_and_mixed_precision_too(runner_with):
+def test_under_pck_and_mixed_precision_too(runner_with, monkeypatch):
+    # A CPU is slow in bfloat16, so only the first few settings are tried.
+    every = inspection.alternatives
+    monkeypatch.setattr(inspection, 'alternatives', lambda *given: every(*given)[:2])
     options = {f'{DS}bbox_file': None, 'test_evaluator': dict(type='PCKAccuracy', _delete_=True)}
     seen = []
     runner = runner_with({**BGR, **options, 'test_cfg': dict(fp16=True)})

@@ -205,7 +205,7 @@ def test_the_flag_on_real_photos_with_labelled_boxes(data, tmp_path):
         'load_from': str(data / 'coco100/mobilenetv2_rle.pth'),
         'test_dataloader.dataset.bbox_file': None,
     }
-    options.update([FLAG.split('=')])
+    options.update([FLAG.split('='), ('default_hooks.diagnosis.rerun', 0)])
     on_pck = [dict(type='PCKAccuracy', thr=0.1), dict(type='AUC'), dict(type='EPE')]
     for changes, key in (({}, 'coco/AP'), (dict(test_evaluator=on_pck), 'PCK')):
         config = Config.fromfile(data / 'coco100/mobilenetv2_rle.py')
