@@ -1,3 +1,4 @@
+import gc
 import json
 import logging
 from collections import Counter
@@ -76,7 +77,13 @@ def detectors_may_not_fail(monkeypatch):
     monkeypatch.setattr('oks_plugin.explain.attempts._SURVIVED', ())
 
 
+@pytest.hookimpl(tryfirst=True)
 def pytest_collection_modifyitems(items):
-    """The files with most slow tests start first, so that no process is left to finish alone."""
+    # The files with most slow tests start first, so that no process is left to finish alone.
     slow = Counter(item.path for item in items if item.get_closest_marker('slow'))
     items.sort(key=lambda item: -slow[item.path])
+    for item in items:
+        if item.get_closest_marker('exhaustive'):
+            item.add_marker('slow')
+    # Or else each collection of garbage would walk through all of torch.
+    gc.freeze()

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import subprocess
 import sys
 
 import cv2
@@ -25,6 +26,8 @@ PAGES = [*sorted(ROOT.glob('*.md')), *sorted(ROOT.glob('docs/*.md'))]
 ANNOTATIONS = 'data/synthetic/val/annotations.json'
 # These build environments, and `.ci/run` does what they do.
 LEFT_TO_CI = ('bash tools/demo.sh', 'bash tools/run_tests.sh', 'bash .ci/run', 'pip install .')
+# Their commands run the developers' tools, and not the plugin's own.
+ON_TOOLS = ('CONTRIBUTING.md', 'performance.md', 'setup.md')
 NO_RERUN = '--cfg-options default_hooks.diagnosis.rerun=0'
 ONE_EPOCH = f'{NO_RERUN} train_cfg.max_epochs=1 default_hooks.checkpoint.save_optimizer=False'
 # What would take hours or need a download runs at a smaller size.
@@ -117,7 +120,12 @@ def check_config(code, folder):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    'page', [page for page in PAGES if blocks_of(page, 'bash', 'python')], ids=lambda p: p.name
+    'page',
+    [
+        pytest.param(page, id=page.name, marks=[pytest.mark.exhaustive] * (page.name in ON_TOOLS))
+        for page in PAGES
+        if blocks_of(page, 'bash', 'python')
+    ],
 )
 def test_commands_and_snippets_run(page, checkout, monkeypatch, log):
     monkeypatch.chdir(checkout)
@@ -234,12 +242,14 @@ def test_the_examples_in_the_docstrings_run(tmp_path, monkeypatch):
 
 @pytest.mark.slow
 def test_mypy_rejects_a_misspelt_keyword(tmp_path):
-    mypy = pytest.importorskip('mypy.api')
+    pytest.importorskip('mypy')
     program = tmp_path / 'program.py'
     program.write_text(
         "from oks_plugin import diagnose\ndiagnose('a', 'p', max_det=3, rule='paper')"
     )
-    output = mypy.run([str(program), '--follow-imports=silent', '--no-error-summary'])[0]
+    # In this process, it would raise the recursion limit for all later tests.
+    command = sys.executable, '-m', 'mypy', program, '--follow-imports=silent'
+    output = subprocess.run(command, cwd=ROOT, capture_output=True, text=True).stdout
     assert re.findall(r'error: (.*?") ', output) == ['Unexpected keyword argument "max_det"']
 
 

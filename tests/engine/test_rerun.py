@@ -104,6 +104,7 @@ def test_what_there_was_no_time_for_is_listed(runner_with):
     assert "If the test's preprocessing is the training's" in report['explanations'][-1]['fix']
 
 
+@pytest.mark.exhaustive
 def test_under_pck_and_mixed_precision_too(runner_with, monkeypatch):
     # A CPU is slow in bfloat16, so only the first few settings are tried.
     every = inspection.alternatives

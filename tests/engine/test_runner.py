@@ -135,7 +135,9 @@ def test_the_hook_at_each_validation_gives_curves_that_are_not_smoothed(
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize('with_hook', [False, True], ids=['metric', 'hook'])
+@pytest.mark.parametrize(
+    'with_hook', [pytest.param(False, marks=pytest.mark.exhaustive), True], ids=['metric', 'hook']
+)
 def test_two_processes_give_the_numbers_of_one(scenes, tmp_path, monkeypatch, with_hook):
     count = len(load(scenes / 'data/synthetic/val/boxes.json'))
     odd = count - 1 + count % 2
@@ -232,7 +234,7 @@ def test_the_recipe_keeps_the_evaluators_own_arguments_and_imports(tmp_path, inh
     assert config.custom_imports.imports == ['colorsys']
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_a_sample_of_the_bundled_configs_is_served():
     output = run_program(sys.executable, ROOT / 'tools/survey_configs.py', '--every', 12)
     assert int(re.search(r'Served: (\d+) of 33', output)[1]) >= 32

@@ -54,7 +54,7 @@ def real_model(folder):
 
 
 @pytest.fixture(
-    scope='module', params=['synthetic', pytest.param('coco538', marks=pytest.mark.slow)]
+    scope='module', params=['synthetic', pytest.param('coco538', marks=pytest.mark.exhaustive)]
 )
 def sound(request):
     """A model without a fault, and its AP."""

@@ -60,8 +60,8 @@ FIVE_VIDEOS = Scenario(videos=(40,) * 5)
     [
         (Scenario(25), 200),
         (FIVE_VIDEOS, 200),
-        pytest.param(Scenario(200), 100, marks=pytest.mark.slow),
-        pytest.param(Scenario(1000, categories=50), 40, marks=pytest.mark.slow),
+        pytest.param(Scenario(200), 100, marks=pytest.mark.exhaustive),
+        pytest.param(Scenario(1000, categories=50), 40, marks=pytest.mark.exhaustive),
     ],
     ids=['25 images', '5 videos', '200 images', '50 categories'],
 )

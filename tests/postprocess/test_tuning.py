@@ -48,7 +48,7 @@ def test_from_the_metrics_saved_predictions_back_to_the_metric(capsys, tmp_path,
     assert document['baseline_ap'] == pytest.approx(stock['coco/AP'], abs=1e-9)
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_held_out_gain_on_real_predictions(capsys, tmp_path, data):
     files = str(data / 'coco538/annotations.json'), str(data / 'coco538/rle_predictions.json')
     document = paste_and_validate(
