@@ -12,7 +12,7 @@ from typing import Any, Callable, Mapping, Optional, Sequence
 import numpy as np
 
 from ..diagnosis.counterparts import Side, pair_poses
-from ..model.predictions import Predictions
+from ..model.instances import as_complex
 from ..model.ragged import first_best, run_starts
 from .crops import crop_frame
 from .detectors.coarse_output import cell_sizes
@@ -21,7 +21,7 @@ from .fitting import fit_robustly
 from .paired import median_point
 
 _POINTS_SAMPLED, _COMPARISONS = 30_000, 3_000_000
-# A change is told if it accounts for this share of the distance, and for this many pixels.
+# A change is reported if it accounts for this share of the distance, and for this many pixels.
 _MUCH, _FEWEST_PIXELS = 0.3, 0.05
 # One with more numbers must leave only this share of what a simpler one leaves.
 _CLEARLY_BETTER = 0.7
@@ -39,7 +39,7 @@ class Change:
         code: That of the explanation.
         form: Which of that code's sentences applies.
         gain: The mean distance in pixels that its repair removes.
-        repair: Makes the poses of A (side -1) or of B (side 1) like the other's.
+        repair: The points of A (sign -1) or of B (sign 1), made like the other's.
     """
 
     code: str
@@ -47,12 +47,12 @@ class Change:
     evidence: Mapping[str, Any] = field(default_factory=dict)
     keypoints: Sequence[int] = ()
     gain: float | None = None
-    repair: Callable[[Predictions, int], Predictions] | None = None
+    repair: Callable[[Side, int], np.ndarray] | None = None
 
     def undone(self, a: Side, b: Side) -> tuple[Side, Side]:
         if self.repair is None:
             return a, b
-        return Side(self.repair(a.poses, -1)), Side(self.repair(b.poses, 1))
+        return Side(a.poses, self.repair(a, -1)), Side(b.poses, self.repair(b, 1))
 
 
 _Detector = Callable[[Side, Side, Pairs], Optional[Change]]
@@ -81,8 +81,7 @@ def _sample(a: Side, b: Side) -> tuple[Side, Side]:
     count = a.poses.keypoint_count
     step = (len(a.poses) + len(b.poses)) * count // (2 * _POINTS_SAMPLED) + 1
     images = np.intersect1d(a.poses.image, b.poses.image)[::step]
-    a, b = (Side(each.poses.take(np.isin(each.poses.image, images))) for each in (a, b))
-    return a, b
+    return a.take(np.isin(a.poses.image, images)), b.take(np.isin(b.poses.image, images))
 
 
 def _best(a: Side, b: Side, detectors: Sequence[_Detector]) -> tuple[_Detector, Change] | None:
@@ -133,39 +132,35 @@ def _exchanged(a: Side, b: Side, pairs: Pairs, mirror: np.ndarray) -> Change | N
     if met[unchanged, mirror].sum() >= 0.98 * met[unchanged, order].sum():
         order = mirror
 
-    def repair(poses: Predictions, side: int) -> Predictions:
-        own = order if side > 0 else unchanged
-        return poses.with_keypoints(poses.x[:, own], poses.y[:, own], poses.confidence[:, own])
+    def repair(side: Side, sign: int) -> np.ndarray:
+        return side.points[:, order] if sign > 0 else side.points
 
     form = 'sides' if np.array_equal(order, mirror) else 'order'
     moved = np.flatnonzero(order != unchanged).tolist()
     return Change('pairs-exchanged', form, dict(order=order.tolist()), moved, repair=repair)
 
 
-def _terms(poses: Predictions, form: str) -> np.ndarray:
-    """(poses, K, 1 or 2) as x + iy: what a shift and a stretch are proportional to."""
-    points = Side(poses).points
-    centre, size = crop_frame(poses)
-    ones = np.full(points.shape, 1 + 1j)
-    terms = dict(
-        shift=lambda: [ones],
-        shift_in_crop=lambda: [ones * size],
-        scale=lambda: [ones, points],
-        stretch=lambda: [ones * size, points - centre],
-        spread=lambda: [ones, points - np.nanmean(points, axis=1, keepdims=True)],
-    )
-    return np.stack(terms[form](), axis=2)
+def _terms(side: Side, form: str) -> list[np.ndarray]:
+    """What a shift and a stretch are proportional to: each (poses, 1 or K), as x + iy."""
+    ones = np.full((len(side.poses), 1), 1 + 1j, np.complex64)
+    if form in ('shift', 'scale'):
+        return [ones] if form == 'shift' else [ones, side.points]
+    if form == 'spread':
+        return [ones, side.points - np.nanmean(side.points, axis=1, keepdims=True)]
+    centre, size = (each.astype(np.complex64) for each in crop_frame(side.poses))
+    return [ones * size] if form == 'shift_in_crop' else [ones * size, side.points - centre]
 
 
 def _mapping(a: Side, b: Side, pairs: Pairs) -> Change | None:
-    own = a.poses.take(pairs[0]), b.poses.take(pairs[1])
+    own = a.take(pairs[0]), b.take(pairs[1])
     offset = b.points[pairs[1]] - a.points[pairs[0]]
     tolerance = np.broadcast_to(
         0.1 * np.sqrt(a.size[pairs[0]] * b.size[pairs[1]])[:, None], offset.shape
     )
     best, least = None, _mean(abs(offset))
     for form in ('shift', 'shift_in_crop', 'scale', 'stretch', 'spread'):
-        terms = (_terms(own[0], form) + _terms(own[1], form)) / 2
+        of_a, of_b = (np.broadcast_arrays(offset, *_terms(side, form))[1:] for side in own)
+        terms = (np.dstack(of_a) + np.dstack(of_b)).astype(complex) / 2
         columns = np.concatenate([terms.real, 1j * terms.imag], axis=2)
         coefficients = fit_robustly(columns, columns, offset, tolerance)
         moves = columns @ coefficients
@@ -175,11 +170,9 @@ def _mapping(a: Side, b: Side, pairs: Pairs) -> Change | None:
         return None
     form, (in_x, in_y), moves = best
 
-    def repair(poses: Predictions, side: int) -> Predictions:
-        terms = _terms(poses, form)
-        return poses.with_points(
-            Side(poses).points - side * (terms.real @ in_x + 1j * terms.imag @ in_y) / 2
-        )
+    def repair(side: Side, sign: int) -> np.ndarray:
+        terms = zip(_terms(side, form), in_x.tolist(), in_y.tolist())
+        return side.points - sign / 2 * sum(as_complex(x * t.real, y * t.imag) for t, x, y in terms)
 
     shift = complex(in_x[0], in_y[0]) if form == 'scale' else median_point(moves.reshape(-1, 1))[0]
     evidence = dict(x=shift.real, y=shift.imag)
@@ -198,5 +191,6 @@ def _coarser(a: Side, b: Side) -> Change | None:
 
 def _cell(side: Side) -> float:
     """Of the grid that its coordinates lie on, in pixels. 0 if there is none."""
-    cells = np.array(cell_sizes(side.points)[0]) if len(side.poses) else np.array([np.nan])
+    points = np.where(np.isnan(side.points), np.nan, side.poses.points)  # In full precision.
+    cells = np.array(cell_sizes(points)[0]) if len(side.poses) else np.array([np.nan])
     return float(np.nanmedian(cells)) if np.isnan(cells).mean() <= 0.5 else 0.0

@@ -7,7 +7,7 @@ import numpy as np
 from ..explain.changes import Change
 from ..explain.judges import PIXEL_ERROR
 from ..model.findings import format_count
-from ..results.diff import Diff, spread
+from ..results.diff import Diff
 from .explanations import Explanation, some_names
 from .layout import Paragraph, Summary, Table, pixels, warnings_in
 from .tables import as_rows
@@ -47,7 +47,7 @@ _WORDS = dict(
 
 
 def headline(diff: Diff) -> str:
-    figures = spread(diff.distance)
+    figures = diff.overall
     verdict = 'A and B are the same' if diff.same else 'A and B differ'
     if np.isnan(figures['median']):
         return f'{verdict}: no pose of one is like a pose of the other'
@@ -70,11 +70,11 @@ def explanations(diff: Diff) -> list[Explanation]:
 
 def keypoint_table(diff: Diff, most: int | None = None) -> Table:
     """All points first, and then the keypoints from the most different."""
-    named = dict(zip(diff.skeleton.names, map(spread, diff.distance.T)))
+    named = dict(zip(diff.skeleton.names, diff.by_keypoint))
     worst = sorted(named.items(), key=lambda each: -np.nan_to_num(each[1]['percentile_95']))
     rows = [
         [name, *(pixels(value, '.2f') for value in figures.values())]
-        for name, figures in [('all keypoints', spread(diff.distance)), *worst[:most]]
+        for name, figures in [('all keypoints', diff.overall), *worst[:most]]
     ]
     return Table(['Distance in px', 'Median', '95%', 'Largest'], rows)
 

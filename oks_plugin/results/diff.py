@@ -12,6 +12,7 @@ from ..diagnosis.counterparts import Side, pair_poses, similarity
 from ..explain.changes import Change
 from ..explain.paired import median_by_column
 from ..model.findings import Finding
+from ..model.ragged import in_parallel
 from ..model.skeleton import Skeleton
 from .instances import names_at
 
@@ -60,6 +61,14 @@ class Diff:
         """(pairs, K) in pixels. NaN where neither has the point, and infinite if one has."""
         a, b = (side.points[rows] for side, rows in zip(self.sides, self.rows))
         return np.where(np.isnan(a) != np.isnan(b), np.inf, abs(b - a))
+
+    @cached_property
+    def overall(self) -> dict[str, float]:
+        return spread(self.distance)
+
+    @cached_property
+    def by_keypoint(self) -> list[dict[str, float]]:
+        return in_parallel(spread, np.ascontiguousarray(self.distance.T))
 
     @cached_property
     def similarity(self) -> np.ndarray:

@@ -46,7 +46,7 @@ class DiffResult(Result):
 
     def to_dict(self) -> dict[str, Any]:
         found = self._found
-        by_keypoint = zip(found.skeleton.names, map(spread, found.distance.T))
+        by_keypoint = zip(found.skeleton.names, found.by_keypoint)
         worst = {name: cells[:_IMAGES_IN_JSON] for name, cells in found.image_columns.items()}
         return document(
             same=self.same,
@@ -55,7 +55,7 @@ class DiffResult(Result):
             poses=dict(zip('ab', (len(side.poses) for side in found.sides))),
             paired=len(found.distance),
             unpaired=dict(zip('ab', map(len, found.unpaired))),
-            distance=spread(found.distance),
+            distance=found.overall,
             keypoints=[dict(name=name, **figures) for name, figures in by_keypoint],
             scores=dict(spread(abs(found.score_change)), change=found.median_score_change),
             images=as_rows(worst),

@@ -16,6 +16,7 @@ from ..model.file_names import find_images
 from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import ANY_CATEGORY, Catalogue, id_order, positions
 from ..model.predictions import Predictions
+from ..model.ragged import in_parallel
 from ..model.skeleton import COCO_PERSON, Skeleton, find_names
 from ..model.sources import PredictionFile
 from ..postprocess.choice import nms_awaited_by
@@ -43,7 +44,7 @@ def read_sides(
         poses.append(own)
     refuse_errors(findings)
     poses, skeleton = _on_shared_keypoints(poses, files, described)
-    a, b = map(_side, _on_shared_images(poses, files))
+    a, b = in_parallel(Side.of, _on_shared_images(poses, files))
     return (a, b), skeleton, findings, files
 
 
@@ -55,11 +56,6 @@ def _scored(file: PredictionFile, needs_nms: bool) -> tuple[Predictions, list[Fi
     usual = COCO_PERSON.sigmas if count == len(COCO_PERSON) else np.full(count, _STAND_IN_SIGMA)
     poses = recipe.suppress(poses, file.run.skeleton.sigmas if file.run else usual)
     return poses, [*file.findings, *findings, *on_size]
-
-
-def _side(poses: Predictions) -> Side:
-    poses = poses.without(np.isnan(Side(poses).points).all(axis=1))
-    return Side(poses.take(np.argsort(poses.image, kind='stable')))
 
 
 def _on_shared_keypoints(

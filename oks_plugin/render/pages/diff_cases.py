@@ -28,7 +28,6 @@ def of_diff(diff: Diff, photos: Path | None) -> Cases:
     )
     of_a = np.r_[diff.rows[0][pairs], only_a]
     points = np.dstack([a.points[of_a].real, a.points[of_a].imag])
-    points[np.isnan(a.points[of_a])] = np.nan
     ids = a.poses.position[of_a].astype(object)
     distance = diff.distance[pairs]
     finite = np.isfinite(distance)
