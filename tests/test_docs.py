@@ -38,7 +38,7 @@ SHORTER = {
     'model.backbone.init_cfg=None train_dataloader.dataset.indices=2',
     'epoch_10.pth': 'epoch_1.pth',
     'epoch_210.pth': f'epoch_1.pth {NO_RERUN}',
-    '2 --cfg-options': f'2 {NO_RERUN}',
+    '2 --cfg-options': f'2 {NO_RERUN} test_dataloader.dataset.indices=16',
     'benchmark.py --cases': 'benchmark.py --cases dense-500',
     '--repeat 10': '--repeat 2 --runs 1',
     '--keypoints 133 --images 5 --objects 1000': '--keypoints 133 --images 2 --objects 30 --runs 1',

@@ -205,6 +205,7 @@ def test_a_training_is_the_same_bit_for_bit(runner_with):
     assert log.index('Largest loss') < log.index('Trying other settings')
 
 
+@pytest.mark.exhaustive
 def test_a_model_that_does_no_better_on_its_training_set_is_underfit(runner_with, tmp_path):
     # It has never seen these, so that is the truth.
     for name, seed in dict(train=1, val=0).items():

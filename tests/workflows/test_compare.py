@@ -90,7 +90,7 @@ def test_runs_under_one_name_are_judged_against_their_spread(cli, save):
     assert 'AP' in steady.to_dict()['models'][1]['beyond_noise']
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_about_one_table_of_equal_models_in_twenty_claims_a_difference():
     truth, *poses = inputs_of(TRUTH, *map(model, range(100)))
     runs = [OKSDiagnosis(evaluate(truth, each), truth.units, ErrorDefinitions()) for each in poses]
