@@ -52,7 +52,9 @@ def headline(diff: Diff) -> str:
     if np.isnan(figures['median']):
         return f'{verdict}: no pose of one is like a pose of the other'
     tail = pixels(figures['percentile_95'], '.2f')
-    return f'{verdict}: 95% of the keypoints are within {tail} px (tolerance {diff.tolerance:g})'
+    is_despite = not diff.same and figures['percentile_95'] <= diff.tolerance
+    verdict += ', although' if is_despite else ':'
+    return f'{verdict} 95% of the keypoints are within {tail} px (tolerance {diff.tolerance:g})'
 
 
 def contents(diff: Diff) -> str:

@@ -31,10 +31,6 @@ def read_sides(
 ) -> tuple[tuple[Side, Side], Skeleton, list[Finding], list[PredictionFile]]:
     files = [table.read_unlabelled(source, options) for source in sources]
     described = read_metainfo(options.metainfo)[0] if options.metainfo else None
-    if not any(len(file.predictions) for file in files):
-        raise InputError(
-            'Neither file has a pose, so there is nothing to compare. Check both runs.'
-        )
     # NMS can keep another of two near copies, so it is applied only to match the other file.
     needs_nms = not all(map(nms_awaited_by, files))
     findings, poses = [], []
@@ -43,6 +39,11 @@ def read_sides(
         findings += [each.about(letter) for each in found]
         poses.append(own)
     refuse_errors(findings)
+    if all((np.isnan(each.x) | (each.x == 0) & (each.y == 0)).all() for each in poses):
+        raise InputError(
+            'Neither file has a keypoint with a position, so there is nothing to compare. Check '
+            'both runs.'
+        )
     poses, skeleton = _on_shared_keypoints(poses, files, described)
     a, b = in_parallel(Side.of, _on_shared_images(poses, files))
     return (a, b), skeleton, findings, files

@@ -5,7 +5,7 @@ import pytest
 import writers
 from helpers import load, people, points_of, words
 
-from oks_plugin import diff
+from oks_plugin import InputError, diff
 from oks_plugin.model.skeleton import COCO_PERSON
 
 POSES = people(100, 2, noise=3)[1]
@@ -112,6 +112,17 @@ def test_absent_points_go_with_their_side():
     assert [each.code for each in diff(POSES, a).explanations] == ['keypoints-lost']
 
 
+def test_pairs_of_x_and_y_need_no_labels_to_be_read():
+    pairs = [{**each, 'keypoints': points_of(each)[:, :2].ravel().tolist()} for each in POSES]
+    assert diff(POSES, pairs).same
+
+
+@pytest.mark.parametrize('poses', [[], moved(lambda points, _: np.nan * points)])
+def test_two_broken_runs_are_not_the_same(poses):
+    with pytest.raises(InputError, match='Neither file has a keypoint with a position'):
+        diff(poses, poses)
+
+
 def test_scores_and_classes():
     lower = diff(POSES, [{**each, 'score': each['score'] - 0.2} for each in POSES])
     assert 'Scores changed: by -0.2 at the median' in words(lower)
@@ -127,6 +138,7 @@ def test_only_poses_that_matter_must_be_paired():
     assert diff(POSES, [*POSES, {**stray, 'score': 0.01}]).same
     assert not diff(POSES, [*POSES, {**stray, 'score': 0.8}]).same
     assert not diff(POSES, []).same
+    assert words(diff(POSES, POSES[9:])).startswith('A and B differ, although 95%')
 
 
 def test_the_status_is_a_gate_and_the_images_are_ranked(cli, save, tmp_path):

@@ -107,6 +107,8 @@ def read_records(
         )
 
     description = 'COCO results with x, y and no keypoint scores'
+    # Without labels, only the lists themselves can say that they are pairs.
+    count = count or int(np.bincount(keypoints.lengths).argmax()) // 2
     width = 2 * count
     if not keypoints.are_xy_pairs(count):
         description = 'COCO results'
