@@ -143,10 +143,9 @@ def _natural_order(name: str | None) -> tuple[bool, list[tuple[float, str]]]:
 
 def _by_visibility(diagnosis: Diagnosis) -> Iterator[Slice]:
     annotations, label = diagnosis.annotations, diagnosis.classes.label
-    is_stated = np.broadcast_to(annotations.states_visibility, annotations.x.shape)
-    parts = dict(visible=is_stated & ~annotations.occluded, occluded=annotations.occluded)
-    if not is_stated.all():
-        parts['not stated'] = ~is_stated
+    parts = dict(visible=annotations.visible, occluded=annotations.occluded)
+    if (rest := annotations.labelled & ~annotations.visible & ~annotations.occluded).any():
+        parts['not stated'] = rest
     for name, members in parts.items():
         chosen = members[diagnosis.classes.pairs.annotation]
         counts = count_classes(np.where(chosen, label, UNLABELLED).reshape(1, -1))[0]

@@ -131,18 +131,18 @@ class Annotations(Instances):
     def labelled(self) -> np.ndarray:
         return self.visibility > 0
 
+    @property
+    def visible(self) -> np.ndarray:
+        return self.visibility >= 2
+
     @cached_property
-    def states_visibility(self) -> np.ndarray:
-        """(K,), whether `v` tells occluded from visible. Faces and hands are 1 by convention."""
+    def occluded(self) -> np.ndarray:
+        """Not whole-body faces, which are 1 by convention, nor hands, whose `v` is a fraction."""
         # One stray 2 in a large set does not make all its other labels occluded.
-        is_hidden = (self.visibility >= 2).sum(axis=0) < 0.05 * self.labelled.sum(axis=0)
+        is_hidden = self.visible.sum(axis=0) < 0.05 * self.labelled.sum(axis=0)
         # A few that are always 1 really are hidden, as the far side is in a side view.
         is_convention = is_hidden.sum() >= min(20, self.labelled.any(axis=0).sum() / 2)
-        return ~(is_hidden & is_convention)
-
-    @property
-    def occluded(self) -> np.ndarray:
-        return self.labelled & (self.visibility < 2) & self.states_visibility
+        return (self.visibility == 1) & ~(is_hidden & is_convention)
 
     @cached_property
     def labelled_count(self) -> np.ndarray:

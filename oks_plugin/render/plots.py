@@ -66,7 +66,7 @@ def precision_recall(gains: Gains, threshold: int) -> Figure:
     figure, axes = canvas(7, 3.7, xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
     # A page has ten of these, and fixed margins halve the time that each takes.
     figure.set_layout_engine(None)
-    figure.subplots_adjust(left=0.08, right=0.73, bottom=0.12, top=0.97)
+    figure.subplots_adjust(left=0.08, right=0.71, bottom=0.12, top=0.97)
     before = 0.0
     for depth, (name, matches) in enumerate(by_step.items()):
         precision = perfect_without_positives(matches.curves.mean_precision[threshold])

@@ -46,16 +46,16 @@ def test_an_object_whose_pose_a_neighbour_took(tmp_path, visit):
     assert page.locator('#case [data-layer=other]').is_visible()
 
 
-def test_points_that_are_1_by_convention_are_not_occluded(tmp_path, visit):
+def test_points_that_are_1_by_convention_or_a_fraction_are_not_occluded(tmp_path, visit):
     truth, poses = people(30, noise=6)
     for i, each in enumerate(truth['annotations']):
-        each['keypoints'][2::3] = [1] * 9 + [1 if i < 4 else 2] * 8
+        each['keypoints'][2::3] = [1] * 9 + [1 if i < 4 else 0.4 if i < 6 else 2] * 8
     page = opened(diagnose(truth, poses), tmp_path, visit)
     rows = [row.split('\t') for row in page.locator('#slice-visibility tbody tr').all_inner_texts()]
     assert {row[0]: row[2] for row in rows} == {
-        'visible': '208',
+        'visible': '192',
         'occluded': '32',
-        'not stated': '270',
+        'not stated': '286',
     }
     follow(page, '#slice-visibility >> text=occluded')
     assert page.inner_text('#count') == '4 cases, with 32 such keypoints'

@@ -44,7 +44,6 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             limbs=infer_limbs(skeleton, annotations),
             sides=infer_sides(skeleton).tolist(),
             right=RIGHT,
-            statesVisibility=annotations.states_visibility.tolist(),
             groups={name: members.tolist() for name, members in cases.groups.items()},
         ),
         images=dict(
@@ -56,6 +55,7 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             ids=without_home(list(map(str, annotations.ids))),
             image=_indices(annotations.image),
             box=_array(annotations.box.clip(-_FARTHEST, _FARTHEST).round(), 'Int16'),
+            visible=_array(np.packbits(annotations.visible), 'Uint8'),
             occluded=_array(np.packbits(annotations.occluded), 'Uint8'),
             points=[_points(annotations.points, 'Uint16')],
         ),

@@ -46,8 +46,7 @@ const bitAt = (bytes, place) => ((bytes[place >> 3] >> (7 - (place & 7))) & 1) =
 
 /** The name of the slice of visibility that a label is in. */
 export function visibilityOf(annotation, keypoint) {
-  if (!skeleton.statesVisibility[keypoint]) return 'not stated';
-  return bitAt(annotations.occluded, annotation * keypointCount + keypoint) ? 'occluded' : 'visible';
+  return ['visible', 'occluded'].find((name) => bitAt(annotations[name], annotation * keypointCount + keypoint)) ?? 'not stated';
 }
 
 /** A pose's place by score among all that are ranked, and their number. Null if it is not one. */
