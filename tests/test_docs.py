@@ -26,8 +26,8 @@ PAGES = [*sorted(ROOT.glob('*.md')), *sorted(ROOT.glob('docs/*.md'))]
 ANNOTATIONS = 'data/synthetic/val/annotations.json'
 # These build environments, and `.ci/run` does what they do.
 LEFT_TO_CI = ('bash tools/demo.sh', 'bash tools/run_tests.sh', 'bash .ci/run', 'pip install .')
-# Their commands run the developers' tools, and not the plugin's own.
-ON_TOOLS = ('CONTRIBUTING.md', 'performance.md', 'setup.md')
+# Their commands train, benchmark, or start several processes.
+LONG = ('CONTRIBUTING.md', 'configuration.md', 'custom-datasets.md', 'performance.md', 'setup.md')
 NO_RERUN = '--cfg-options default_hooks.diagnosis.rerun=0'
 ONE_EPOCH = f'{NO_RERUN} train_cfg.max_epochs=1 default_hooks.checkpoint.save_optimizer=False'
 # What would take hours or need a download runs at a smaller size.
@@ -122,7 +122,7 @@ def check_config(code, folder):
 @pytest.mark.parametrize(
     'page',
     [
-        pytest.param(page, id=page.name, marks=[pytest.mark.exhaustive] * (page.name in ON_TOOLS))
+        pytest.param(page, id=page.name, marks=[pytest.mark.exhaustive] * (page.name in LONG))
         for page in PAGES
         if blocks_of(page, 'bash', 'python')
     ],
@@ -177,7 +177,7 @@ def test_the_gallery_has_photos_even_of_images_without_a_detector_box(checkout):
     f'opencv-python=={cv2.__version__}.' not in (ROOT / 'tools/requirements.txt').read_text(),
     reason='The demo pins its OpenCV, and other builds draw and decode other pixels.',
 )
-@pytest.mark.parametrize('is_mistaken', [False, True])
+@pytest.mark.parametrize('is_mistaken', [False, pytest.param(True, marks=pytest.mark.exhaustive)])
 def test_the_readme_shows_what_the_demo_prints(checkout, is_mistaken):
     def split(line):
         number = r'\d[\d,]*\.?\d*'

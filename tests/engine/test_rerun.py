@@ -78,6 +78,7 @@ def test_a_mistake_is_named_and_its_options_mend_it(demo, case, runner_with):
     assert (outcome.ap_with_options or sound) - outcome.ap >= 0.8 * (sound - outcome.ap)
 
 
+@pytest.mark.exhaustive
 def test_two_gross_mistakes_are_both_undone(runner_with):
     both = {**BGR, f'{PREPROCESSOR}mean': [0] * 3, f'{PREPROCESSOR}std': [1] * 3}
     fixes = report_of(runner_with(both))['cfg_options']
@@ -167,6 +168,7 @@ OTHER_MODELS = dict(
 
 
 @pytest.mark.parametrize('kind', OTHER_MODELS)
+@pytest.mark.exhaustive
 def test_an_untrained_model_of_another_kind_is_run_again_and_no_setting_is_blamed(
     kind, runner_with, monkeypatch
 ):

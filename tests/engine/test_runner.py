@@ -174,7 +174,7 @@ def test_two_processes_give_the_numbers_of_one(scenes, tmp_path, monkeypatch, wi
     assert ('diagnosis/loss_miss' in one) == with_hook
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_real_photos_beside_the_stock_metric_and_from_their_dump(data, tmp_path):
     folder = data / 'coco100'
     config = Config.fromfile(folder / 'mobilenetv2_rle.py')

@@ -24,7 +24,7 @@ def with_images_repeated(truth, results, image_ids, counts):
 
 @pytest.mark.parametrize('score_decimals', [0, 1, 12])
 @pytest.mark.parametrize('categories', [1, 4])
-@pytest.mark.parametrize('videos', [None, 4, 36])
+@pytest.mark.parametrize('videos', [None, 4, pytest.param(36, marks=pytest.mark.exhaustive)])
 def test_a_resample_is_the_dataset_with_images_repeated(score_decimals, categories, videos):
     truth, results = simulate(
         2, 72, categories=categories, objects=(1, 2), score_decimals=score_decimals
