@@ -8,7 +8,8 @@ import msgspec
 from ..model.findings import InputError, quote_first
 from ..model.options import HUGE, Number, Positive
 from ..model.protocol import IouType
-from .files import decode, is_path, source_name
+from .files import is_path
+from .settings import SettingsFile, decode_settings
 
 
 class _Cutoff(msgspec.Struct):
@@ -51,15 +52,9 @@ def is_stored(cutoff: Any) -> bool:
     return is_path(cutoff) or is_parsed or hasattr(cutoff, 'to_dict')
 
 
-def holds_cutoffs(settings: Any) -> bool:
-    return 'instance' in _decoded(settings, Dict[str, msgspec.Raw], '`oks-plugin tune`')
+def holds_cutoffs(file: SettingsFile) -> bool:
+    return 'instance' in file.content
 
 
 def read_cutoffs(source: Any) -> StoredCutoffs:
-    return _decoded(source, StoredCutoffs, '`oks-plugin thresholds`')
-
-
-def _decoded(source: Any, shape: Any, command: str) -> Any:
-    name = source_name(source, 'the settings')
-    source = source.to_dict() if hasattr(source, 'to_dict') else source
-    return decode(source, shape, name, f"{command}'s")
+    return decode_settings(source, StoredCutoffs, 'thresholds')

@@ -13,6 +13,7 @@ from ..formats.cutoffs import StoredCutoffs, holds_cutoffs, read_cutoffs
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import read_metainfo
+from ..formats.settings import SettingsFile
 from ..model.findings import Finding, InputError, format_count, refuse_errors
 from ..model.instances import ANY_CATEGORY
 from ..model.options import checked, refuses_unknown_options
@@ -137,6 +138,7 @@ def postprocess_results(
 
 
 def _read_settings(settings: Any, cutoff: Any) -> tuple[Recipe, StoredCutoffs | None]:
+    settings = None if settings is None else SettingsFile.read(settings)
     if settings is not None and cutoff is None and holds_cutoffs(settings):
         settings, cutoff = None, settings
     cutoffs = None if cutoff is None else read_cutoffs(cutoff)

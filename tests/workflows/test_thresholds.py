@@ -1,4 +1,6 @@
 import copy
+import json
+import os
 
 import numpy as np
 import pytest
@@ -198,3 +200,15 @@ def test_real_cutoffs_hold_on_the_other_half(data):
     )
     assert precision >= 0.93
     assert recall >= precision_and_recall(chosen.to_dict()['single']['threshold'])[1] + 0.08
+
+
+@pytest.mark.parametrize('of_tune', [True, False])
+def test_postprocess_takes_either_kind_of_settings_from_a_pipe(of_tune):
+    tuned = dict(config=dict(nms=dict(type='OKSNMS')), sigmas=[0.05] * 17)
+    settings = tuned if of_tune else thresholds(TRUTH, model()).to_dict()
+    reading, writing = os.pipe()
+    os.write(writing, json.dumps(settings).encode())
+    os.close(writing)
+    piped = postprocess_results(model(), f'/dev/fd/{reading}')
+    os.close(reading)
+    assert str(piped) == str(postprocess_results(model(), settings))
