@@ -49,15 +49,13 @@ class _Demo(msgspec.Struct):
 
 
 def recognises(path: Path) -> bool:
-    return any(map(_holds_poses, files_in(path)))
+    return any(_holds_poses(read_head(file)) for file in _candidates(path))
 
 
 def files_in(path: Path) -> List[Path]:
-    """With the inferencer's `out_dir`, they are in its folder `predictions`."""
-    folder = path / 'predictions' if (path / 'predictions').is_dir() else path
     if not path.is_dir():
         return [path]
-    return [file for file in sorted(folder.glob('[!.]*.json')) if not _is_of_another_kind(file)]
+    return [file for file in _candidates(path) if not _is_of_another_kind(read_head(file))]
 
 
 def read_predictions(
@@ -96,14 +94,19 @@ def read_predictions(
     )
 
 
-def _holds_poses(file: Path) -> bool:
-    head = read_head(file)
+def _candidates(path: Path) -> List[Path]:
+    """With the inferencer's `out_dir`, they are in its folder `predictions`."""
+    folder = path / 'predictions' if (path / 'predictions').is_dir() else path
+    return sorted(folder.glob('[!.]*.json')) if path.is_dir() else [path]
+
+
+def _holds_poses(head: str) -> bool:
     return bool(_OWN_KEYS.search(head)) and not re.search('"(image_id|images|file_name)"', head)
 
 
-def _is_of_another_kind(file: Path) -> bool:
+def _is_of_another_kind(head: str) -> bool:
     """Such as labels or a report in the same folder. A damaged file is not, and is refused."""
-    return bool(re.search(r'"\w+"\s*:', read_head(file))) and not _holds_poses(file)
+    return bool(re.search(r'"\w+"\s*:', head)) and not _holds_poses(head)
 
 
 def _poses(found: Sequence[Tuple[Id, _Record]], path: Path) -> Predictions:
