@@ -168,9 +168,9 @@ class Diff:
         below = others.poses.score.min() - score[rows]
         is_borderline = abs(below) <= _NEAR_THRESHOLD * abs(top)
         is_borderline &= np.ptp(score) > 10 * _NEAR_THRESHOLD * abs(top)  # Else all would be.
-        for place, row in enumerate(rows):
-            is_higher = others.poses.score >= score[row] - _NEAR_THRESHOLD * abs(top)
-            rivals = np.flatnonzero(is_higher & (others.poses.image == side.poses.image[row]))
+        for place, (row, image) in enumerate(zip(rows, side.poses.image[rows])):
+            rivals = np.arange(*np.searchsorted(others.poses.image, [image, image + 1]))
+            rivals = rivals[others.poses.score[rivals] >= score[row] - _NEAR_THRESHOLD * abs(top)]
             alike = similarity(side, others, np.full(len(rivals), row), rivals)
             is_borderline[place] |= np.any(alike >= _NEAR_COPY)
         return rows[~is_borderline]
