@@ -25,7 +25,7 @@ _POINTS_SAMPLED, _COMPARISONS = 30_000, 3_000_000
 _MUCH, _FEWEST_PIXELS = 0.3, 0.05
 # One with more numbers must leave only this share of what a simpler one leaves.
 _CLEARLY_BETTER = 0.7
-# In sizes of a pose, as in `pairs_exchanged`.
+# In sizes of a pose. Two keypoints that lie this close count as meeting.
 _BLUR = 0.03
 
 Pairs = Sequence[np.ndarray]

@@ -28,7 +28,7 @@ from .. import diff as differing
 from .. import figures, pixels, plots, sentences, tables
 from .. import history as trained
 from ..explanations import MOST_SHOWN, other_findings
-from ..layout import is_on_top, percent, signed_percent
+from ..layout import is_on_top, percent
 from ..log import LONG_SKELETON
 from ..palette import COLOURS
 from . import audit_cases, comparison_cases, diagnosis_cases, diff_cases, histograms, links
@@ -226,7 +226,6 @@ def _render(template: str, **variables: Any) -> str:
         colours=COLOURS,
         link=links.link,
         percent=percent,
-        signed_percent=signed_percent,
         modules=modules,
     )
     return environment.get_template(template).render(variables)
