@@ -63,11 +63,11 @@ def diagnose_pck_samples(
     photos = {key: '/'.join(split_path(path)) for key, path in zip(ids, paths) if path}
     folder = ''.join(f'{name}/' for name in shared_folders(photos.values()))
     images = {key: dict(file_name=path[len(folder) :]) for key, path in photos.items()}
-    for key, path, sample in zip(ids, paths, samples):
+    for image_id, path, sample in zip(ids, paths, samples):
         record = image_records.get(str(sample.get('img_id')), {})
         # The record under this id may be another dataset's.
         if not path or str(path).endswith(str(record.get('file_name', ''))):
-            images[key] = {**record, **images.get(key, {})}
+            images[image_id] = {**record, **images.get(image_id, {})}
     columns = points.annotation_columns()
     diagnosis, findings = pck_diagnosis(
         'PCKh' if target.kind == 'MpiiPCKAccuracy' else key,

@@ -65,6 +65,8 @@ def test_our_number_is_the_stock_one(metric, dataset, key, seed, log, monkeypatc
     stock = values[key] / (100 if dataset == 'mpii' else 1)
     assert runs[0].official[key.rpartition('/')[2]] == pytest.approx(stock, rel=1e-6)
     assert stock > 0
+    assert runs[0].diagnosis.measure in ('PCK', 'PCKh', 'tPCK')
+    assert runs[0].score_key in runs[0].official
     assert lost(values) == pytest.approx(1 - values['diagnosis/PCK'], abs=1e-9)
     assert 'PCK' not in key or values['diagnosis/PCK'] == pytest.approx(stock, abs=1e-9)
 
