@@ -64,6 +64,7 @@ def evaluate_with_hook(
     hook.after_test_iter(runner, 0, outputs=outputs)
     metrics = evaluator.evaluate(len(samples))
     hook.after_test_epoch(runner, metrics)
+    hook.after_test(runner)
     return metrics
 
 

@@ -24,7 +24,30 @@ class Evaluated:
     images: str | None
 
     def publish(self, rerun: Rerun | None = None) -> None:
-        content = self.content
-        with outputs.never_fatal('explain the errors'):
-            content = explained(content, replace(self.case(), rerun=rerun), outputs.is_final())
+        """Explain, log and write the report. Ctrl-C ends a re-run, and is raised afterwards."""
+        try:
+            content = self._explained(rerun)
+        except KeyboardInterrupt:
+            if rerun is not None:
+                outputs.warn('Interrupted. This is the diagnosis so far.')
+                rerun.stop()
+                outputs.publish(self._explained(rerun), self.prefix, self.folder, self.images)
+            raise
         outputs.publish(content, self.prefix, self.folder, self.images)
+
+    def _explained(self, rerun: Rerun | None) -> ReportContent:
+        with outputs.never_fatal('explain the errors'):
+            content = explained(self.content, replace(self.case(), rerun=rerun), outputs.is_final())
+            return _with_whole_options(content)
+        return self.content
+
+
+def _with_whole_options(content: ReportContent) -> ReportContent:
+    """Repeat each key of a fix wherever the config repeats that setting."""
+    setup = outputs.running_setup()
+    conclusions = [
+        replace(each, hypothesis=replace(each.hypothesis, cfg_options=options))
+        for each in content.conclusions
+        for options in [setup.with_twins(each.hypothesis.cfg_options)]
+    ]
+    return replace(content, conclusions=conclusions)

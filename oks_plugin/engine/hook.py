@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+from contextlib import nullcontext
 from typing import Any, Mapping, Sequence
 
 from mmengine.dist import broadcast_object_list, collect_results, is_distributed, is_main_process
@@ -14,12 +15,13 @@ from ..model.options import refuses_unknown_options
 from ..render.layout import as_text, warnings_in
 from . import outputs
 from .diagnosers import Diagnoser, HookOptions
+from .evaluated import Evaluated
 from .report_dir import ReportDir
 from .setup.before_training import check_before_training
 from .setup.checkpoint import Checkpoint
 from .setup.inspection import Inspection
 from .setup.reader import SetupReader, unwrapped
-from .setup.rerunner import keeping_random_state
+from .setup.state import Weights, keeping_random_state
 from .stock import NotServed, find_target, metrics_by_dataset
 
 _MOST_SECONDS_ALONE = 300
@@ -43,7 +45,8 @@ class DiagnosisHook(Hook):
             after a training's last validation. With 0, the set-up is only read.
     """
 
-    # Its keys must be there before `RuntimeInfoHook` hands the metrics to the log.
+    # Its keys must be there before `RuntimeInfoHook` hands the metrics to the log. All else waits
+    # for `after_val` or `after_test`, when the stock hooks have logged them and saved checkpoints.
     priority = 'HIGHEST'
 
     @refuses_unknown_options
@@ -61,6 +64,8 @@ class DiagnosisHook(Hook):
         self._diagnosers: dict[str, list[Diagnoser]] = {}
         self._samples: list[Sample] = []
         self._checkpoint: Checkpoint | None = None
+        self._unpublished: list[tuple[Diagnoser, Evaluated]] = []
+        self._weights: Weights | None = None
 
     def after_load_checkpoint(self, runner: Any, checkpoint: Mapping[str, Any]) -> None:
         if is_main_process():
@@ -107,6 +112,20 @@ class DiagnosisHook(Hook):
     def after_test_epoch(self, runner: Any, metrics: dict[str, float] | None = None) -> None:
         self._finish(runner, 'test', metrics)
 
+    def after_val(self, runner: Any) -> None:
+        self._publish(runner, 'val')
+
+    def after_test(self, runner: Any) -> None:
+        self._publish(runner, 'test')
+
+    def _publish(self, runner: Any, mode: str) -> None:
+        unpublished, weights = self._unpublished, self._weights
+        self._unpublished, self._weights = [], None
+        for diagnoser, evaluated in unpublished:
+            as_evaluated = weights.loaded() if weights else nullcontext()
+            with outputs.never_fatal('explain the errors'), keeping_random_state(), as_evaluated:
+                evaluated.publish(self._inspect(runner, mode, diagnoser))
+
     def _plan(self, evaluator: Any) -> list[Diagnoser]:
         """It depends on the config alone, so all processes agree on whether to collect samples."""
         given, diagnosers = self._options.report_dir, []
@@ -125,11 +144,7 @@ class DiagnosisHook(Hook):
         return diagnosers
 
     def _inspect(self, runner: Any, mode: str, diagnoser: Diagnoser) -> Inspection | None:
-        """Once a run, and only for a config's one whole dataset."""
-        target = diagnoser.target
-        if not outputs.is_final() or target.dataset or target.partitions:
-            return None
-        if not getattr(runner, 'cfg', None):
+        if not _can_inspect(runner, diagnoser):
             return None
         # The other processes wait meanwhile, and give up after ten minutes.
         seconds = min(self._options.rerun, _MOST_SECONDS_ALONE if is_distributed() else math.inf)
@@ -157,10 +172,17 @@ class DiagnosisHook(Hook):
                 found, evaluated = diagnoser.diagnose(samples, metrics, meta.get('dataset_name'))
                 keys.update(found)
                 if evaluated:
-                    with keeping_random_state():
-                        evaluated.publish(self._inspect(runner, mode, diagnoser))
+                    self._unpublished.append((diagnoser, evaluated))
+                    if self._options.rerun and _can_inspect(runner, diagnoser):
+                        self._weights = Weights(unwrapped(runner.model))
         shared = [keys]
         with outputs.never_fatal('share the diagnosis'):
             broadcast_object_list(shared)
             outputs.keep_unsmoothed(shared[0])
         metrics.update(shared[0])
+
+
+def _can_inspect(runner: Any, diagnoser: Diagnoser) -> bool:
+    """The set-up is inspected once a run, and only for a config's one whole dataset."""
+    is_whole = not (diagnoser.target.dataset or diagnoser.target.partitions)
+    return is_whole and outputs.is_final() and bool(getattr(runner, 'cfg', None))

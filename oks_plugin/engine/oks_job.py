@@ -37,7 +37,7 @@ from ..workflows.diagnose import evaluate_and_diagnose
 from ..workflows.explain import case_of
 from ..workflows.predictions import PreparedPredictions, prepare
 from .ground_truth import GroundTruthLoader
-from .outputs import evaluator_key, never_fatal
+from .outputs import never_fatal, running_setup
 
 _STOCK_NMS_MODES: dict[str, Any] = {'oks_nms': 'hard', 'soft_oks_nms': 'gaussian'}
 
@@ -145,7 +145,9 @@ class OKSJob:
         saved: Path | None,
     ) -> tuple[ReportContent, Callable[[], Case]]:
         """With a way to make its case, which may fail alone. `saved` is from `save_before_nms`."""
-        origin = replace(prepared.origin, evaluator=evaluator_key(self._metric_type))
+        origin = replace(
+            prepared.origin, evaluator=running_setup().evaluator_key(self._metric_type)
+        )
         prepared = replace(prepared, origin=origin).aligned(truth)
         with never_fatal('check the predictions'):
             prepared = prepared.checked(truth)

@@ -48,13 +48,13 @@ def is_final() -> bool:
     return bool(hub.get_info('iter', 0) + 1 >= hub.get_info('max_iters'))
 
 
-def evaluator_key(metric_type: str) -> str:
-    """That of a metric of the running loop, in the config."""
+def running_setup() -> Setup:
+    """Return the config of the running loop. It is empty without a runner."""
     hub = MessageHub.get_current_instance()
     loop = 'val' if hub.get_info('loop_stage') == 'val' else 'test'
     with suppress(SyntaxError, ValueError):  # MMEngine prints objects in a config as it can.
-        return Setup(parse_config(hub.get_info('cfg') or ''), loop).evaluator_key(metric_type)
-    return f'{loop}_evaluator'
+        return Setup(parse_config(hub.get_info('cfg') or ''), loop)
+    return Setup({}, loop)
 
 
 def log_folder_of_test() -> str | None:

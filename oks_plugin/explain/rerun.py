@@ -56,6 +56,9 @@ class Rerun(Protocol):
     @property
     def seconds_left(self) -> float: ...
 
+    def stop(self) -> None:
+        """Leave no time. What was run already can still be asked for."""
+
     def suspects(self, changes: Changes) -> list[Setting]:
         """What reading the set-up finds, the likeliest first."""
 

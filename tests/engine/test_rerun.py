@@ -1,8 +1,12 @@
 """The hook runs real networks again, through MMPose's Runner."""
 
+import argparse
 import random
+import re
+import shlex
 import shutil
 from pathlib import Path
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -10,13 +14,15 @@ import run_mistakes
 import torch
 from draw_scenes import write_scenes
 from helpers import DEMO, load, words
-from mmengine.config import Config
+from mmengine.config import Config, DictAction
 from mmengine.runner import Runner
+from mmpose.datasets import CocoDataset
 
-from oks_plugin.engine.setup import inspection, rerunner
+from oks_plugin.engine.setup import alternatives, inspection, rerunner
 
 pytestmark = pytest.mark.slow
 DS, PREPROCESSOR = 'test_dataloader.dataset.', 'model.data_preprocessor.'
+LOOPS = 'val', 'test'
 BGR = {f'{PREPROCESSOR}bgr_to_rgb': True}
 # Far more than is needed, so that a busy machine changes nothing.
 UNHURRIED = {'default_hooks.diagnosis.rerun': 3_000}
@@ -35,9 +41,9 @@ def runner_with(folder, tmp_path, monkeypatch):
     monkeypatch.chdir(folder)
     monkeypatch.setattr('oks_plugin.Report.write_html', lambda *_: None)
 
-    def build(options):
+    def build(options, path=f'{DEMO}.py'):
         name = f'{tmp_path.name}_{len(list(tmp_path.iterdir()))}'
-        config = Config.fromfile(f'{DEMO}.py')
+        config = Config.fromfile(path)
         usual = dict(load_from=f'{DEMO}.pth', work_dir=str(tmp_path / name), experiment_name=name)
         config.merge_from_dict({**usual, **UNHURRIED, 'visualizer.name': name, **options})
         config.default_hooks = {key: hook for key, hook in config.default_hooks.items() if hook}
@@ -258,3 +264,133 @@ def test_boxes_that_are_beside_the_objects_are_not_patched_by_padding(runner_wit
         'explanations'
     ]
     assert 'The boxes in `bbox_file` fit only' in fault['message']
+
+
+def interrupt_the_rerun(monkeypatch, after_runs):
+    runs, run = [], rerunner.Rerunner.__call__
+
+    def interrupted(*arguments):
+        runs.append(1)
+        if len(runs) == after_runs:
+            raise KeyboardInterrupt
+        return run(*arguments)
+
+    monkeypatch.setattr(rerunner.Rerunner, '__call__', interrupted)
+
+
+def test_ctrl_c_in_the_rerun_costs_neither_the_checkpoint_nor_the_log(runner_with, monkeypatch):
+    interrupt_the_rerun(monkeypatch, after_runs=3)
+    runner = runner_with({'train_cfg.max_epochs': 1})
+    with pytest.raises(KeyboardInterrupt):
+        runner.train()
+    log = log_of(runner)
+    assert list(Path(runner.work_dir).glob('best_coco_AP_*.pth'))
+    assert log.index('coco/AP: ') < log.index('is saved to best') < log.index('Trying other')
+    assert log.index('Interrupted') < log.index('Largest loss')
+
+
+@pytest.fixture
+def few_settings(monkeypatch):
+    every = inspection.alternatives
+    monkeypatch.setattr(inspection, 'alternatives', lambda *given: every(*given)[:4])
+
+
+def test_a_quantisers_observers_learn_nothing_from_the_rerun(runner_with, few_settings):
+    def state_after_test(options):
+        runner = runner_with(options)
+        runner.model.backbone.quantiser = quantiser = torch.ao.quantization.FakeQuantize()
+        runner.model.backbone.register_forward_pre_hook(lambda _, inputs: quantiser(*inputs))
+        runner.test()
+        return quantiser.state_dict()
+
+    expected, state = state_after_test({'default_hooks.diagnosis': None}), state_after_test({})
+    assert all(torch.equal(state[name], each) for name, each in expected.items())
+
+
+def test_the_rerun_has_the_averaged_weights_and_gives_back_the_others(runner_with, monkeypatch):
+    seen = []
+    monkeypatch.setattr(
+        rerunner.Rerunner,
+        'check_time',
+        lambda _: seen.append(runner.model.head.final_layer.bias.clone()),
+    )
+    monkeypatch.setattr(inspection, 'alternatives', lambda *given: every(*given)[:1])
+    every = alternatives.alternatives
+    runner = runner_with({'train_cfg.max_epochs': 2, 'custom_hooks': [dict(type='EMAHook')]})
+    runner.train()
+    (averaged,) = (each.ema_model.module for each in runner.hooks if hasattr(each, 'ema_model'))
+    assert torch.equal(seen[0], averaged.head.final_layer.bias)
+    assert not torch.equal(seen[0], runner.model.head.final_layer.bias)
+
+
+def test_the_photos_that_are_kept_are_bounded_in_bytes(runner_with, monkeypatch, few_settings):
+    held, load_item = [], rerunner.Rerunner._loaded
+
+    def counted(self, *arguments):
+        held.append([each.nbytes for each in self._photos.values()])
+        return load_item(self, *arguments)
+
+    monkeypatch.setattr(rerunner, '_PHOTO_BYTES_KEPT', 1_000_000)
+    monkeypatch.setattr(rerunner.Rerunner, '_loaded', counted)
+    report_of(runner_with({}))
+    assert 1_000_000 < max(map(sum, held)) <= 1_000_000 + max(map(max, filter(None, held)))
+
+
+def test_building_the_training_set_stops_when_time_is_up(runner_with, monkeypatch):
+    parsed, parse = [], CocoDataset.parse_data_info
+    clock = SimpleNamespace(monotonic=lambda: 1_000 * len(parsed))
+    monkeypatch.setattr(inspection, 'alternatives', lambda *_: [])
+    monkeypatch.setattr(rerunner, 'time', clock)
+    monkeypatch.setattr(
+        CocoDataset, 'parse_data_info', lambda *given: parsed.append(1) or parse(*given)
+    )
+    runner = runner_with({})
+    report_of(runner)
+    assert len(parsed) == 3
+    assert 'no time to try the training set' in words(log_of(runner))
+
+
+def test_a_trainings_options_mend_its_test_too(runner_with, few_settings):
+    wrong = {f'{loop}_dataloader.dataset.pipeline.2.input_size': (128, 160) for loop in LOOPS}
+    runner = runner_with({**wrong, 'train_cfg.max_epochs': 1, 'optim_wrapper.optimizer.lr': 0})
+    runner.train()
+    (line,) = re.findall(r'^Try: +(.*)', log_of(runner), re.MULTILINE)
+    assert "'" not in line  # Windows' shell would pass a single quote on.
+    parser = argparse.ArgumentParser()
+    parser.add_argument('--cfg-options', nargs='+', action=DictAction)
+    fixes = parser.parse_args(shlex.split(line)).cfg_options
+    assert fixes == dict.fromkeys(wrong, (96, 128))
+
+
+def in_pure_python(text):
+    """Such a config imports its classes, and has no scope in which to look up a bare name."""
+    imports = """
+from mmengine.visualization import Visualizer
+from mmengine.dataset import DefaultSampler
+from mmpose.codecs import UDPHeatmap
+from mmpose.datasets import CocoDataset, GetBBoxCenterScale, LoadImage, PackPoseInputs
+from mmpose.datasets import TopdownAffine
+from mmpose.models import HeatmapHead, HRNet, KeypointMSELoss, PoseDataPreprocessor
+from mmpose.models import TopdownPoseEstimator
+from oks_plugin import DiagnosisHook, OKSDiagnosisMetric
+default_scope = None
+visualizer = dict(type=Visualizer)
+"""
+    text = re.sub(r'^(_base_|custom_imports) = .*', '', text, flags=re.MULTILINE)
+    return imports + re.sub(
+        r"type='(\w+)'", lambda m: f'type={m[1]}' if m[1] in imports else m[0], text
+    )
+
+
+def concatenated(text):
+    halves = '[dict(val_dataloader["dataset"], indices=list(range(n, n + 50))) for n in (0, 50)]'
+    dataset = f'dict(type="ConcatDataset", datasets={halves})'
+    return f'{text}\ntest_dataloader = dict(val_dataloader, dataset={dataset})'
+
+
+@pytest.mark.parametrize('rewrite', [concatenated, in_pure_python])
+def test_other_kinds_of_config_are_run_again(runner_with, rewrite, few_settings, tmp_path):
+    path = tmp_path / 'config.py'
+    path.write_text(rewrite(Path(f'{DEMO}.py').read_text()))
+    report = report_of(runner_with(BGR, path))
+    assert report['explanations'][0]['cfg_options'] == {f'{PREPROCESSOR}bgr_to_rgb': False}

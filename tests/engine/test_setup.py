@@ -132,3 +132,17 @@ def test_a_normalisations_statistics_count_as_weights():
     model = torch.nn.Sequential(torch.nn.BatchNorm1d(4))
     weights = {'0.weight': torch.rand(4), '0.bias': torch.rand(4)}
     assert missing_after_loading(weights, model)[0]['first'] == '0.running_mean'
+
+
+def test_a_fix_is_repeated_only_where_the_other_loop_agrees():
+    crop = dict(type='TopdownAffine', use_udp=False)
+    config = dict(
+        val_dataloader=dict(dataset=dict(pipeline=[crop])),
+        test_dataloader=dict(dataset=dict(pipeline=[dict(type='LoadImage'), dict(crop)])),
+    )
+    fix = {'val_dataloader.dataset.pipeline.0.use_udp': True}
+    twin = {'test_dataloader.dataset.pipeline.1.use_udp': True}
+    assert Setup(config, 'val').with_twins(fix) == {**fix, **twin}
+    assert Setup(config, 'test').with_twins(twin) == twin
+    crop['use_udp'] = None
+    assert Setup(config, 'val').with_twins(fix) == fix

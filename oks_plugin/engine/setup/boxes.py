@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Iterator
+from typing import Iterator, Sequence
 
 import numpy as np
 from mmengine.fileio import load
@@ -28,9 +28,9 @@ _MOSTLY_BESIDE = 0.5
 class BoxFile:
     """The detector's boxes on the labelled images."""
 
-    def __init__(self, path: str, labels: Annotations) -> None:
+    def __init__(self, paths: Sequence[str], labels: Annotations) -> None:
         # MMPose takes those of category 1 alone, and gives that category to their poses.
-        records = [each for each in load(path) if each['category_id'] == 1]
+        records = [each for path in paths for each in load(path) if each['category_id'] == 1]
         image = positions((each['image_id'] for each in records), labels.catalogue.image_ids)
         known = image >= 0
         self._boxes = np.array([each['bbox'][:4] for each in records], float).reshape(-1, 4)[known]

@@ -81,10 +81,42 @@ class Setup:
 
     @cached_property
     def dataset(self) -> Part:
-        dataset = self[f'{self.loop}_dataloader']['dataset']
-        while dataset['dataset']:  # It is wrapped, as by RepeatDataset.
-            dataset = dataset['dataset']
-        return dataset
+        """The dataset that holds the pipeline. The first stands for all of a ConcatDataset."""
+        return _with_pipelines(self._loader['dataset'])[0]
+
+    @property
+    def plain_datasets(self) -> list[Part]:
+        """The datasets that read annotations, within any wrappers."""
+        return _plain(self._loader['dataset'])
+
+    @property
+    def pipeline(self) -> list[Any]:
+        """The steps that every sample of the loop goes through."""
+        datasets = _with_pipelines(self._loader['dataset'])
+        if any(each.get('pipeline') != self.dataset.get('pipeline') for each in datasets):
+            raise ValueError('the datasets of this loop have different pipelines')
+        return list(self.dataset.get('pipeline'))
+
+    def with_twins(self, changes: Changes) -> dict[str, Any]:
+        """Add the keys that hold the same settings in the loop's other datasets.
+
+        A validation's changes get the test's keys too, since both loops share the model.
+        """
+        loops = [self, self.of('test')] if self.loop == 'val' else [self]
+        datasets = [d for each in loops for d in _with_pipelines(each._loader['dataset'])]
+        evaluators = [each[f'{each.loop}_evaluator'] for each in loops]
+        twins = dict(changes)
+        for first, *others in (datasets, evaluators):
+            for key, value in changes.items():
+                if key.startswith(f'{first.key}.'):
+                    path = key[len(first.key) + 1 :].split('.')
+                    found = (_twin_key(first, other, path) for other in others)
+                    twins.update(dict.fromkeys(filter(None, found), value))
+        return twins
+
+    @property
+    def _loader(self) -> Part:
+        return self[f'{self.loop}_dataloader']
 
     def step(self, *types: str) -> Part:
         """The first of the pipeline that is of one of these types."""
@@ -124,7 +156,7 @@ class Setup:
     def flips(self) -> bool:
         if self.loop != 'train':
             return bool(self.test_cfg.get('flip_test'))
-        steps = [self.dataset, *self.dataset['datasets'].entries]
+        steps = [self.dataset, *self.plain_datasets]
         return any('flip' in str(each['pipeline'].values).lower() for each in steps)
 
     @property
@@ -182,6 +214,32 @@ class Setup:
         evaluator = self[f'{self.loop}_evaluator']
         entries = evaluator['metrics'].entries if evaluator.get('metrics') else evaluator.entries
         return next((each.key for each in entries if each.type == metric), evaluator.key)
+
+
+def _inner(dataset: Part) -> list[Part]:
+    """Return the datasets that a wrapper such as RepeatDataset or ConcatDataset holds."""
+    return [each for each in (dataset['dataset'], *dataset['datasets'].entries) if each]
+
+
+def _plain(dataset: Part) -> list[Part]:
+    return [plain for each in _inner(dataset) for plain in _plain(each)] or [dataset]
+
+
+def _with_pipelines(dataset: Part) -> list[Part]:
+    inner = [] if dataset.get('pipeline') else _inner(dataset)
+    return [found for each in inner for found in _with_pipelines(each)] or [dataset]
+
+
+def _twin_key(first: Part, other: Part, path: Sequence[str]) -> str | None:
+    """Return the key in `other` for `path` in `first`, if both have the same value there."""
+    *parents, name = path
+    for step in parents:
+        first = first[int(step) if step.isdecimal() else step]
+        # A step of a pipeline, or a metric, may stand at another place in the other list.
+        alike = (each for each in other.entries if each.type == first.type)
+        other = next(alike, Part('', None)) if step.isdecimal() else other[step]
+    agree = other and other.type == first.type and other.get(name) == first.get(name)
+    return f'{other.key}.{name}' if agree else None
 
 
 def parse_config(text: str) -> dict[str, Any]:

@@ -33,10 +33,9 @@ def plain_datasets(dataset: Any) -> Iterator[Any]:
 
 def skim(dataset: Any, most: int) -> Iterator[tuple[int, Item]]:
     """Up to `most` items with their indices, without the metainfo, which is slow to add."""
-    # A combined dataset has no items of its own, and carries the others' over to its skeleton.
-    read = (
-        type(dataset).get_data_info if hasattr(dataset, 'datasets') else BaseDataset.get_data_info
-    )
+    # A wrapper has no items of its own, and may carry the others' over to its skeleton.
+    is_plain = next(plain_datasets(dataset)) is dataset
+    read = BaseDataset.get_data_info if is_plain else type(dataset).get_data_info
     for index in range(len(dataset))[evenly(len(dataset), most)]:
         yield index, read(dataset, index)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import cached_property
 from itertools import chain
-from typing import Any, Callable, Iterator, Sequence
+from typing import Any, Callable, Iterator, Mapping, Sequence
 
 import numpy as np
 from mmpose.registry import DATASETS
@@ -54,6 +54,9 @@ class Inspection:
     @property
     def seconds_left(self) -> float:
         return self._rerunner.seconds_left
+
+    def stop(self) -> None:
+        self._rerunner.stop()
 
     def suspects(self, changes: Changes) -> list[Setting]:
         return self._reader.suspects(changes)
@@ -141,14 +144,26 @@ class Inspection:
         return next((each for each in candidates if each.metainfo['dataset_name'] == name), None)
 
     def _built_training_sets(self) -> Iterator[Any]:
-        config = self._setup.of('train').dataset
-        for each in config['datasets'].entries if config.get('datasets') else [config]:
+        for each in self._setup.of('train').plain_datasets:
             path = os.path.join(each.get('data_root') or '', each.get('ann_file') or '')
-            if each.type == self._setup.dataset.type and os.path.isfile(path):
+            if each.type == self._setup.plain_datasets[0].type and os.path.isfile(path):
                 if os.path.getsize(path) / _BYTES_A_SECOND > self._rerunner.seconds_left:
                     raise OutOfTime
-                yield DATASETS.build({**each.values, 'pipeline': []})
+                yield self._built_in_time(each.values)
                 return
+
+    def _built_in_time(self, config: Mapping[str, Any]) -> Any:
+        """Build a dataset, and look at the clock before each annotation that it parses."""
+        dataset = DATASETS.build({**config, 'pipeline': [], 'lazy_init': True})
+        parse = dataset.parse_data_info
+
+        def parse_in_time(raw: Any) -> Any:
+            self._rerunner.check_time()
+            return parse(raw)
+
+        dataset.parse_data_info, dataset.serialize_data = parse_in_time, False
+        dataset.full_init()
+        return dataset
 
 
 def _first(images: Iterator[Image], objects: int) -> Iterator[Image]:

@@ -13,6 +13,7 @@ from ..outputs import never_fatal
 from .boxes import BoxFile
 from .checkpoint import Checkpoint
 from .config import Setup
+from .datasets import plain_datasets
 from .reading import contradictions
 
 
@@ -33,8 +34,9 @@ class SetupReader:
         self.loop, self.model = getattr(runner, f'{loop}_loop'), unwrapped(runner.model)
         self.dataset = self.loop.dataloader.dataset
         self.skeleton = skeleton_of_dataset(self.dataset.metainfo, ())
-        path = getattr(self.dataset, 'bbox_file', None)
-        self.box_file = BoxFile(path, labels) if path and labels is not None else None
+        paths = {getattr(each, 'bbox_file', None) for each in plain_datasets(self.dataset)}
+        files = sorted(filter(None, paths))
+        self.box_file = BoxFile(files, labels) if files and labels is not None else None
         self._of_weights = list(checkpoint.weights_missing(self.model)) if checkpoint else []
         self._stored = None
         with never_fatal("read the checkpoint's config"):

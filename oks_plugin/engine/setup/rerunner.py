@@ -3,11 +3,8 @@
 from __future__ import annotations
 
 import copy
-import random
 import time
-from contextlib import contextmanager
-from functools import lru_cache
-from typing import Any, Iterator, Sequence
+from typing import Any, Sequence
 
 import numpy as np
 import torch
@@ -20,9 +17,11 @@ from ...explain.rerun import OutOfTime
 from ...formats.samples import Sample, slim
 from .config import Setup
 from .datasets import Item
+from .state import keeping_buffers
 
 _SECONDS_BETWEEN_NEWS = 15
-_PHOTOS_KEPT = 64
+# Decoded photos are kept up to this size. That is some 250 of COCO, or three of 24 megapixels.
+_PHOTO_BYTES_KEPT = 250_000_000
 
 
 class Rerunner:
@@ -39,11 +38,14 @@ class Rerunner:
         self._is_fp16 = getattr(loop, 'fp16', False)
         self._start, self._last_news = time.monotonic(), -np.inf
         self._runs, self._items, self._busy = 0, 0, 0.0
-        self._load = lru_cache(_PHOTOS_KEPT)(_load_photo)
+        self._photos: dict[str, np.ndarray] = {}
 
     @property
     def seconds_left(self) -> float:
-        return self._seconds - (time.monotonic() - self._start)
+        return max(self._seconds - (time.monotonic() - self._start), 0)
+
+    def stop(self) -> None:
+        self._seconds = 0
 
     @property
     def items_affordable(self) -> float:
@@ -62,17 +64,14 @@ class Rerunner:
             )
 
     def __call__(self, setup: Setup, items: Sequence[Item]) -> list[Sample]:
-        model, pipeline = (
-            _with_settings(self._model, setup),
-            Compose(setup.dataset['pipeline'].values),
-        )
+        model, pipeline = _with_settings(self._model, setup), Compose(setup.pipeline)
         samples: list[Sample] = []
         for start in range(0, len(items), self._batch_size):
             self.check_time()
             self._runs += not start
             began, batch = time.monotonic(), items[start : start + self._batch_size]
-            inputs = pseudo_collate([pipeline(self._loaded(item, setup)) for item in batch])
-            with torch.no_grad(), autocast(enabled=self._is_fp16):
+            inputs = pseudo_collate([pipeline(self._loaded(item, pipeline)) for item in batch])
+            with torch.no_grad(), autocast(enabled=self._is_fp16), keeping_buffers(model):
                 outputs = model.test_step(inputs)
             self._items += len(batch)
             self._busy += time.monotonic() - began
@@ -81,17 +80,18 @@ class Rerunner:
                 samples.append({**slim(output, keeps_record=False), **labels})
         return samples
 
-    def _loaded(self, item: Item, setup: Setup) -> Item:
-        """A copy, with its photo if the plain LoadImage would read that again for each box."""
-        item = copy.deepcopy(item)
-        first = setup.dataset['pipeline'][0]
-        if first.type == 'LoadImage' and len(first.values) == 1:
-            item['img'] = self._load(item['img_path']).copy()
-        return item
-
-
-def _load_photo(path: str) -> np.ndarray:
-    return Compose([dict(type='LoadImage')])(dict(img_path=path))['img']
+    def _loaded(self, item: Item, pipeline: Compose) -> Item:
+        """Return a copy, with its photo if LoadImage would read that again for each box."""
+        item, load = copy.deepcopy(item), pipeline.transforms[0]
+        if type(load).__name__ != 'LoadImage':
+            return item
+        path = item['img_path']
+        if path not in self._photos:
+            # Every setting takes the photos in one order, so the first ones are worth the most.
+            if sum(each.nbytes for each in self._photos.values()) > _PHOTO_BYTES_KEPT:
+                self._photos.popitem()
+            self._photos[path] = load(dict(img_path=path))['img']
+        return {**item, 'img': self._photos[path].copy()}
 
 
 def _with_settings(model: Any, setup: Setup) -> Any:
@@ -115,15 +115,3 @@ def _shallow_copy(module: torch.nn.Module) -> Any:
     clone = copy.copy(module)
     clone._modules = module._modules.copy()
     return clone
-
-
-@contextmanager
-def keeping_random_state() -> Iterator[None]:
-    states = random.getstate(), np.random.get_state()
-    devices = [torch.cuda.current_device()] if torch.cuda.is_initialized() else []
-    try:
-        with torch.random.fork_rng(devices):
-            yield
-    finally:
-        random.setstate(states[0])
-        np.random.set_state(states[1])
