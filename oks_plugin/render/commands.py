@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
-from typing import Any, Iterator, Mapping
+from typing import Any, Iterable, Iterator, Mapping
 
 from ..results.report_content import SavedFiles
 from .layout import listed
 
+_PLAIN_WORD, _EXPANDED = re.compile(r'[\w+=:./-]+'), re.compile(r'["$`\\!]')
 _READING = (
     *('metainfo', 'sigmas', 'iou_type', 'use_area', 'category', 'split'),
     *('format', 'prediction_format', 'prediction_metainfo'),
@@ -21,12 +23,24 @@ def command_line(command: str, files: SavedFiles) -> str:
     for name in files.options.changed():
         if name in _OPTIONS[command]:
             words += _as_flag(name.replace('_', '-'), getattr(files.options, name))
-    return shlex.join(words)
+    return join_words(words)
 
 
 def cfg_options_line(options: Mapping[str, Any]) -> str:
     """For MMPose's scripts."""
-    return shlex.join(['--cfg-options', *(_as_option(*each) for each in options.items())])
+    return join_words(['--cfg-options', *(_as_option(*each) for each in options.items())])
+
+
+def join_words(words: Iterable[str]) -> str:
+    """Quote so that bash, cmd and PowerShell all take the line, wherever that is possible."""
+    return ' '.join(map(_quoted, words))
+
+
+def _quoted(word: str) -> str:
+    if _PLAIN_WORD.fullmatch(word):
+        return word
+    # Windows' cmd knows only double quotes, within which bash still expands these characters.
+    return shlex.quote(word) if os.name != 'nt' and _EXPANDED.search(word) else f'"{word}"'
 
 
 def name_options(options: Mapping[str, Any]) -> str:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import shlex
 from typing import Any
 
 import numpy as np
@@ -10,7 +9,7 @@ import numpy as np
 from ...diagnosis.causes import CAUSES
 from ...explain.hypothesis import Conclusion
 from ...results.report_content import ReportContent
-from ..commands import cfg_options_line
+from ..commands import cfg_options_line, join_words
 from ..explanations import explanations_of, label_of
 from ..plots import as_svg
 from .evidence import picture_of
@@ -62,7 +61,7 @@ def _to_copy(conclusion: Conclusion, content: ReportContent) -> str:
     if hypothesis.command and not content.has_fault:
         # Files are named without their folders, since the page is shared.
         files = content.annotation_file or 'ANN', content.origin.file_name or 'predictions.json'
-        return shlex.join(['oks-plugin', hypothesis.command, *files])
+        return join_words(['oks-plugin', hypothesis.command, *files])
     if offsets := hypothesis.evidence.get('offsets'):
         rounded = {name: [round(v, 2) for v in xy] for name, xy in offsets.items() if any(xy)}
         return f'offsets = {rounded!r}  # Subtract these from x and y.'
