@@ -1,6 +1,6 @@
 """How one file's poses differ from another's, without labels.
 
-A repair moves each file half of the way, so that exchanging the two changes only the signs.
+A stands in the place of the labels, and a repair makes B like A.
 """
 
 from __future__ import annotations
@@ -11,14 +11,23 @@ from typing import Any, Callable, Mapping, Optional, Sequence
 
 import numpy as np
 
-from ..diagnosis.counterparts import Side, pair_poses
-from ..model.instances import as_complex
+from ..diagnosis.counterparts import Side, pair_poses, similarity
+from ..model.annotations import Annotations
+from ..model.predictions import Predictions
 from ..model.ragged import first_best, run_starts
-from .crops import crop_frame
 from .detectors.coarse_output import cell_sizes
 from .detectors.pairs_exchanged import likely_order
-from .fitting import fit_robustly
-from .paired import median_point
+from .mappings import (
+    SCALE,
+    SHIFT,
+    SHIFT_IN_CROP,
+    STRETCH_IN_CROP,
+    XY_EXCHANGED,
+    by_axis,
+    evidence_of,
+    fit_each_image,
+)
+from .paired import Paired
 
 _POINTS_SAMPLED, _COMPARISONS = 30_000, 3_000_000
 # A change is reported if it accounts for this share of the distance, and for this many pixels.
@@ -27,6 +36,13 @@ _MUCH, _FEWEST_PIXELS = 0.3, 0.05
 _CLEARLY_BETTER = 0.7
 # In sizes of a pose. Two keypoints that lie this close count as meeting.
 _BLUR = 0.03
+
+# Above the first OKS two poses are surely of one object, and below the second they are unrelated.
+_NEAR_OKS, _RELATED_OKS = 0.8, 0.2
+_NEARLY_ALL = 0.9
+_FORMS = dict(
+    shift=SHIFT, shift_in_crop=SHIFT_IN_CROP, scale=SCALE, stretch=STRETCH_IN_CROP, xy=XY_EXCHANGED
+)
 
 Pairs = Sequence[np.ndarray]
 
@@ -39,7 +55,7 @@ class Change:
         code: That of the explanation.
         form: Which of that code's sentences applies.
         gain: The mean distance in pixels that its repair removes.
-        repair: The points of A (sign -1) or of B (sign 1), made like the other's.
+        repair: Given A and B, it returns the points of B made like those of A.
     """
 
     code: str
@@ -47,12 +63,12 @@ class Change:
     evidence: Mapping[str, Any] = field(default_factory=dict)
     keypoints: Sequence[int] = ()
     gain: float | None = None
-    repair: Callable[[Side, int], np.ndarray] | None = None
+    repair: Callable[[Side, Side], np.ndarray] | None = None
 
     def undone(self, a: Side, b: Side) -> tuple[Side, Side]:
         if self.repair is None:
             return a, b
-        return Side(a.poses, self.repair(a, -1)), Side(b.poses, self.repair(b, 1))
+        return a, Side(b.poses, self.repair(a, b).astype(np.complex64))
 
 
 _Detector = Callable[[Side, Side, Pairs], Optional[Change]]
@@ -62,9 +78,9 @@ def find_changes(a: Side, b: Side, mirror: np.ndarray) -> list[Change]:
     """Of the keypoints' positions, each on top of those before it. They are fitted on a sample."""
     a, b = _sample(a, b)
     coarser, changes = _coarser(a, b), []
-    detectors: list[_Detector] = [partial(_exchanged, mirror=mirror), _mapping]
+    detectors: list[_Detector] = [partial(_exchanged, mirror=mirror), _mapping, _by_image]
     while found := _best(a, b, detectors):
-        detectors.remove(found[0])
+        detectors = [each for each in detectors if each not in (found[0], _by_image)]
         changes.append(found[1])
         a, b = found[1].undone(a, b)
     if coarser and len((pairs := pair_poses(a, b))[0]):
@@ -87,9 +103,8 @@ def _sample(a: Side, b: Side) -> tuple[Side, Side]:
 def _best(a: Side, b: Side, detectors: Sequence[_Detector]) -> tuple[_Detector, Change] | None:
     pairs = pair_poses(a, b)
     # Poses that lie far apart pair with nothing, but each image's best is of one object.
-    is_far = 2 * len(pairs[0]) < min(len(a.poses), len(b.poses))
-    if is_far:
-        pairs = _best_of_each_image(a), _best_of_each_image(b)
+    if not _are_mostly_alike(a, b, pairs, _NEAR_OKS):
+        pairs = _best_of_each_image(a, b)
     found = []
     for detect in detectors if len(pairs[0]) else ():
         if change := detect(a, b, pairs):
@@ -97,14 +112,23 @@ def _best(a: Side, b: Side, detectors: Sequence[_Detector]) -> tuple[_Detector, 
             own = pair_poses(*after)
             before = _distance(a, b, own)
             gain = before - _distance(after[0], after[1], own)
-            is_enough = 2 * len(own[0]) >= min(len(a.poses), len(b.poses))
-            if is_enough and gain >= max(_MUCH * before, _FEWEST_PIXELS):
+            is_much = gain >= max(_MUCH * before, _FEWEST_PIXELS)
+            if is_much and _are_mostly_alike(*after, own, _RELATED_OKS):
                 found.append((detect, replace(change, gain=gain)))
-    return max(found, key=lambda each: each[1].gain or 0, default=None)
+    # The detectors go from the simplest, which is taken if it explains nearly as much.
+    most = max((change.gain or 0 for _, change in found), default=0)
+    return next((each for each in found if (each[1].gain or 0) >= _NEARLY_ALL * most), None)
 
 
-def _best_of_each_image(side: Side) -> np.ndarray:
-    return first_best(side.poses.score, run_starts(side.poses.image))
+def _are_mostly_alike(a: Side, b: Side, pairs: Pairs, least_oks: float) -> bool:
+    alike = np.count_nonzero(similarity(a, b, *pairs) >= least_oks)
+    return 2 * alike >= min(len(a.poses), len(b.poses))
+
+
+def _best_of_each_image(a: Side, b: Side) -> tuple[np.ndarray, np.ndarray]:
+    i, j = (first_best(side.poses.score, run_starts(side.poses.image)) for side in (a, b))
+    _, in_a, in_b = np.intersect1d(a.poses.image[i], b.poses.image[j], return_indices=True)
+    return i[in_a], j[in_b]
 
 
 def _distance(a: Side, b: Side, pairs: Pairs) -> float:
@@ -132,53 +156,64 @@ def _exchanged(a: Side, b: Side, pairs: Pairs, mirror: np.ndarray) -> Change | N
     if met[unchanged, mirror].sum() >= 0.98 * met[unchanged, order].sum():
         order = mirror
 
-    def repair(side: Side, sign: int) -> np.ndarray:
-        return side.points[:, order] if sign > 0 else side.points
-
     form = 'sides' if np.array_equal(order, mirror) else 'order'
     moved = np.flatnonzero(order != unchanged).tolist()
-    return Change('pairs-exchanged', form, dict(order=order.tolist()), moved, repair=repair)
+    return Change(
+        'pairs-exchanged',
+        form,
+        dict(order=order.tolist()),
+        moved,
+        repair=lambda _, b: b.points[:, order],
+    )
 
 
-def _terms(side: Side, form: str) -> list[np.ndarray]:
-    """What a shift and a stretch are proportional to: each (poses, 1 or K), as x + iy."""
-    ones = np.full((len(side.poses), 1), 1 + 1j, np.complex64)
-    if form in ('shift', 'scale'):
-        return [ones] if form == 'shift' else [ones, side.points]
-    if form == 'spread':
-        return [ones, side.points - np.nanmean(side.points, axis=1, keepdims=True)]
-    centre, size = (each.astype(np.complex64) for each in crop_frame(side.poses))
-    return [ones * size] if form == 'shift_in_crop' else [ones * size, side.points - centre]
+def _as_poses(side: Side) -> Predictions:
+    points = side.points
+    return side.poses.with_keypoints(points.real, points.imag, np.ones(points.shape, np.float32))
+
+
+def _paired(a: Side, b: Side, pairs: Pairs) -> Paired:
+    points = a.points[pairs[0]]
+    labels = Annotations.build(
+        a.poses.catalogue, a.poses.image[pairs[0]], np.dstack([points.real, points.imag])
+    )
+    tolerance = np.broadcast_to(0.1 * a.size[pairs[0], None], points.shape)
+    return Paired(_as_poses(b.take(pairs[1])), labels, tolerance)
 
 
 def _mapping(a: Side, b: Side, pairs: Pairs) -> Change | None:
-    own = a.take(pairs[0]), b.take(pairs[1])
-    offset = b.points[pairs[1]] - a.points[pairs[0]]
-    tolerance = np.broadcast_to(
-        0.1 * np.sqrt(a.size[pairs[0]] * b.size[pairs[1]])[:, None], offset.shape
-    )
-    best, least = None, _mean(abs(offset))
-    for form in ('shift', 'shift_in_crop', 'scale', 'stretch', 'spread'):
-        of_a, of_b = (np.broadcast_arrays(offset, *_terms(side, form))[1:] for side in own)
-        terms = (np.dstack(of_a) + np.dstack(of_b)).astype(complex) / 2
-        columns = np.concatenate([terms.real, 1j * terms.imag], axis=2)
-        coefficients = fit_robustly(columns, columns, offset, tolerance)
-        moves = columns @ coefficients
-        if (left := _mean(abs(offset - moves))) < _CLEARLY_BETTER * least - 0.01:
-            best, least = (form, coefficients.reshape(2, -1), moves), left
+    paired = _paired(a, b, pairs)
+    best, least = None, _mean(abs(paired.error))
+    for form, mapping in _FORMS.items():
+        coefficients = mapping.fit(paired)
+        left = _mean(abs(mapping.undo(paired.poses, coefficients) - paired.labels))
+        if left < _CLEARLY_BETTER * least - 0.01:
+            best, least = (form, mapping, coefficients), left
     if best is None:
         return None
-    form, (in_x, in_y), moves = best
+    form, mapping, coefficients = best
+    evidence = evidence_of(mapping, paired, coefficients)
+    if mapping is SCALE:
+        evidence.update({f'stretch_{axis}': evidence[f'scale_{axis}'] - 1 for axis in 'xy'})
+    return Change(
+        'crop-mapping', form, evidence, repair=lambda _, b: mapping.undo(_as_poses(b), coefficients)
+    )
 
-    def repair(side: Side, sign: int) -> np.ndarray:
-        terms = zip(_terms(side, form), in_x.tolist(), in_y.tolist())
-        return side.points - sign / 2 * sum(as_complex(x * t.real, y * t.imag) for t, x, y in terms)
 
-    shift = complex(in_x[0], in_y[0]) if form == 'scale' else median_point(moves.reshape(-1, 1))[0]
-    evidence = dict(x=shift.real, y=shift.imag)
-    if len(in_x) > 1:
-        evidence.update(stretch_x=in_x[1], stretch_y=in_y[1])
-    return Change('crop-mapping', form, evidence, repair=repair)
+def _by_image(a: Side, b: Side, pairs: Pairs) -> Change | None:
+    """Detect a scale and a shift that depend on the image's size, which the files do not tell."""
+
+    def repair(a: Side, b: Side) -> np.ndarray:
+        fits = fit_each_image(_paired(a, b, _best_of_each_image(a, b)))
+        scale, shift = (each[b.poses.image, None] for each in fits)
+        return np.where(np.isfinite(scale), by_axis(scale, b.points) + shift, b.points)
+
+    i, j = _best_of_each_image(a, b)
+    before, after = (np.nanmedian(abs(each[j] - a.points[i])) for each in (b.points, repair(a, b)))
+    # Four numbers for each pose fit much of any difference, and all of that of a short skeleton.
+    if a.poses.keypoint_count < 4 or not after + _FEWEST_PIXELS < (1 - _NEARLY_ALL) * before:
+        return None
+    return Change('crop-mapping', 'by_image', repair=repair)
 
 
 def _coarser(a: Side, b: Side) -> Change | None:

@@ -86,9 +86,10 @@ def read_predictions(
     return PredictionFile(
         str(path),
         poses,
-        f'{maker} {(model or "output").upper()}, scored by the mean keypoint score',
+        f'{maker} {(model or "output").upper()}, which has no scores',
         keypoint_names=OUTPUT_NAMES[model] if model and is_mapped else (),
         names_images=True,
+        has_scores=False,
         tool='alphapose' if is_alphapose else 'openpose',
         boxes='detected' if is_alphapose else 'none',
     )

@@ -91,10 +91,20 @@ def shared_folders(paths: Iterable[str]) -> list[str]:
     return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
-def without_home(names: Sequence[str]) -> list[str]:
-    """Absolute paths lose the folders that they all start with. Other names stay."""
-    shared = len(shared_folders([name for name in names if _ABSOLUTE.match(name)]))
-    return ['/'.join(split_path(n)[shared:]) if _ABSOLUTE.match(n) else n for n in names]
+def without_home(names: Sequence[Any]) -> list[Any]:
+    """Cut absolute paths down for a report that is shared. All other values stay as they are.
+
+    They lose the folders that they all start with, and more while they can still be told apart.
+    """
+    paths = {n: split_path(n) for n in names if isinstance(n, str) and _ABSOLUTE.match(n)}
+    if not paths:
+        return list(names)
+    start = len(shared_folders(paths))
+    for depth in range(2, max(map(len, paths.values())) + 2):
+        short = {name: '/'.join(parts[start:][-depth:]) for name, parts in paths.items()}
+        if len(set(short.values())) == len(short):
+            break
+    return [short.get(name, name) if isinstance(name, str) else name for name in names]
 
 
 def folder_of_images(names: Sequence[str], paths: Sequence[str]) -> Path | None:

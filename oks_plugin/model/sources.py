@@ -129,6 +129,7 @@ class PredictionFile:
         names_images: Whether the image ids are known to be file names.
         is_unscored: Whether it is a network's raw output, with box scores for its scores.
         precedes_nms: Whether it is known to be from before NMS, though not from before which.
+        has_scores: If not, the mean of its keypoint scores stands in for each pose's score.
         run: The settings of the run that saved it, if it holds them.
         covers: None if it is not known, and so taken to be all images.
         split: (the labels' images,), `TRAIN` for those that it was trained on, if that is known.
@@ -143,6 +144,8 @@ class PredictionFile:
     names_images: bool = False
     is_unscored: bool = False
     precedes_nms: bool = False
+    has_keypoint_scores: bool = True
+    has_scores: bool = True
     run: RunSettings | None = None
     covers: Coverage | None = None
     split: np.ndarray | None = None

@@ -23,7 +23,20 @@ _WORDS = dict(
     shift_in_crop=(f'B is shifted by {_SHIFT}, and more on larger objects.', _DECODING),
     scale=(f'{_STRETCH}, across the image.', 'Compare how images are resized and mapped back.'),
     stretch=(f'{_STRETCH}, within each box.', _CROPPING),
-    spread=(f'{_STRETCH}, within each pose.', _CROPPING),
+    by_image=(
+        'B is scaled and shifted by another amount in each image.',
+        'Compare how a letterbox or a resize is undone.',
+    ),
+    xy=('x and y are exchanged.', 'Write x before y.'),
+    strays=(
+        '{count:,} points are beyond the tolerance, by up to {largest:.0f} px, in {keypoints}.',
+        'Look at them on the page.',
+    ),
+    keypoint_scores=(
+        'Keypoint scores changed: the median is {median_a:.3g} in A and {median_b:.3g} in B, and '
+        '{passing_one:,} points pass {cutoff} in only one file.',
+        'Compare how each scales its scores, and look for a missing sigmoid.',
+    ),
     sides=('Left and right are exchanged.', 'Check for a mirrored input, and the flip indices.'),
     order=('Keypoints are exchanged: {keypoints}.', "A's order is B's keypoints[{order}]."),
     grid=(
@@ -62,7 +75,7 @@ def contents(diff: Diff) -> str:
     images = format_count(len(diff.image_columns['image_id']), 'image')
     text = f'{a:,} in A and {b:,} in B, on {images}; {len(diff.distance):,} are paired.'
     if minor := sum(map(len, diff.unpaired)) - sum(map(len, diff.lost)):
-        text += f' Without a pair, but low-scored or borderline: {minor:,}.'
+        text += f' Without a pair, but at a score threshold or near a better pose: {minor:,}.'
     return text
 
 
@@ -97,7 +110,8 @@ def image_table(diff: Diff, most: int) -> Table:
 
 def summarise_diff(diff: Diff) -> Summary:
     told = [Paragraph(f'{each.message} {each.fix}', 'Change') for each in explanations(diff)]
-    if not diff.same and not any(each.code != 'scoring' for each in diff.changes):
+    is_far = diff.overall['percentile_95'] > diff.tolerance
+    if not diff.same and (not told or (is_far and not diff.moves)):
         told.append(
             Paragraph('No shift, stretch, exchange or grid explains the distance.', 'Change')
         )

@@ -34,7 +34,7 @@ class DiffResult(Result):
     """How B differs from A.
 
     Attributes:
-        same: Whether every pose that matters is paired, and 95% of the keypoints are near enough.
+        same: Whether an application could not tell them apart, by positions, scores or classes.
         explanations: Each way in which they differ. Its `gain` is the mean distance that it makes.
         findings: Warnings about the files.
     """
@@ -106,5 +106,7 @@ def diff(
     limit, photos = DiffOptions(tolerance).tolerance, photo_folder(images)
     options = InputOptions.from_arguments({**locals(), 'photos': photos})
     sides, skeleton, findings, files = read_sides((a, b), options)
-    found = Diff(sides, find_changes(*sides, likely_mirror(skeleton)), skeleton, limit, findings)
+    moves = find_changes(*sides, likely_mirror(skeleton))
+    scored = all(f.has_scores for f in files), all(f.has_keypoint_scores for f in files)
+    found = Diff(sides, moves, skeleton, limit, findings, *scored)
     return DiffResult(found, [file.file_name for file in files], photos)

@@ -24,6 +24,8 @@ from ..postprocess.recipe import Recipe
 
 # For the NMS of a file that does not tell its skeleton.
 _STAND_IN_SIGMA = 0.05
+# A point may lie a little outside its image.
+_LARGEST_FRACTION = 2
 
 
 def read_sides(
@@ -44,9 +46,19 @@ def read_sides(
             'Neither file has a keypoint with a position, so there is nothing to compare. Check '
             'both runs.'
         )
+    if all(map(_is_normalised, poses)):
+        poses = [each.with_keypoints(1e3 * each.x, 1e3 * each.y, each.confidence) for each in poses]
+        poses = [replace(each, box=None, crop_area=None) for each in poses]
+        message = 'Coordinates run from 0 to 1, so a thousandth of the image counts as a pixel.'
+        findings.append(Finding('warning', 'poses-normalised', message))
     poses, skeleton = _on_shared_keypoints(poses, files, described)
     a, b = in_parallel(Side.of, _on_shared_images(poses, files))
     return (a, b), skeleton, findings, files
+
+
+def _is_normalised(poses: Predictions) -> bool:
+    extent = np.fmax(abs(poses.x), abs(poses.y))
+    return not len(poses) or np.sum(extent > _LARGEST_FRACTION) < 0.1 * np.sum(extent > 0)
 
 
 def _scored(file: PredictionFile, needs_nms: bool) -> tuple[Predictions, list[Finding]]:
@@ -119,20 +131,23 @@ def _on_shared_images(
         )
     ids = sorted({*a, *b}, key=id_order)
     catalogue = Catalogue.of_images(ids)
-    categories = _shared_categories(poses)
+    categories = _shared_categories(poses, files)
     return [
         replace(each, catalogue=catalogue, image=positions(own, ids)[each.image], category=category)
         for each, own, category in zip(poses, (a, b), categories)
     ]
 
 
-def _shared_categories(poses: list[Predictions]) -> list[np.ndarray]:
-    """Each pose's, as numbers that both files share. Tools count classes from 0 or from 1."""
-    a, b = ([p.catalogue.category_ids[i] for i in np.unique(p.category)] for p in poses)
-    if ANY_CATEGORY in (*a, *b) or max(len(a), len(b)) == 1:
+def _shared_categories(
+    poses: list[Predictions], files: Sequence[PredictionFile]
+) -> list[np.ndarray]:
+    """Return each pose's category, as numbers that both files share."""
+    ids = [list(each.catalogue.category_ids) for each in poses]
+    if ANY_CATEGORY in (*ids[0], *ids[1]):
         return [np.zeros(len(each), np.intp) for each in poses]
-    tables = [a, b] if len(a) == len(b) else [list({*a, *b})] * 2
-    return [
-        positions(each.catalogue.category_ids, sorted(own, key=id_order))[each.category]
-        for each, own in zip(poses, tables)
-    ]
+    # YOLO's text counts classes from 0, where other files may count from 1.
+    for own, other in ((0, 1), (1, 0)):
+        if files[own].tool == 'yolo' and files[other].tool != 'yolo' and 0 not in ids[other]:
+            ids[own] = [each + 1 if isinstance(each, int) else each for each in ids[own]]
+    shared = list(dict.fromkeys([*ids[0], *ids[1]]))
+    return [positions(own, shared)[each.category] for each, own in zip(poses, ids)]

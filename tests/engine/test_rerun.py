@@ -374,6 +374,7 @@ from mmpose.models import HeatmapHead, HRNet, KeypointMSELoss, PoseDataPreproces
 from mmpose.models import TopdownPoseEstimator
 from oks_plugin import DiagnosisHook, OKSDiagnosisMetric
 default_scope = None
+val_cfg = test_cfg = dict()
 visualizer = dict(type=Visualizer)
 """
     text = re.sub(r'^(_base_|custom_imports) = .*', '', text, flags=re.MULTILINE)

@@ -126,6 +126,7 @@ def test_two_broken_runs_are_not_the_same(poses):
 def test_scores_and_classes():
     lower = diff(POSES, [{**each, 'score': each['score'] - 0.2} for each in POSES])
     assert 'Scores changed: by -0.2 at the median' in words(lower)
+    assert not lower.same
     a, b = ([{**p, 'category_id': 1 + (i < n)} for i, p in enumerate(POSES)] for n in (50, 55))
     assert '5 poses have another class' in words(diff(a, b))
     assert not diff(a, b).same
@@ -156,7 +157,9 @@ def test_the_status_is_a_gate_and_the_images_are_ranked(cli, save, tmp_path):
 def test_two_formats_of_the_same_poses(tmp_path, write):
     a, b = writers.coco(tmp_path)[1], write(tmp_path)[1]
     result = diff(a, b, images=tmp_path / 'images/val' if write is writers.yolo else None)
-    assert result.same
+    # AlphaPose's scores run up to 3, which an application with a threshold would notice.
+    assert [each.code for each in result.explanations] == ['scoring'] * (write is writers.alphapose)
+    assert result.same == (not result.explanations)
     assert result.to_dict()['paired'] == len(writers.RESULTS)
 
 

@@ -56,6 +56,10 @@ class Annotation(Pose, gc=False):
 class ResultRecord(Pose, gc=False):
     score: Union[float, msgspec.UnsetType, None] = msgspec.UNSET
     box: msgspec.Raw = ABSENT  # AlphaPose's name for `bbox`.
+    # Hugging Face, MMPose and torchvision keep the keypoints' scores apart, under these names.
+    scores: msgspec.Raw = ABSENT
+    keypoint_scores: msgspec.Raw = ABSENT
+    keypoints_scores: msgspec.Raw = ABSENT
     bbox_score: Optional[float] = None
     crop_area: Optional[float] = None
     wholebody_score: Optional[float] = None

@@ -13,7 +13,7 @@ import numpy as np
 from ...model.findings import Finding, InputError, format_count, quote_first
 from ...model.instances import Id
 from ...model.limits import refuse_too_many_keypoints
-from ...model.predictions import Predictions
+from ...model.predictions import LEAST_SCORE, Predictions
 from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ...model.ragged import row_chunks
 from ...model.run_settings import RunSettings, float32_if_exact
@@ -110,7 +110,8 @@ def read_records(
     # Without labels, only the lists themselves can say that they are pairs.
     count = count or int(np.bincount(keypoints.lengths).argmax()) // 2
     width = 2 * count
-    if not keypoints.are_xy_pairs(count):
+    are_pairs = keypoints.are_xy_pairs(count)
+    if not are_pairs:
         description = 'COCO results'
         width = keypoints.usual_length() or 3 * max(count, 1)
         count = width // 3
@@ -124,8 +125,14 @@ def read_records(
         findings.append(Finding('warning', 'wholebody-unscored', message))
     boxes = NumberLists.read(rows, [box_field], name)
     poses = replace(_to_arrays(rows, keypoints.triples(count), boxes, protocol), position=places)
+    if field := _field_of_keypoint_scores(rows[0], poses):
+        apart = NumberLists.read(rows, [field], name).rows(count)
+        # A score of 0 or less would say that the keypoint is absent.
+        poses = replace(poses, confidence=(poses.confidence > 0) * apart.clip(LEAST_SCORE))
+        description = f'COCO results with keypoint scores in `{field}`'
     poses = poses.without(keypoints.lengths != width)
-    file = PredictionFile(name, poses, description, findings)
+    has_scores = bool(field) or not are_pairs
+    file = PredictionFile(name, poses, description, findings, has_keypoint_scores=has_scores)
     if run := records.run:
         return replace(
             file, predictions=_in_float32(poses), run=run, tool='mmpose', boxes=run.boxes
@@ -183,6 +190,15 @@ def expected_keypoints(annotation_file: AnnotationFile | None, options: InputOpt
     if annotation_file is None:
         return len(options.sigmas) if isinstance(options.sigmas, list) else 0
     return annotation_file.annotations.keypoint_count
+
+
+def _field_of_keypoint_scores(first: ResultRecord, poses: Predictions) -> str | None:
+    """Name the field with a score for each keypoint, if `keypoints` has no more than flags."""
+    for field in ('keypoint_scores', 'keypoints_scores', 'scores'):
+        text = bytes(getattr(first, field))
+        if text.startswith(b'[') and text != b'[]' and text.count(b',') + 1 == poses.keypoint_count:
+            return field if np.isin(poses.confidence, (0, 1, 2)).all() else None
+    return None
 
 
 def _in_float32(poses: Predictions) -> Predictions:
