@@ -114,6 +114,7 @@ def _unchanged(a: Side, b: Side) -> Rows:
     i, j = _by_rank(a, b, lambda side: (side.poses.score, side.poses.category, side.extent[0]))
     is_certain = similarity(a, b, i, j) >= _CERTAIN_OKS
     is_certain &= a.poses.category[i] == b.poses.category[j]
+    is_certain &= np.isclose(a.poses.score[i], b.poses.score[j], rtol=0.01)
     return i[is_certain], j[is_certain]
 
 

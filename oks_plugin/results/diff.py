@@ -215,7 +215,7 @@ class Diff:
         # AP goes by the ranking, which scores that lie close together can change by a hair.
         quartiles = zip(*(np.percentile(each, [25, 50, 75]) for each in (a, b)))
         is_reranked = any(_do_others_pass(a >= p, b >= q) for p, q in quartiles)
-        is_reranked &= np.any(abs(a - b) > 1e-4 * np.ptp(a))
+        is_reranked &= bool(np.any(abs(a - b) > 1e-4 * np.ptp(a)))
         # A few false poses that jump to the top are enough to move AP.
         jumps = np.count_nonzero(abs(scores[1] - scores[0]) > _SCORE_JUMP * _high_score(a, b))
         return bool(is_reranked or _have_changed(a, b) or jumps > _OKS_LOST * len(self._leading))

@@ -58,7 +58,7 @@ def read_sides(
 
 def _is_normalised(poses: Predictions) -> bool:
     extent = np.fmax(abs(poses.x), abs(poses.y))
-    return not len(poses) or np.sum(extent > _LARGEST_FRACTION) < 0.1 * np.sum(extent > 0)
+    return not len(poses) or bool(np.sum(extent > _LARGEST_FRACTION) < 0.1 * np.sum(extent > 0))
 
 
 def _scored(file: PredictionFile, needs_nms: bool) -> tuple[Predictions, list[Finding]]:

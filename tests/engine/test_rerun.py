@@ -377,7 +377,7 @@ default_scope = None
 val_cfg = test_cfg = dict()
 visualizer = dict(type=Visualizer)
 """
-    text = re.sub(r'^(_base_|custom_imports) = .*', '', text, flags=re.MULTILINE)
+    text = re.sub(r'^(_base_|custom_imports) = .*|checkpoint=.*?\), ', '', text, flags=re.MULTILINE)
     return imports + re.sub(
         r"type='(\w+)'", lambda m: f'type={m[1]}' if m[1] in imports else m[0], text
     )
