@@ -94,14 +94,7 @@ def map_keypoints(
             f"{poses.keypoint_count}. Give the metainfo of the model's own skeleton."
         )
         return Predictions.empty(len(skeleton)), [Finding('error', 'keypoint-counts', message)]
-    source = max(
-        (
-            find_names(each.names, names)
-            for each in (skeleton, truth.file.skeleton)
-            if len(each) == len(skeleton)
-        ),
-        key=lambda found: np.sum(found >= 0),
-    )
+    source = sources_by_name(names, truth)
     x, y = (np.where(source < 0, np.nan, values[:, source]) for values in (poses.x, poses.y))
     mapped = poses.with_keypoints(x, y, poses.confidence[:, source] * (source >= 0))
     absent = [name for name, found in zip(skeleton.names, source) if found < 0]
@@ -116,6 +109,14 @@ def map_keypoints(
     return mapped, [
         Finding('error' if is_most else 'warning', 'keypoints-unpredicted', message, absent)
     ]
+
+
+def sources_by_name(names: Sequence[str], truth: GroundTruth) -> np.ndarray:
+    """(K,), the place among `names` of each keypoint of the labels, or -1."""
+    skeletons = (
+        each for each in (truth.skeleton, truth.file.skeleton) if len(each) == len(truth.skeleton)
+    )
+    return max((find_names(each.names, names) for each in skeletons), key=lambda s: np.sum(s >= 0))
 
 
 def _may_be_stems(ids: Sequence[Any], catalogue: Catalogue) -> bool:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Sequence
 
 from ..model.run_settings import Boxes
 from ..model.sources import Tool
@@ -21,6 +22,9 @@ class Origin:
         tool: The one that made them, if that is known. Likewise `boxes`.
         evaluator: The key of the metric in an MMPose config.
         is_set_up_right: Whether the model was run again with the usual other settings.
+        has_scores: Whether the poses' scores are the model's own, or were asked for by name.
+        label_of_keypoint: If the model's keypoints were mapped by name, the index of each among
+            the labels', or -1.
     """
 
     description: str
@@ -31,6 +35,8 @@ class Origin:
     boxes: Boxes | None = None
     evaluator: str = 'test_evaluator'
     is_set_up_right: bool = False
+    has_scores: bool = True
+    label_of_keypoint: Sequence[int] = ()
 
     @property
     def score_mode(self) -> str | None:

@@ -30,20 +30,33 @@ class StoredCutoffs(msgspec.Struct):
     inputs: _Inputs = msgspec.field(default_factory=_Inputs)
     sigmas: Optional[List[Positive]] = None
     iou_type: IouType = 'keypoints'
+    in_model_order: Optional[List[Optional[Number]]] = None
+    advised: Optional[str] = None
+    single: Optional[_Cutoff] = None
+    usual: Optional[_Cutoff] = None
 
     def by_keypoint(self, names: Sequence[str], count: int) -> List[float]:
-        """For `count` keypoints: by their `names`, or without any by place. No score is `HUGE`."""
-        own = {
-            each.name: HUGE if each.threshold is None else each.threshold for each in self.keypoints
-        }
-        names = names if set(names) & set(own) else ()
-        if (not names and count != len(own)) or not set(names) <= set(own):
+        """Give the advised cut-offs of `count` keypoints: by their `names`, or else by place.
+
+        A keypoint that never passes gets `HUGE`.
+        """
+        own_names = [each.name for each in self.keypoints]
+        cutoffs = [each.threshold for each in self.keypoints]
+        # Release 0.2.0 stored each keypoint's own cut-off, whatever it advised.
+        if shared := dict(single=self.single, usual=self.usual).get(self.advised or ''):
+            cutoffs = [shared.threshold] * len(cutoffs)
+        if names and set(names) <= set(own_names):
+            places = range(count) if list(names) == own_names else map(own_names.index, names)
+            cutoffs = [cutoffs[place] for place in places]
+        elif self.in_model_order and count == len(self.in_model_order):
+            cutoffs = self.in_model_order
+        elif count != len(cutoffs) or set(names) & set(own_names):
             given = quote_first(names) if names else f'{count} others'
             raise InputError(
-                f'The cut-offs are of {len(own)} keypoints ({quote_first(own)}), and not of these: '
-                f'{given}. Run `oks-plugin thresholds` on this skeleton.'
+                f'The cut-offs are of {len(cutoffs)} keypoints ({quote_first(own_names)}), and not '
+                f'of these: {given}. Run `oks-plugin thresholds` on this skeleton.'
             )
-        return [own[name] for name in names or own]
+        return [HUGE if each is None else each for each in cutoffs]
 
 
 def is_stored(cutoff: Any) -> bool:

@@ -14,7 +14,7 @@ from .findings import Finding
 from .instances import Id
 from .predictions import Predictions
 from .protocol import COCO_MAX_DETS, Protocol
-from .run_settings import Boxes, RunSettings
+from .run_settings import Boxes, RunSettings, TunedOn
 from .skeleton import Skeleton
 from .units import Units
 
@@ -68,6 +68,7 @@ class Conventions:
         cutoff: The keypoint score from which the tool draws a point, if it saves the others too.
         applies_cutoff: Whether that is the user's own choice, and so stands for the option.
         lists_all_images: If not, poses on other images are on background, and no fault.
+        how_to_unlabel: What to do about keypoints that have a label but no position.
     """
 
     format: str
@@ -79,6 +80,7 @@ class Conventions:
     cutoff: float | None = None
     applies_cutoff: bool = False
     lists_all_images: bool = True
+    how_to_unlabel: str = 'mark them as not labelled'
 
 
 @dataclass(frozen=True, eq=False)
@@ -131,6 +133,7 @@ class PredictionFile:
         precedes_nms: Whether it is known to be from before NMS, though not from before which.
         has_scores: If not, the mean of its keypoint scores stands in for each pose's score.
         run: The settings of the run that saved it, if it holds them.
+        tuned_on: The labels that its post-processing was fitted to, if it holds them.
         covers: None if it is not known, and so taken to be all images.
         split: (the labels' images,), `TRAIN` for those that it was trained on, if that is known.
         tool: The one that made them, if that is known. Likewise `boxes`.
@@ -146,7 +149,9 @@ class PredictionFile:
     precedes_nms: bool = False
     has_keypoint_scores: bool = True
     has_scores: bool = True
+    label_of_keypoint: Sequence[int] = ()
     run: RunSettings | None = None
+    tuned_on: TunedOn | None = None
     covers: Coverage | None = None
     split: np.ndarray | None = None
     tool: Tool | None = None

@@ -103,6 +103,8 @@ def prepare(
     kept = recipe.suppress(scored, skeleton.sigmas, truth.annotations if truth else None)
     scored_by = file.run.score_mode if file.run else None
     origin = Origin(file.description, file.file_name, recipe, scored_by, file.tool, file.boxes)
+    has_scores = file.has_scores or recipe.score_mode is not None
+    origin = replace(origin, has_scores=has_scores, label_of_keypoint=file.label_of_keypoint)
     return PreparedPredictions(
         kept,
         scored,

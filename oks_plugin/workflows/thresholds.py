@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import TYPE_CHECKING, Any, Iterator, Literal, Optional
 
 import numpy as np
@@ -15,7 +15,8 @@ from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.table import predictions_beside
 from ..model.findings import Finding, InputError, quote_first
-from ..model.options import Options, refuses_unknown_options
+from ..model.limits import MAX_INSTANCES_PER_IMAGE
+from ..model.options import Options
 from ..model.protocol import IouType
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
@@ -27,14 +28,16 @@ from .argument_types import AnnotationSource, NMSChoice, PredictionSource, Sigma
 from .diagnose import evaluate_and_diagnose
 from .explain import with_faults
 from .inputs import Inputs, read_inputs
-from .result import PlottedResult
+from .result import PlottedResult, job
 
 if TYPE_CHECKING:
     from matplotlib.figure import Figure
 
 Unlabelled = Literal['wrong', 'ignored']
 # What each tool draws from by default. DeepLabCut's is the project's.
-_USUAL: dict[Any, float] = {'mmpose': 0.3, None: 0.3, 'yolo': 0.5}
+_USUAL: dict[Any, float] = {'mmpose': 0.3, None: 0.3, 'yolo': 0.25}
+# These tools have no score for a whole pose.
+_POINTS_ONLY = ('deeplabcut', 'lightning')
 # Up to this `separation`, scores are no better than chance for any purpose.
 _USELESS = 0.55
 
@@ -46,11 +49,11 @@ class ThresholdOptions(Options):
 
 
 class ThresholdsResult(PlottedResult):
-    """A cut-off for each keypoint. It can stand wherever its JSON can, and plots its curves.
+    """The advised cut-offs. It can stand wherever its JSON can, and plots its curves.
 
     Attributes:
         keypoints: Each one's cut-off by its name. None where the precision is out of reach.
-        instance: The cut-off of a pose's score, or None.
+        instance: The cut-off of a pose's score. None if all poses are kept.
         findings: Warnings and notes about the inputs and the scores.
     """
 
@@ -61,15 +64,17 @@ class ThresholdsResult(PlottedResult):
         self.instance = content['instance']['threshold']
 
     def to_dict(self) -> dict[str, Any]:
-        cutoffs, truth = self._found.cutoffs, self._inputs.truth
-        named = zip(cutoffs.skeleton.names, cutoffs.keypoints)
+        found, truth = self._found, self._inputs.truth
+        cutoffs = found.cutoffs
+        named = zip(cutoffs.skeleton.names, found.plan.keypoints)
         return document(
             precision=cutoffs.precision,
             keypoints=[dict(name=name, **vars(each)) for name, each in named],
+            in_model_order=found.in_model_order if found.origin.label_of_keypoint else None,
             instance=cutoffs.instance,
-            together=cutoffs.together,
-            single=cutoffs.single,
-            usual=self._found.usual,
+            together=cutoffs.together.overall,
+            single=cutoffs.single.overall,
+            usual=found.usual and found.usual.overall,
             advised=self._found.advised,
             unlabelled='wrong' if cutoffs.unlabelled_is_wrong else 'ignored',
             sigmas=truth.skeleton.sigmas,
@@ -88,7 +93,7 @@ class ThresholdsResult(PlottedResult):
         return figures.precision_against_recall(self._found.cutoffs)
 
 
-@refuses_unknown_options
+@job
 def thresholds(
     annotations: AnnotationSource,
     predictions: PredictionSource | None = None,
@@ -110,7 +115,7 @@ def thresholds(
     score_mode: ScoreMode | None = None,
     crop_aspect: float | None = None,
 ) -> ThresholdsResult:
-    """Choose the lowest cut-off for each keypoint, and for poses, that reaches a precision.
+    """Choose the lowest cut-offs for poses and for their keypoints that reach a precision.
 
     Args:
         annotations: As in `diagnose`.
@@ -141,6 +146,8 @@ def thresholds(
     """
     options, aim = InputOptions.from_arguments(locals()), ThresholdOptions.from_arguments(locals())
     postprocessing = Postprocessing.from_arguments(locals())
+    # An application shows every pose that passes, and not only a benchmark's first twenty.
+    options = replace(options, max_dets=options.max_dets or MAX_INSTANCES_PER_IMAGE)
     source = predictions_beside(annotations) if predictions is None else predictions
     inputs = with_faults(read_inputs(annotations, [source], options, postprocessing).usable())
     truth, (prepared,) = inputs.truth, inputs.predictions
@@ -150,16 +157,18 @@ def thresholds(
     conventions, tool = truth.file.conventions, prepared.origin.tool
     is_wrong = aim.unlabelled == 'wrong' if aim.unlabelled else conventions.measures_pixels
     diagnosis = evaluate_and_diagnose(truth, prepared, ErrorDefinitions()).diagnosis
-    cutoffs = Cutoffs(diagnosis, aim.precision, is_wrong)
-    if not cutoffs.points.judged:
+    cutoffs = Cutoffs(diagnosis, aim.precision, is_wrong, tool not in _POINTS_ONLY)
+    if not (len(diagnosis.budget_classes.pairs) and cutoffs.points.judged):
         raise InputError(
             'No pose lies on a labelled object, so no keypoint is right or wrong. To see why, run '
             '`oks-plugin diagnose` on these files.'
         )
     usual = conventions.cutoff if tool == 'deeplabcut' else _USUAL.get(tool)
-    findings = [*inputs.findings, *_on_scores(cutoffs), *_on_keypoints(cutoffs)]
-    found = Thresholds(cutoffs, None if usual is None else cutoffs.at(usual), tool, findings)
-    return ThresholdsResult(found, inputs)
+    found = Thresholds(cutoffs, None if usual is None else cutoffs.at(usual), prepared.origin, ())
+    # The stand-in for missing scores is a score like any other here.
+    findings = [each for each in inputs.findings if each.code != 'scores-missing']
+    findings += [*_on_scores(cutoffs), *_on_keypoints(found)]
+    return ThresholdsResult(replace(found, findings=findings), inputs)
 
 
 def _on_scores(cutoffs: Cutoffs) -> Iterator[Finding]:
@@ -181,18 +190,18 @@ def _on_scores(cutoffs: Cutoffs) -> Iterator[Finding]:
         yield Finding('warning', 'scores-uninformative', message)
 
 
-def _on_keypoints(cutoffs: Cutoffs) -> Iterator[Finding]:
-    named = dict(zip(cutoffs.skeleton.names, cutoffs.keypoints))
-    if few := [name for name, each in named.items() if each.count < FEWEST_POINTS]:
+def _on_keypoints(found: Thresholds) -> Iterator[Finding]:
+    named = dict(zip(found.cutoffs.skeleton.names, found.plan.keypoints))
+    few = [name for name, each in named.items() if each.count < FEWEST_POINTS]
+    if few and found.advised == 'together':
         message = (
             f'Keypoints with under {FEWEST_POINTS} points ({quote_first(few)}) get no cut-off of '
             'their own. They take the one for all.'
         )
         yield Finding('note', 'points-few', message, few)
-    named['whole poses'] = cutoffs.instance
     if lacking := [name for name, each in named.items() if np.isnan(each.threshold)]:
         message = (
-            f'{100 * cutoffs.precision:g}% precision is out of reach for {quote_first(lacking)} '
-            'at any cut-off. Ask for less with `precision=...`.'
+            f'{100 * found.cutoffs.precision:g}% precision is out of reach for '
+            f'{quote_first(lacking)}, so none of these pass. Ask for less with `precision=...`.'
         )
         yield Finding('warning', 'precision-out-of-reach', message, lacking)

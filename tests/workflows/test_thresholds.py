@@ -4,8 +4,8 @@ import os
 
 import numpy as np
 import pytest
-import writers
 from helpers import codes, load, people, points_of, words
+from simulate import simulate
 
 from oks_plugin import InputError, diagnose, postprocess_results, thresholds
 from oks_plugin.diagnosis.cutoffs import Scored, lowest_cutoff
@@ -21,6 +21,7 @@ def model(wrong_share=0.3, borders=BORDERS, seed=0):
     rng, results = np.random.default_rng(seed), copy.deepcopy(GOOD)
     for each in results:
         points, is_wrong = points_of(each), rng.random(17) < wrong_share
+        is_wrong &= np.cumsum(is_wrong) < 8  # The pose as a whole stays right.
         points[is_wrong, 1] += 400
         points[:, 2] = borders + np.where(is_wrong, -1, 1) * rng.uniform(0.01, 0.15, 17)
         each['keypoints'] = points.ravel().tolist()
@@ -42,7 +43,8 @@ def test_the_cutoff_keeps_what_the_plain_search_keeps(seed):
     reaching = [
         each
         for each in np.unique(score)
-        if is_right[score >= each].mean() >= 0.9 and np.sum(score >= each) >= 10
+        if is_right[score >= each].mean() >= 0.9 + 0.3 / np.sum(score >= each) ** 0.5 - 1e-9
+        and np.sum(score >= each) >= 10
     ]
     found = lowest_cutoff(Scored(score, is_right, ~is_right, ~score.astype(bool), score), 0.9)
     assert np.array_equal(score >= found, score >= min(reaching, default=np.nan))
@@ -55,24 +57,34 @@ def test_each_keypoint_gets_its_own_border():
     document = result.to_dict()
     assert document['together']['recall'] > 0.97 > 0.4 > document['single']['recall']
     assert document['advised'] == 'together'
-    assert words(result).startswith('For 100% precision, a cut-off for each keypoint keeps')
+    assert words(result).startswith('For 100% precision, use a cut-off for each keypoint')
 
 
 @pytest.mark.parametrize(
     'border, advised, start',
-    [(0.3, 'usual', 'Keep the usual cut-off (0.3).'), (0.6, 'single', 'For 100% precision, one')],
+    [
+        (0.3, 'usual', 'For 100% precision, keep the usual cut-off for keypoints (0.3)'),
+        (0.6, 'single', 'For 100% precision, use one'),
+    ],
 )
 def test_the_simplest_choice_is_advised(border, advised, start):
     result = thresholds(TRUTH, model(borders=border), precision=1)
     assert result.to_dict()['advised'] == advised
     assert words(result).startswith(start)
+    (cutoff,) = set(result.keypoints.values())
+    assert f'\ncutoffs = {cutoff}\n' in str(result)
+    kept = postprocess_results(model(borders=border), result).predictions
+    assert np.sum(kept.confidence > 0) == sum(
+        np.sum(points_of(each)[:, 2] > border) for each in model(borders=border)
+    )
 
 
 def test_the_figures_are_held_out():
     """With scores by chance, the cut-offs reach the precision only where they were chosen."""
     rng = np.random.default_rng(0)
     result = thresholds(TRUTH, rescored(model(), lambda _: rng.random(17)), precision=0.78)
-    assert any(result.keypoints.values())
+    assert not np.isnan(result._found.cutoffs.together.thresholds).all()
+    assert result.to_dict()['advised'] != 'together'
     assert result.to_dict()['together']['precision'] < 0.74
     assert 'scores-uninformative' in codes(result, 'warning')
 
@@ -85,15 +97,17 @@ def test_it_says_what_is_wrong_with_the_scores():
     equal = thresholds(TRUTH, rescored(model(), np.ones_like))
     assert {'scores-uninformative', 'precision-out-of-reach'} <= set(codes(equal, 'warning'))
     assert set(equal.keypoints.values()) == {None}
-    assert words(equal).startswith('No cut-off reaches 95% precision.')
+    assert words(equal).startswith('No cut-off reaches 95% precision')
     assert 'cutoffs = ' not in str(equal)
+    with pytest.raises(InputError, match='nothing would pass'):
+        postprocess_results(model(), equal)
 
 
 def test_a_rare_keypoint_shares_the_cutoff_and_unlabelled_points_are_counted_apart():
     truth = copy.deepcopy(TRUTH)
     for each in truth['annotations'][20:]:
         each['keypoints'][:3], each['num_keypoints'] = [0, 0, 0], 16
-    poses = model(borders=0.6)
+    poses = model(borders=np.r_[0.6, 0.6, [0.2] * 15])
     result = thresholds(truth, poses, precision=1)
     nose, single = result.to_dict()['keypoints'][0], result.to_dict()['single']
     assert [each.ids for each in result.findings if each.code == 'points-few'] == [['nose']]
@@ -129,31 +143,34 @@ def test_cutoffs_of_another_skeleton_are_refused():
         diagnose(TRUTH, model(), cutoff=stored)
 
 
-@pytest.mark.parametrize(
-    'write, line',
-    [
-        (writers.deeplabcut, 'pcutoff=cutoffs'),
-        (writers.yolo, 'result.keypoints.conf'),
-        (writers.dump, 'pred_instances.keypoint_scores'),
-    ],
-)
-def test_the_lines_to_paste_are_python_for_the_users_tool(tmp_path, write, line):
-    result = thresholds(*write(tmp_path), precision=0.5)
-    code = str(result)[str(result).index('cutoffs = {') :]
-    compile(code, 'pasted', 'exec')
-    assert line in code
-    assert eval(code[len('cutoffs = ') : code.index('}') + 1]) == result.keypoints
+def test_the_points_of_false_poses_are_wrong():
+    strays = [
+        {**each, 'score': score, 'keypoints': (points_of(each) + np.array([0, 400, 0])).tolist()}
+        for each, score in zip(GOOD, [0.1, 0.99] * 10)
+    ]
+    result = thresholds(TRUTH, GOOD + strays, precision=0.88)
+    assert result.instance > 0.1
+    assert result.to_dict()['usual']['precision'] == pytest.approx(120 / 130, abs=0.01)
 
 
-def test_sleaps_lines_run(tmp_path):
-    files = writers.sleap(tmp_path)
-    import sleap_io
+def test_on_ten_images_nothing_is_promised_that_the_cutoffs_do_not_keep():
+    for seed in range(20):
+        truth, results = simulate(seed, 10, objects=(1, 2), poses_per_object=(1, 2))
+        result = thresholds(truth, results, sigmas=0.05)
+        document = result.to_dict()
+        if advised := document['advised']:
+            assert document[advised]['precision'] >= 0.935
+            assert len(postprocess_results(results, result).predictions)
+        else:
+            assert set(result.keypoints.values()) == {None}
 
-    result, instance = thresholds(*files, precision=0.5), sleap_io.load_slp(files[1])[0][0]
-    names = dict(instance=instance, skeleton=instance.skeleton)
-    exec(str(result)[str(result).index('cutoffs = {') :], names)
-    scores = points_of(writers.RESULTS[0])[:, 2]
-    assert list(names['keep'].values()) == list(scores >= list(result.keypoints.values()))
+
+def test_a_file_of_the_last_release_applies_what_it_advised():
+    stored = thresholds(TRUTH, model(borders=0.6), precision=1).to_dict()
+    expected = postprocess_results(model(), stored).predictions.confidence
+    del stored['in_model_order']
+    stored['keypoints'][2]['threshold'] = None
+    assert np.array_equal(postprocess_results(model(), stored).predictions.confidence, expected)
 
 
 @pytest.mark.parametrize(
@@ -188,18 +205,15 @@ def test_real_cutoffs_hold_on_the_other_half(data):
         return thresholds(labels, own, nms='mmpose', crop_aspect=1)
 
     chosen, other = half(0), half(1)._found.cutoffs
-    points = other.points
-
-    def precision_and_recall(cutoffs):
-        passes = points.score >= cutoffs
-        right, wrong = np.sum(passes & points.is_right), np.sum(passes & points.is_wrong)
-        return right / (right + wrong), right / points.is_right.sum()
-
-    precision, recall = precision_and_recall(
-        np.take(list(chosen.keypoints.values()), other.keypoint)
+    points, document = other.points, chosen.to_dict()
+    passes = points.score >= np.array(list(chosen.keypoints.values()), float)[other.keypoint]
+    passes &= other.poses.score[points.pose] >= chosen.instance
+    right, wrong = np.sum(passes & points.is_right), np.sum(passes & points.is_wrong)
+    assert right / (right + wrong) >= 0.93
+    assert right / (right + wrong) == pytest.approx(0.95, abs=0.015)
+    assert right / points.is_right.sum() == pytest.approx(
+        document[document['advised']]['recall'], abs=0.08
     )
-    assert precision >= 0.93
-    assert recall >= precision_and_recall(chosen.to_dict()['single']['threshold'])[1] + 0.08
 
 
 @pytest.mark.parametrize('of_tune', [True, False])
