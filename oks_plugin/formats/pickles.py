@@ -7,13 +7,14 @@ import os
 import pickle
 import sys
 from collections import OrderedDict
-from typing import Any, BinaryIO, Callable, Iterable
+from typing import Any, Callable, Iterable
 
 import numpy as np
 
 from ..model.findings import InputError
 from .expansion import refuse_expansion, size_without_sharing
 from .files import FilePath, reading_as, require_within_limit
+from .pickle_sizes import refuse_false_sizes
 
 
 class _Skipped:
@@ -67,14 +68,14 @@ def read_pickle(path: FilePath, used: Callable[[Any], Any] | None = None) -> Any
     """`used` picks the part of its content that is to be read, if that is not all."""
     with reading_as('pickled data', path), open(path, 'rb') as file:
         require_within_limit(path, 'binary')
-        content = _load(file, path)
+        content = _load(file.read(), path)
     _refuse_repeats(used(content) if used else content, os.path.getsize(path), path)
     return content
 
 
 def unpickle(stored: bytes, name: object) -> Any:
     with reading_as('pickled data', name):
-        content = _load(io.BytesIO(stored), name)
+        content = _load(stored, name)
     _refuse_repeats(content, len(stored), name)
     return content
 
@@ -95,7 +96,9 @@ def _contents(value: Any) -> tuple[int, Iterable[Any]]:
     return 8, ()
 
 
-def _load(file: BinaryIO, name: object) -> Any:
+def _load(stored: bytes, name: object) -> Any:
+    refuse_false_sizes(stored)
+
     class Unpickler(pickle.Unpickler):
         def find_class(self, module: str, member: str) -> Any:
             if (wanted := f'{module}.{member}') not in _ALLOWED:
@@ -105,4 +108,4 @@ def _load(file: BinaryIO, name: object) -> Any:
                 )
             return _ALLOWED[wanted]
 
-    return Unpickler(file, encoding='latin1').load()
+    return Unpickler(io.BytesIO(stored), encoding='latin1').load()
