@@ -85,7 +85,7 @@ class AnnotationChecks:
             'warning',
             'labels-at-origin',
             'Keypoints are labelled at exactly 0, 0 in {}, and each counts as a miss. If they have '
-            'no position, mark them as not labelled.',
+            f'no position, {self.conventions.how_to_unlabel}.',
         )
         odd = (visibility < 0) | (visibility > 2)
         yield from self.about(

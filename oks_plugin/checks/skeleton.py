@@ -8,6 +8,8 @@ from ..model.findings import Finding, quote_first
 from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol
 from ..model.skeleton import Skeleton, find_names
 
+# COCO's smallest sigma times ten. A keypoint is then near its label at half the object's size.
+_LAX_SIGMA = 0.25
 _ESTIMATE = 'To measure them from two labellings, run `oks-plugin sigmas A B`.'
 
 
@@ -68,6 +70,12 @@ def check_sigmas(skeleton: Skeleton) -> list[Finding]:
     sigmas, findings = skeleton.sigmas, []
     if not len(sigmas):
         return []
+    if skeleton.sigmas_are_default and np.median(sigmas) >= _LAX_SIGMA:
+        message = (
+            f'The default sigma of {sigmas[0]:.3g} lets almost any pose match, which inflates AP. '
+            f"COCO's run from 0.025 to 0.107. Set `sigmas=...` (0.05 is a start). {_ESTIMATE}"
+        )
+        return [Finding('warning', 'sigmas-large', message)]
     if skeleton.sigmas_are_default:
         message = f'The sigmas are a default, and not measured on your labels. {_ESTIMATE}'
         return [Finding('note', 'sigmas-default', message)]
@@ -79,7 +87,7 @@ def check_sigmas(skeleton: Skeleton) -> list[Finding]:
             f'set `sigmas`. {_ESTIMATE}'
         )
         findings.append(Finding('error', 'sigmas-invalid', message))
-    if np.median(sigmas) >= 0.25:
+    if np.median(sigmas) >= _LAX_SIGMA:
         message = (
             f'The sigmas look ten times too large: their median is {np.median(sigmas):.2g}, and '
             "COCO's run from 0.025 to 0.107. Almost any pose then matches, which inflates AP. "

@@ -26,7 +26,13 @@ from .lines import BOX_COLUMNS, Lines
 
 NAME = 'YOLO'
 _AREA = f'{AREA_PER_BOX} x w x h of the box'
-_OTHER_RULE = "This is COCO's AP. Ultralytics' own mAP follows another rule, and differs a little."
+_OTHER_RULE = "This is COCO's AP. Ultralytics' own mAP follows another rule, and differs."
+
+_UNLABEL = {
+    2: 'do not let Ultralytics train on them: add a third number to `kpt_shape` and to each '
+    ' keypoint: 0 for those without a position, and 2 for the others',
+    3: 'write 0 as their third number',
+}
 
 
 def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
@@ -61,7 +67,8 @@ def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
     )
     box, keypoints = lines.in_pixels(catalogue.image_sizes, count, width)
     points = keypoints[..., :2]
-    visibility = keypoints[..., 2] if width == 3 else 2.0 * ((points >= 0).all(2) & points.any(2))
+    # Without a third number, Ultralytics takes every point for visible that is not negative.
+    visibility = keypoints[..., 2] if width == 3 else 2.0 * (points >= 0).all(axis=2)
     ids = [
         f'{catalogue.image_ids[file]}:{number}' for file, number in zip(lines.file, lines.number)
     ]
@@ -83,13 +90,17 @@ def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
     if description.flip_idx:
         skeleton, on_flips = with_flips(skeleton, description.flip_idx)
         findings += on_flips
-    skipped = _skipped_by_ultralytics(lines, width)
+    faults = _skipped_by_ultralytics(lines, width)
+    for fault, is_skipped in faults.items():
+        findings += _on_skipped(fault, [files[i].name for i in np.flatnonzero(is_skipped)])
+    skipped = np.any(list(faults.values()), axis=0)
+    findings += _on_training_photos(path, options.split, photos)
     return AnnotationFile(
         str(path),
         annotations,
         skeleton,
-        Conventions(NAME, _AREA, annotations.max_dets_needed),
-        findings + _on_skipped([files[i].name for i in np.flatnonzero(skipped)]),
+        Conventions(NAME, _AREA, annotations.max_dets_needed, how_to_unlabel=_UNLABEL[width]),
+        findings,
         left_out=left_out,
         photos=folder,
         skipped=skipped if skipped.any() else None,
@@ -104,22 +115,41 @@ def repeated_lines(lines: Lines) -> list[Finding]:
     return [Finding('note', 'lines-repeated', message)] if lines.repeats else []
 
 
-def _skipped_by_ultralytics(lines: Lines, width: int) -> np.ndarray:
-    """(files,), by the rule of its `verify_image_label`."""
+def _skipped_by_ultralytics(lines: Lines, width: int) -> dict[str, np.ndarray]:
+    """Mark the (files,) with each fault that its `verify_image_label` rejects."""
     values = lines.values.astype(np.float32)
     furthest = np.fmax(values[:, BOX_COLUMNS::width], values[:, BOX_COLUMNS + 1 :: width])
     is_outside = (furthest > np.float32(1.01)).any(axis=1)
     is_negative = (values < np.float32(-0.01)).any(axis=1) | (values[:, 3:5] < 0).any(axis=1)
-    return np.bincount(lines.file, is_outside | is_negative, len(lines.files)) > 0
+    faults = {
+        'a keypoint above 1.01 or a value below -0.01 in {}. Write 0 for all numbers of a keypoint '
+        'that is outside its photo': is_outside | is_negative,
+        'a line with only a box in {}. Write 0 for all numbers of its keypoints': (
+            lines.lengths == BOX_COLUMNS
+        ),
+    }
+    return {
+        fault: np.bincount(lines.file, at, len(lines.files)) > 0 for fault, at in faults.items()
+    }
 
 
-def _on_skipped(files: list[str]) -> list[Finding]:
-    message = (
-        f'Ultralytics skips {format_count(len(files), "photo")} as corrupt, for a keypoint above '
-        f'1.01 or a value below -0.01 in {quote_first(files)}. Write 0 for all numbers of a '
-        'keypoint that is outside its photo.'
-    )
+def _on_skipped(fault: str, files: list[str]) -> list[Finding]:
+    count = format_count(len(files), 'photo')
+    message = f'Ultralytics skips {count} as corrupt, for {fault.format(quote_first(files))}.'
     return [Finding('warning', 'photos-skipped', message, files)] if files else []
+
+
+def _on_training_photos(path: Path, split: str | None, photos: list[Path]) -> list[Finding]:
+    try:
+        trained = set(read_dataset(path, 'train')[1]) if split != 'train' else set()
+    except InputError:  # The training photos need not be on this machine.
+        return []
+    shared = [photo.name for photo in photos if photo in trained]
+    message = (
+        f'`train` has {len(shared):,} of these {format_count(len(photos), "photo")} too, such as '
+        f'{quote_first(shared, 3)}, which flatters the model. Keep each photo in one of the two.'
+    )
+    return [Finding('warning', 'training-images', message, shared)] if shared else []
 
 
 def _description_at(path: Path) -> Path:
