@@ -8,6 +8,8 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, Iterable
 
+import msgspec
+
 from ...model.findings import InputError
 from ..files import read_head, read_yaml
 from ..folders import one_of
@@ -50,8 +52,7 @@ class Project:
 
     @property
     def pcutoff(self) -> float | None:
-        value = self.config.get('pcutoff')
-        return float(value) if isinstance(value, (int, float)) else None
+        return self._setting('pcutoff', float)
 
     @property
     def merged_labels(self) -> list[Path]:
@@ -61,7 +62,14 @@ class Project:
     @property
     def files(self) -> list[Path]:
         """All that may be read."""
-        patterns = [f'{LABELS}*', '*DLC*.h5', 'config.yaml', f'labeled-data/*/{LABELS}*']
+        patterns = [
+            f'{LABELS}*',
+            '*DLC*.h5',
+            'config.yaml',
+            'split.json',
+            'Documentation_data-*',
+            f'labeled-data/*/{LABELS}*',
+        ]
         patterns += ['training-datasets/*/*/*', f'{_PARTS[2]}*/*/*/*.h5']
         return [file for pattern in patterns for file in self.root.glob(pattern)]
 
@@ -88,13 +96,22 @@ class Project:
             "give the model's own file, such as the .h5 of an analysed video."
         )
 
+    def _setting(self, name: str, kind: type) -> Any:
+        """Read a number from the config, where it may stand in quotes."""
+        value = self.config.get(name)
+        try:
+            return None if value is None else msgspec.convert(value, kind, strict=False)
+        except msgspec.ValidationError as error:
+            path = self.root / 'config.yaml'
+            raise InputError(f'`{name}` in {path} must be one number, not {value!r}.') from error
+
     def _of_iteration(self, files: list[Path]) -> list[Path]:
         def iteration(file: Path) -> int:
             return int(next(reversed(re.findall(r'iteration-(\d+)', file.as_posix())), -1))
 
         known = set(map(iteration, files))
-        present = self.config.get('iteration')
-        wanted = present if isinstance(present, int) and present in known else max(known, default=0)
+        present = self._setting('iteration', int)
+        wanted = present if present in known else max(known, default=0)
         return [file for file in files if iteration(file) == wanted]
 
     def _by_scorer(self, files: list[Path]) -> list[Path]:
