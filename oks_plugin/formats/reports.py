@@ -12,6 +12,7 @@ import msgspec
 
 from ..model.findings import InputError
 from .files import decode, read_text, reading_as
+from .writing import write_file
 
 REPORT_FILES = ('diagnosis.json', 'instances.csv', 'predictions.json', 'report.html')
 # A report has one of these, as the score that it diagnoses.
@@ -102,6 +103,9 @@ def move_aside(root: Path, paths: Sequence[Path]) -> Path:
     folder.mkdir()
     for path in paths:
         path.rename(folder / path.name)
+    for page in folder.rglob('report.html'):
+        # A page links its photos by a relative path, and is now one folder deeper.
+        write_file(page, page.read_bytes().replace(b'"folder":"./', b'"folder":"./../'))
     return folder
 
 
