@@ -17,11 +17,14 @@ from ..diagnosis.pixels import measured_pairs
 from ..formats import matrices
 from ..formats.files import source_name
 from ..formats.reports import SCORE_KEYS, StoredRun, read_run
+from ..metrics.pck import PCK
+from ..model.anatomy import usual_groups
 from ..model.annotations import Annotations
 from ..model.arrays import KeypointNames, as_points
 from ..model.findings import Finding, InputError
 from ..model.instances import Catalogue, positions, tabulate_ids
 from ..model.options import Options, Positive
+from ..model.predictions import Predictions
 from ..model.sources import GroundTruth
 from ..model.units import Units
 from ..results.report_content import ReportContent
@@ -81,19 +84,30 @@ def by_pck(truth: GroundTruth, prepared: PreparedPredictions, threshold: float) 
     """Each object against its pose, by its box's longer side. Without one, it is all misses."""
     diagnosis = evaluate_and_diagnose(truth, prepared, ErrorDefinitions()).diagnosis
     pairs = measured_pairs(diagnosis.evaluation, diagnosis.measured_pairs(), 'alike')
-    labels, rows = truth.annotations, ~truth.annotations.ignored
-    points = np.full(labels.x.shape, complex(np.nan, np.nan))
-    points[pairs.annotation] = diagnosis.predictions.points[pairs.prediction]
-    true, predicted = (
-        np.where(np.isnan(each)[..., None], np.nan, np.dstack([each.real, each.imag]))[rows]
-        for each in (labels.points, points)
+    counted = ~truth.annotations.ignored
+    pose = np.full(len(counted), -1)
+    pose[pairs.annotation] = pairs.prediction
+    has_object = np.isin(np.arange(len(truth.units.names)), truth.annotations.image[counted])
+    labels = truth.annotations.take(counted).on_images(has_object)
+    nowhere = np.full((1, labels.keypoint_count), np.nan)
+    absent = Predictions.build(
+        [0], [0], nowhere, nowhere, confidence=np.zeros(nowhere.shape), score=nowhere[0, :1]
     )
-    options = PCKOptions(threshold, list(truth.skeleton.names))
-    scale = labels.box[rows, 2:].max(axis=1)
-    content = content_of_pck(true, predicted, scale, options, labels.image[rows])
-    has_object = np.isin(np.arange(len(truth.units.names)), labels.image[rows])
-    content.diagnosis.units = truth.units.on_images(has_object)
-    return Measured.of(replace(content, findings=()))
+    poses = Predictions.joined([diagnosis.predictions, replace(absent, position=np.array([-1]))])
+    poses = replace(
+        poses.take(pose[counted]),
+        catalogue=labels.catalogue,
+        image=labels.image,
+        category=labels.category,
+    )
+    true, predicted = (np.dstack([each.x, each.y]).astype(float) for each in (labels, poses))
+    scale = labels.box[:, 2:].max(axis=1)
+    pck = PCK(
+        true, predicted, labels.labelled & (scale > 0)[:, None], scale, threshold, pooled=True
+    )
+    groups, units = usual_groups(truth.skeleton, None), truth.units.on_images(has_object)
+    found = PCKDiagnosis('PCK', pck, labels, poses, truth.skeleton, groups, units)
+    return Measured(found, 'PCK', {'PCK': pck.value, **found.metrics})
 
 
 def of_reports(contents: Sequence[ReportContent]) -> list[Measured]:
