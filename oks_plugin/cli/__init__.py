@@ -6,6 +6,7 @@ import sys
 from typing import Sequence
 
 from ..model.findings import InputError
+from ..render.layout import printable
 from .arguments import parse
 from .flags import with_flags
 
@@ -26,5 +27,6 @@ def main(argv: Sequence[str] | None = None) -> int:
     except BrokenPipeError:
         return _PIPE_CLOSED
     except (InputError, OSError, MemoryError) as error:
-        print(f'oks-plugin: error: {with_flags(str(error)) or "Out of memory."}', file=sys.stderr)
+        message = printable(with_flags(str(error))) or 'Out of memory.'
+        print(f'oks-plugin: error: {message}', file=sys.stderr)
         return 2

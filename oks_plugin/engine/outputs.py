@@ -12,13 +12,14 @@ from mmengine.logging import MessageHub, MMLogger, print_log
 from mmengine.visualization import Visualizer
 
 from ..formats.files import FilePath
+from ..render.layout import printable
 from ..results.report_content import ReportContent
 from ..workflows.report import Report
 from .setup.config import Setup, parse_config
 
 
 def warn(message: str) -> None:
-    print_log(message, 'current', logging.WARNING)
+    print_log(printable(message), 'current', logging.WARNING)
 
 
 @contextmanager

@@ -6,7 +6,7 @@ import os
 import re
 from itertools import takewhile
 from pathlib import Path
-from typing import Any, Callable, Iterable, Sequence, Tuple
+from typing import Any, Callable, Collection, Iterable, Sequence, Tuple
 
 import numpy as np
 
@@ -91,7 +91,7 @@ def shared_folders(paths: Iterable[str]) -> list[str]:
     return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 
 
-def without_home(names: Sequence[Any]) -> list[Any]:
+def without_home(names: Collection[Any]) -> list[Any]:
     """Cut absolute paths down for a report that is shared. All other values stay as they are.
 
     They lose the folders that they all start with, and more while they can still be told apart.

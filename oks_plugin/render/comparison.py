@@ -8,6 +8,7 @@ import numpy as np
 
 from ..diagnosis.comparison import Details, Difference, ModelRuns
 from ..metrics.official import UNDEFINED
+from ..model.file_names import without_home
 from ..model.findings import format_count, quote_first
 from ..model.units import FEWEST_IMAGES
 from ..results.comparison import Comparison
@@ -206,6 +207,7 @@ def comparison_document(comparison: Comparison, inputs: dict[str, Any]) -> dict[
     if (details := comparison.details) is None:
         return document(**shared)
     first = comparison.diagnoses[0]
+    ids: np.ndarray = np.array(without_home(first.annotations.ids), dtype=np.object_)
     keypoints = {f'ks_{name}': each for name, each in zip(first.skeleton.names, details.keypoints)}
     figures = {**comparison.differences[0], **details.overall, **keypoints}
     figures = {key: each for key, each in figures.items() if not np.isnan(each.delta)}
@@ -213,8 +215,8 @@ def comparison_document(comparison: Comparison, inputs: dict[str, Any]) -> dict[
         a={key: each.a for key, each in figures.items()},
         b={key: each.b for key, each in figures.items()},
         **_deltas(figures),
-        fixed=first.annotations.ids[details.fixed],
-        broken=first.annotations.ids[details.broken],
+        fixed=ids[details.fixed],
+        broken=ids[details.broken],
         **shared,
     )
 

@@ -12,6 +12,7 @@ from typing import Any, Callable, Collection, Mapping
 from ..formats.files import FilePath
 from ..model.findings import InputError
 from .layout import Table
+from .tables import without_folders
 
 _LATEX = {
     **{char: f'\\{char}' for char in '&%$#_{}'},
@@ -52,7 +53,7 @@ def as_csv(columns: Mapping[str, Any]) -> str:
     text.write('\ufeff')  # Without the byte order mark, Excel misreads names that are not ASCII.
     writer = csv.writer(text)
     writer.writerow(columns)
-    writer.writerows(map(_as_text, row) for row in zip(*columns.values()))
+    writer.writerows(map(_as_text, row) for row in zip(*without_folders(columns).values()))
     return text.getvalue()
 
 

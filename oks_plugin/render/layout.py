@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import html
 import math
+import re
 import textwrap
 from dataclasses import dataclass, replace
 from typing import Iterable, List, Sequence, Union
@@ -13,6 +14,7 @@ from ..model.findings import Finding
 WIDTH = 100
 NOT_AVAILABLE = 'n/a'
 _NAME_WIDTH = 20
+_CONTROLS = re.compile('[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]')
 # These notes tell what the headline is of, and so stand with the warnings.
 _NOTES_ON_TOP = ('test-frames', 'split-unknown', 'videos-left-out', 'boxes-labelled')
 # Other notes describe the data, and are left to `check` and the page.
@@ -88,7 +90,12 @@ Summary = List[Sequence[Block]]
 
 def as_text(summary: Summary) -> str:
     sections = ('\n'.join(str(block) for block in section if block) for section in summary)
-    return '\n\n'.join(filter(None, sections))
+    return printable('\n\n'.join(filter(None, sections)))
+
+
+def printable(text: str) -> str:
+    """Spell out control characters, by which a name in a file could command a terminal."""
+    return _CONTROLS.sub(lambda found: ascii(found[0])[1:-1], text)
 
 
 def as_html(summary: Summary) -> str:

@@ -11,15 +11,22 @@ from ..diagnosis.causes import CAUSES
 from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.slices import Slice
 from ..metrics.official import UNDEFINED
+from ..model.file_names import without_home
 from ..results import tables
 from ..results.report_content import ReportContent
 from .layout import NOT_AVAILABLE, Table, number, percent, pixels, shorten
 
+_MAY_BE_PATHS = ('image_id', 'file_name', 'annotation_id')
 SHARE_HEADERS = ('Good', 'Jitter', 'Invers.', 'Swap', 'Miss')
 
 
 def as_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
     return [dict(zip(columns, row)) for row in zip(*columns.values())]
+
+
+def without_folders(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Cut down the ids and names that are absolute paths, for a file that is shared."""
+    return {n: without_home(cells) if n in _MAY_BE_PATHS else cells for n, cells in columns.items()}
 
 
 def shows_pixel_error(content: ReportContent) -> bool:
