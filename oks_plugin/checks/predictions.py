@@ -110,21 +110,14 @@ def check_matching_pairs(predictions: Predictions, truth: GroundTruth) -> list[F
     return []
 
 
-def check_suppressed(predictions: Predictions, skeleton: Skeleton) -> list[Finding]:
-    """A warning if many poses are near copies of a better one, which no NMS would have left."""
+def share_of_copies(predictions: Predictions, skeleton: Skeleton) -> float:
+    """Estimate the share of poses that are near copies of a better one. A mere few give 0."""
     groups = np.unique(predictions.group)
     poses = predictions.best_in_groups(groups[evenly(len(groups), _GROUPS_SAMPLED)], _POSES_SAMPLED)
     area = area_of_bounds(poses.box_or_own_bounds.astype(float))
     similarity = PoseSimilarity(poses, skeleton.variances, area)
     copies = len(poses) - len(suppress(similarity, np.arange(len(poses)), poses.group, 0.9))
-    if copies <= max(0.05 * len(poses), 2):
-        return []
-    message = (
-        f'The predictions seem to be from before NMS: about {copies / len(poses):.0%} are near '
-        'copies of another, which lowers AP. To remove them as MMPose does, add '
-        "`nms='mmpose'`. To take them as they are, `nms='none'`."
-    )
-    return [Finding('warning', 'before-nms', message)]
+    return copies / len(poses) if copies > max(0.05 * len(poses), 2) else 0
 
 
 def _check_coverage(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:

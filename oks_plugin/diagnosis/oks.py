@@ -27,6 +27,8 @@ from .options import ErrorDefinitions
 from .pixels import measured_pairs
 from .slices import Part
 
+# The name of the score of poses that came without scores, and were ranked by their OKS.
+BEST_CASE_AP = 'best-case AP'
 DIAGNOSIS_KEYS = (
     *CLASSES,
     *(f'gain_{step}' for step in STEPS),

@@ -69,7 +69,9 @@ class Explainer:
                 del detectors['crop-mapping']  # A re-run is too small to tell that from a bias.
             # A re-run has one box for each object, on which no gain from NMS can be proven.
             search = Search(case, self.attempts, seeks_gains=not faults)
-            found += search.run(detectors, ON_RANKING if is_thorough else {}).conclusions
+            found += search.run(
+                detectors, ON_RANKING if is_thorough and case.origin.has_scores else {}
+            ).conclusions
             is_warned = not self._warnings.isdisjoint(_FAULTS_OF_THE_INPUT)
             if not is_warned and not any(map(_may_be_a_fault, found)):
                 found += [Conclusion(each, each.kind) for each in self._advice(search.case, found)]
@@ -95,6 +97,8 @@ class Explainer:
     def _advice(self, case: Case, found: Sequence[Conclusion]) -> list[Hypothesis]:
         diagnosis = self._diagnosis
         covered = [cause for each in found for cause in _COVERS.get(each.hypothesis.code, ())]
+        if not case.origin.has_scores:
+            covered += ['score', 'duplicate', 'background']
         causes = [
             cause
             for cause in diagnosis.verdict

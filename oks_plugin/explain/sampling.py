@@ -6,6 +6,7 @@ from dataclasses import replace
 
 import numpy as np
 
+from ..diagnosis.oks import BEST_CASE_AP
 from ..diagnosis.pck import PCKDiagnosis
 from ..model.instances import Instances, Rows
 from ..model.predictions import Predictions
@@ -35,7 +36,8 @@ def case_of_ap(
     poses, before_nms = (
         _thinned(each.on_images(images, labels.catalogue), share) for each in (poses, before_nms)
     )
-    judge = APJudge('AP', labels, truth.skeleton, truth.protocol, conventions.pixel_pairing)
+    measure = 'AP' if origin.has_scores else BEST_CASE_AP
+    judge = APJudge(measure, labels, truth.skeleton, truth.protocol, conventions.pixel_pairing)
     case = Case(judge, truth.units.on_images(images), origin, poses, before_nms)
     scored = poses.without(poses.unconfident).best_in_groups(None, truth.protocol.max_dets)
     return case.with_poses(scored)

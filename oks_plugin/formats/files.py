@@ -9,6 +9,7 @@ import json
 import os
 import re
 from contextlib import contextmanager
+from contextvars import ContextVar
 from itertools import chain
 from pathlib import Path
 from typing import Any, Iterable, Iterator, Union
@@ -25,6 +26,7 @@ FORMAT_VERSION = 1
 # What h5py raises, and NumPy on its arrays, if a file lacks a part or has one of another kind.
 HDF5_DAMAGE = (OSError, RuntimeError, LookupError, ValueError, TypeError, MemoryError)
 _HEAD = 1 << 16
+_FILES_READ: ContextVar[set[str] | None] = ContextVar('files_read', default=None)
 
 # MMPose writes a diverged model's output in Python's dialect of JSON, which has these words.
 _NON_FINITE = ('NaN', 'Infinity')
@@ -41,6 +43,17 @@ def source_name(source: Any, otherwise: str) -> str:
 
 
 @contextmanager
+def noting_files_read() -> Iterator[set[str]]:
+    """Gather the path of each file that is read, so that no output overwrites one."""
+    read: set[str] = set()
+    token = _FILES_READ.set(read)
+    try:
+        yield read
+    finally:
+        _FILES_READ.reset(token)
+
+
+@contextmanager
 def reading_as(
     what: str, name: object, damage: tuple[type[Exception], ...] = (Exception,)
 ) -> Iterator[None]:
@@ -49,6 +62,8 @@ def reading_as(
     Only the library's call belongs inside, or a fault of ours would be blamed on the user's file.
     Where our code has to walk the file, `damage` names what the file's faults can raise there.
     """
+    if isinstance(name, (str, os.PathLike)) and (read := _FILES_READ.get()) is not None:
+        read.add(os.path.abspath(name))
     try:
         yield
     except InputError:

@@ -30,6 +30,7 @@ class StoredSettings(msgspec.Struct):
     needs: List[Literal['bbox', 'bbox_score']] = []
     iou_type: IouType = 'keypoints'
     tuned_on: Optional[List[str]] = None
+    held_out_ap: Optional[float] = None
     all_images_ap: Optional[float] = None
     format_version: int = FORMAT_VERSION
 

@@ -61,6 +61,12 @@ def refuse_unsafe_outputs(outputs: Mapping[str, str], inputs: Iterable[FilePath]
         _refuse_unwritable(next(each for each in target.parents if each.exists()), option)
 
 
+def refuse_overwriting(path: FilePath, inputs: Iterable[FilePath]) -> None:
+    name = checked('path', path, PathName)
+    if os.path.isfile(name) and _identity(name) in map(_identity, inputs):
+        raise InputError(f'{name} is an input and would be overwritten. Give another path.')
+
+
 def is_open_file(path: FilePath) -> bool:
     """Whether it is a name such as /dev/stdout, which is appended to."""
     return _descriptor(os.fspath(path)) is not None

@@ -60,6 +60,18 @@ class RunSettings(msgspec.Struct, frozen=True):
         )
 
 
+class TunedOn(msgspec.Struct, frozen=True):
+    """The labels that post-processing was fitted to. Users store this, as they do `RunSettings`.
+
+    Attributes:
+        digests: Some of `Annotations.digests`.
+        held_out_ap: What `tune` measured on images that it did not fit to.
+    """
+
+    digests: List[str]
+    held_out_ap: Optional[float] = None
+
+
 def float32_if_exact(values: np.ndarray) -> np.ndarray:
     """JSON forgets that MMPose's numbers were float32, and its NMS rounds accordingly."""
     with np.errstate(over='ignore'):

@@ -17,6 +17,7 @@ from .scoring import ScoreMode
 from .settings import NMSSettings
 
 _BY_NAME = dict(mmpose=dict(preset='mmpose'), default={})
+MMPOSE_NMS = NMSSettings.parse(_BY_NAME['mmpose'])
 
 
 @dataclass(frozen=True)
@@ -45,7 +46,7 @@ def nms_awaited_by(file: PredictionFile) -> NMSSettings | None:
     """That of the run that saved it, or if that is not known, MMPose's usual one."""
     if file.run is not None:
         return None if file.run.nms is None else NMSSettings.parse(file.run.nms)
-    return NMSSettings.parse(_BY_NAME['mmpose']) if file.precedes_nms else None
+    return MMPOSE_NMS if file.precedes_nms else None
 
 
 def _parse_nms(nms: Any) -> Recipe:

@@ -13,6 +13,7 @@ from ..model.findings import InputError
 from ..model.options import Number, Sigmas, checked
 from ..model.predictions import Predictions
 from ..model.protocol import IouType
+from ..model.run_settings import TunedOn
 from ..model.sources import PredictionFile
 from .pipeline import apply_nms
 from .scoring import KEYPOINT_SCORE_THR, ScoreMode, score_poses
@@ -27,7 +28,7 @@ class Recipe:
         score_mode: None keeps the poses' own scores.
         sigmas: Those that the settings were fitted with, if known.
         needs: The fields of a result that they were fitted with, beside the keypoints.
-        tuned_on: Some `digests` of the annotations that they were fitted to.
+        tuned_on: The labels that they were fitted to.
         tuned_ap: Their AP on those, from a release that stored no digests.
     """
 
@@ -37,7 +38,7 @@ class Recipe:
     sigmas: np.ndarray | None = None
     needs: Sequence[str] = ()
     iou_type: IouType = 'keypoints'
-    tuned_on: Sequence[str] = ()
+    tuned_on: TunedOn | None = None
     tuned_ap: float | None = None
 
     @classmethod
@@ -51,7 +52,7 @@ class Recipe:
             None if stored.sigmas is None else np.array(checked('sigmas', stored.sigmas, Sigmas)),
             stored.needs,
             stored.iou_type,
-            stored.tuned_on or (),
+            TunedOn(stored.tuned_on, stored.held_out_ap) if stored.tuned_on else None,
             stored.all_images_ap if stored.tuned_on is None else None,
         )
 

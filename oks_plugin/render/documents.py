@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from dataclasses import replace
 from typing import Any, Sequence
 
 import msgspec
@@ -14,6 +15,7 @@ from ..diagnosis.slices import Slice
 from ..explain.origin import Origin
 from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
+from ..model.file_names import without_home
 from ..model.units import Units
 from ..postprocess.recipe import Recipe
 from ..results import tables
@@ -25,6 +27,8 @@ from .tables import as_rows
 def document(**fields: Any) -> dict[str, Any]:
     """Versioned content as plain JSON types, with None for what is undefined."""
     versions = dict(format_version=FORMAT_VERSION, version=__version__)
+    if 'findings' in fields:
+        fields['findings'] = [replace(f, ids=without_home(f.ids)) for f in fields['findings']]
     return msgspec.json.decode(to_json({**versions, **fields}))
 
 
@@ -65,7 +69,7 @@ def report_document(content: ReportContent) -> dict[str, Any]:
         pixel_error=diagnosis.pixel_error(),
         pixel_errors=content.pixel_errors,
         counts=diagnosis.counts,
-        interval={key: diagnosis.interval, **diagnosis.share_intervals},
+        interval={key: content.interval, **diagnosis.share_intervals},
         resampling=resampling_document(diagnosis.units),
         keypoints=list(map(_with_counts_nested, as_rows(keypoints))),
         groups=list(map(_with_counts_nested, as_rows(tables.group_columns(diagnosis)))),

@@ -27,6 +27,9 @@ def title(diagnosis: Diagnosis) -> str:
 
 def headline(content: ReportContent) -> str:
     diagnosis = content.diagnosis
+    if not content.origin.has_scores:
+        recall, best = percent(content.official['AR']), percent(diagnosis.score)
+        return f'AR {recall}. AP needs scores, and would be {best} at best'
     score, interval = f'{diagnosis.measure} {percent(diagnosis.score)}', diagnosis.interval
     # A tool's default sigma says nothing of these animals, and AP means little without it.
     if content.pixel_errors and diagnosis.skeleton.sigmas_are_default:

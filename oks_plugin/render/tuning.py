@@ -12,10 +12,7 @@ from .sentences import interval_scope
 _EVALUATORS = ('val_evaluator', 'test_evaluator')
 
 
-def summarise_tuning(tuning: Tuning, is_against_run: bool) -> Summary:
-    baseline = (
-        'the run that saved the poses' if is_against_run else "the file's scores under MMPose's NMS"
-    )
+def summarise_tuning(tuning: Tuning, baseline: str) -> Summary:
     change = signed_percent(tuning.held_out_ap - tuning.baseline_ap)
     if tuning.gain_interval is not None:
         change += f', 95% interval {percent_range(*tuning.gain_interval, "+.1f")}'

@@ -6,6 +6,8 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any, Generic, Mapping, Sequence, TypeVar
 
+import numpy as np
+
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.pixels import PixelErrors
 from ..explain.hypothesis import Conclusion
@@ -57,6 +59,10 @@ class ReportContent(Generic[AnyDiagnosis]):
     @property
     def metrics(self) -> dict[str, float]:
         return {**self.official, **self.diagnosis.metrics}
+
+    @property
+    def interval(self) -> np.ndarray | None:
+        return self.diagnosis.interval if self.origin.has_scores else None
 
     @property
     def cfg_options(self) -> dict[str, Any]:

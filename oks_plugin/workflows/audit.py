@@ -12,7 +12,6 @@ from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.writing import write_file
 from ..model.findings import Finding, InputError, format_count, refuse_errors
-from ..model.options import refuses_unknown_options
 from ..model.predictions import Predictions
 from ..model.protocol import IouType
 from ..model.sources import GroundTruth
@@ -20,7 +19,7 @@ from ..render.audit import summarise_audit
 from ..render.documents import document
 from ..render.exports import as_csv
 from ..render.layout import Summary
-from ..render.tables import as_rows
+from ..render.tables import as_rows, without_folders
 from ..results.audit import Audit
 from .argument_types import (
     AnnotationSource,
@@ -30,7 +29,7 @@ from .argument_types import (
 from .compare import named_sources
 from .explain import with_faults
 from .inputs import WITHOUT_NMS, read_inputs
-from .result import Result, photo_folder
+from .result import Result, job, photo_folder
 
 
 class AuditResult(Result):
@@ -46,8 +45,8 @@ class AuditResult(Result):
         self._inputs = inputs
         self._audit, self.findings = found, found.findings
         lists = document(
-            suspects=as_rows(found.suspect_columns()),
-            unlabelled=as_rows(found.unlabelled_columns()),
+            suspects=as_rows(without_folders(found.suspect_columns())),
+            unlabelled=as_rows(without_folders(found.unlabelled_columns())),
         )
         self.suspects, self.unlabelled = lists['suspects'], lists['unlabelled']
 
@@ -62,19 +61,22 @@ class AuditResult(Result):
     def write_csv(self, path: FilePath) -> None:
         """Write a row for each suspect, to work through in a labelling tool."""
         table = self._audit.suspect_columns()
-        write_file(path, as_csv({**table, 'keypoints': list(map(', '.join, table['keypoints']))}))
+        write_file(
+            self._output(path),
+            as_csv({**table, 'keypoints': list(map(', '.join, table['keypoints']))}),
+        )
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write a page that opens offline, and embeds photos if their folder `images` is given."""
         from ..render.pages import audit_page  # Jinja and Pillow are slow to import.
 
-        write_file(path, audit_page(self._audit, photo_folder(images), path))
+        write_file(self._output(path), audit_page(self._audit, photo_folder(images), path))
 
     def _summary(self) -> Summary:
         return summarise_audit(self._audit)
 
 
-@refuses_unknown_options
+@job
 def audit(
     annotations: AnnotationSource,
     predictions: ModelSources,
@@ -138,7 +140,14 @@ def audit(
         f
         for f in findings
         if f.code
-        not in ('max-dets-low', 'sigmas-uniform', 'convention', 'split-unknown', 'split-unusable')
+        not in (
+            'max-dets-low',
+            'sigmas-uniform',
+            'convention',
+            'split-unknown',
+            'split-unusable',
+            'scores-missing',
+        )
     ]
     findings += [
         Finding('note', 'audit-limited', text) for text in _left_out(truth, models, len(suspects))

@@ -7,7 +7,6 @@ from typing import Any
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..model.findings import format_count
-from ..model.options import refuses_unknown_options
 from ..model.protocol import IouType
 from ..render import sentences
 from ..render.documents import document
@@ -19,7 +18,7 @@ from .argument_types import (
 )
 from .explain import with_faults
 from .inputs import Inputs, read_inputs
-from .result import Result
+from .result import Result, job
 
 
 class CheckResult(Result):
@@ -64,7 +63,7 @@ class CheckResult(Result):
         return [contents, all_findings(self.findings), [f'{total}.']]
 
 
-@refuses_unknown_options
+@job
 def check(
     annotations: AnnotationSource,
     predictions: PredictionSource | None = None,

@@ -18,7 +18,7 @@ from ..formats.writing import write_file
 from ..metrics.evaluation import evaluate
 from ..model.file_names import base_name
 from ..model.findings import InputError, refuse_errors
-from ..model.options import Names, checked, refuse_unused, refuses_unknown_options
+from ..model.options import Names, checked, refuse_unused
 from ..model.protocol import IouType
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
@@ -40,7 +40,7 @@ from .explain import with_faults
 from .history import HistoryResult, history
 from .inputs import IfNoSigmas, Inputs, read_inputs
 from .report import Report
-from .result import PlottedResult, data_frame, photo_folder
+from .result import PlottedResult, data_frame, job, photo_folder
 
 if TYPE_CHECKING:
     import pandas
@@ -79,13 +79,15 @@ class ComparisonResult(PlottedResult):
         export = comparison_export(
             self._comparison, [chosen] if isinstance(chosen, str) else chosen
         )
-        write_file(path, exporter_for(path)(export))
+        write_file(self._output(path), exporter_for(path)(export))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write a page that opens offline, and embeds photos if their folder `images` is given."""
         from ..render.pages import comparison_page  # Jinja and Pillow are slow to import.
 
-        write_file(path, comparison_page(self._comparison, photo_folder(images), path))
+        write_file(
+            self._output(path), comparison_page(self._comparison, photo_folder(images), path)
+        )
 
     def _summary(self) -> Summary:
         return summarise_comparison(self._comparison)
@@ -97,7 +99,7 @@ class ComparisonResult(PlottedResult):
         return figures.budgets(self._comparison.measure, by_model)
 
 
-@refuses_unknown_options
+@job
 def compare(
     annotations: AnnotationSource | ArrayLike | Reports,
     predictions: ModelSources | Mapping[str, ArrayLike] | Reports = (),
@@ -194,6 +196,7 @@ def compare(
         return _result(
             named, [runs.by_pck(truth, p, radius.threshold) for p in inputs.predictions], inputs
         )
+    inputs.require_scores()
     contents = (evaluate_and_diagnose(truth, each, definitions) for each in inputs.predictions)
     return _result(named, list(map(runs.Measured.of, contents)), inputs)
 
@@ -207,9 +210,8 @@ def _measured_already(annotations: Any, predictions: Any) -> Any:
     later = [source for _, source in named_sources(predictions)]
     if later and is_report(annotations):
         return [annotations, *later]
-    last = later[-1] if later else annotations
-    if len(later) < 2 and is_path(last) and is_report_dir(Path(last)):
-        return last
+    if not later and is_path(annotations) and is_report_dir(Path(annotations)):
+        return annotations
     if any(isinstance(each, Report) for each in later):
         return predictions
     members = annotations.values() if isinstance(annotations, Mapping) else annotations
@@ -236,7 +238,7 @@ def _require_several(named: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     if len(dict(named)) < 2:
         raise InputError(
             'There is nothing to compare. Give the predictions of two or more models under '
-            'different names, or the `report_dir` of a training run.'
+            'different names, or the `report_dir` of a training run alone, without labels.'
         )
     return named
 

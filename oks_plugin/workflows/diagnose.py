@@ -5,7 +5,10 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Sequence
 
-from ..diagnosis.oks import OKSDiagnosis
+import numpy as np
+
+from ..diagnosis.classes import associate
+from ..diagnosis.oks import BEST_CASE_AP, OKSDiagnosis
 from ..diagnosis.options import RELATED, Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.slices import measure_slices, parts_by_field
 from ..formats.cutoffs import is_stored, read_cutoffs
@@ -13,8 +16,7 @@ from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.table import predictions_beside
 from ..metrics.evaluation import evaluate
-from ..metrics.official import official_metrics
-from ..model.options import refuses_unknown_options
+from ..metrics.official import UNDEFINED, official_metrics
 from ..model.protocol import IouType
 from ..model.sources import GroundTruth
 from ..postprocess.choice import Postprocessing
@@ -32,9 +34,10 @@ from .explain import case_of, explained
 from .inputs import Inputs, read_inputs
 from .predictions import PreparedPredictions
 from .report import Report
+from .result import job
 
 
-@refuses_unknown_options
+@job
 def diagnose(
     annotations: AnnotationSource,
     predictions: PredictionSource | None = None,
@@ -119,6 +122,7 @@ def diagnose(
     if predictions is None:
         predictions = predictions_beside(annotations)
     inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
+    inputs = _ranked_ideally(inputs)
     conventions, skeleton = inputs.truth.file.conventions, inputs.truth.skeleton
     if stored:
         definitions = replace(definitions, cutoff=stored.by_keypoint(skeleton.names, len(skeleton)))
@@ -133,6 +137,20 @@ def diagnose(
     if is_path(annotations) and is_path(predictions):
         content = replace(content, files=SavedFiles(str(annotations), str(predictions), options))
     return Report(explained(content, case))
+
+
+def _ranked_ideally(inputs: Inputs) -> Inputs:
+    """Give poses without scores their OKS as a score, so that no loss comes from a made-up rank."""
+    truth, (prepared,) = inputs.truth, inputs.predictions
+    if prepared.origin.has_scores:
+        return inputs
+    # Within an image, tools write their best pose first.
+    poses = replace(prepared.poses, score=-1.0 * prepared.poses.position)
+    evaluation = evaluate(truth, poses, RELATED)
+    pairs, poses = associate(evaluation, 'greedy'), evaluation.predictions
+    poses = replace(poses, score=np.bincount(pairs.prediction, pairs.oks, len(poses)))
+    dropped = {**prepared.dropped, 'beyond the limit': len(prepared.poses) - len(poses)}
+    return replace(inputs, predictions=[replace(prepared, poses=poses, dropped=dropped)])
 
 
 def _with_other_splits(
@@ -167,11 +185,16 @@ def evaluate_and_diagnose(
         'with no keypoint score above 0': evaluation.unconfident,
         f'beyond {truth.protocol.max_dets} an image': len(evaluation.over_limit),
     }
+    diagnosis = OKSDiagnosis(
+        evaluation, truth.units, definitions, prepared.before_nms, conventions.pixel_pairing
+    )
+    official = official_metrics(evaluation)
+    if not prepared.origin.has_scores:
+        diagnosis.measure = BEST_CASE_AP
+        official.update({key: UNDEFINED for key in official if key.startswith('AP')})
     return ReportContent(
-        OKSDiagnosis(
-            evaluation, truth.units, definitions, prepared.before_nms, conventions.pixel_pairing
-        ),
-        official_metrics(evaluation),
+        diagnosis,
+        official,
         'AP',
         truth.findings + prepared.findings,
         conventions,

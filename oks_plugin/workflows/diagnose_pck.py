@@ -21,7 +21,7 @@ from ..model.arrays import KeypointNames, as_ids, as_numbers
 from ..model.findings import Finding, InputError, format_count
 from ..model.instances import Catalogue, tabulate_ids
 from ..model.limits import refuse_too_many_keypoints
-from ..model.options import Groups, Name, Options, Positive, distinct, refuses_unknown_options
+from ..model.options import Groups, Name, Options, Positive, distinct
 from ..model.predictions import Predictions
 from ..model.protocol import Protocol
 from ..model.skeleton import Skeleton
@@ -31,6 +31,7 @@ from ..results.report_content import ReportContent
 from .explain import explained
 from .ground_truth import settle_fields
 from .report import Report
+from .result import job
 
 
 @dataclass(frozen=True)
@@ -41,7 +42,7 @@ class PCKOptions(Options):
     resample_by: Name = AUTO
 
 
-@refuses_unknown_options
+@job
 def diagnose_pck(
     labels: ArrayLike,
     predictions: ArrayLike,

@@ -11,7 +11,7 @@ from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.writing import write_file
 from ..model.anatomy import likely_mirror
-from ..model.options import NotNegative, Options, refuses_unknown_options
+from ..model.options import NotNegative, Options
 from ..render.diff import explanations, summarise_diff
 from ..render.documents import document
 from ..render.exports import as_csv
@@ -19,7 +19,7 @@ from ..render.layout import Summary
 from ..render.tables import as_rows
 from ..results.diff import Diff, spread
 from .argument_types import PredictionSource
-from .result import Result, photo_folder
+from .result import Result, job, photo_folder
 from .unlabelled import read_sides
 
 _IMAGES_IN_JSON = 100
@@ -65,19 +65,21 @@ class DiffResult(Result):
 
     def write_csv(self, path: FilePath) -> None:
         """Write a row for each image, from the most different."""
-        write_file(path, as_csv(self._found.image_columns))
+        write_file(self._output(path), as_csv(self._found.image_columns))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write a page of the poses that differ most, on the photos in the folder `images`."""
         from ..render.pages import diff_page  # Jinja and Pillow are slow to import.
 
-        write_file(path, diff_page(self._found, self._photos, photo_folder(images), path))
+        write_file(
+            self._output(path), diff_page(self._found, self._photos, photo_folder(images), path)
+        )
 
     def _summary(self) -> Summary:
         return summarise_diff(self._found)
 
 
-@refuses_unknown_options
+@job
 def diff(
     a: PredictionSource,
     b: PredictionSource,

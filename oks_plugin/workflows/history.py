@@ -47,14 +47,14 @@ class HistoryResult(PlottedResult):
     def write_table(self, path: FilePath, columns: Sequence[str] | None = None) -> None:
         """Write a row for each validation, as .tex, .md or .csv. `columns` must be None."""
         refuse_unused(['columns'] if columns else [], 'In the table of a training run')
-        write_file(path, exporter_for(path)(history_export(self._history)))
+        write_file(self._output(path), exporter_for(path)(history_export(self._history)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write the chart and the table. `images` must be None."""
         refuse_unused(['images'] if images else [], 'On a page without photos')
         from ..render.pages import history_page  # Jinja is slow to import.
 
-        write_file(path, history_page(self._history))
+        write_file(self._output(path), history_page(self._history))
 
     def _summary(self) -> Summary:
         return summarise_history(self._history)

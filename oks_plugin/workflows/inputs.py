@@ -69,6 +69,12 @@ class Inputs:
         """For the key `inputs` of a result's JSON."""
         return inputs_document(self.truth.file.file_name, [p.origin for p in self.predictions])
 
+    def require_scores(self) -> None:
+        """Refuse poses without scores, for a job whose result is their AP."""
+        refuse_errors(
+            replace(f, level='error') for f in self.findings if f.code == 'scores-missing'
+        )
+
     def usable(self) -> Inputs:
         refuse_errors(self.findings)
         return self

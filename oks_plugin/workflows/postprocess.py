@@ -16,7 +16,7 @@ from ..formats.metainfo import read_metainfo
 from ..formats.settings import SettingsFile
 from ..model.findings import Finding, InputError, format_count, refuse_errors
 from ..model.instances import ANY_CATEGORY
-from ..model.options import checked, refuses_unknown_options
+from ..model.options import checked
 from ..model.predictions import Predictions
 from ..model.protocol import IouType, Protocol, iou_type_for_dataset
 from ..model.skeleton import Skeleton
@@ -32,7 +32,7 @@ from .argument_types import (
     TunedSettings,
 )
 from .predictions import prepare
-from .result import Result
+from .result import Result, job
 
 
 class PostprocessResult(Result):
@@ -58,7 +58,13 @@ class PostprocessResult(Result):
     def write_results(self, path: FilePath) -> None:
         """Write COCO results, with each image's best pose first."""
         extras = [] if self._protocol.is_wholebody else ['bbox']
-        write_results(path, self.predictions, self._protocol, extras)
+        write_results(
+            self._output(path),
+            self.predictions,
+            self._protocol,
+            extras,
+            tuned_on=self._recipe.tuned_on,
+        )
 
     def to_dict(self) -> dict[str, Any]:
         return document(given=self._given, kept=len(self.predictions), findings=self.findings)
@@ -75,7 +81,7 @@ class PostprocessResult(Result):
         return [[*warnings_in(self.findings), Paragraph(kept)]]
 
 
-@refuses_unknown_options
+@job
 def postprocess_results(
     predictions: PredictionSource,
     settings: TunedSettings | None = None,
@@ -122,6 +128,8 @@ def postprocess_results(
 
     recipe = tuned.scoring(file)
     skeleton = (described or _skeleton_for(file, recipe)).with_sigmas(options.sigmas)
+    if recipe.nms is None:  # Then the sigmas play no part, and need not be of this skeleton.
+        skeleton = Skeleton.numbered(poses.keypoint_count).with_default_sigmas(1, 'no NMS')
     if len(poses) and not len(skeleton.sigmas):
         raise InputError(
             'These settings hold no sigmas. Pass the `sigmas=...` or `metainfo=...` that `tune` '
@@ -151,7 +159,9 @@ def _read_settings(settings: Any, cutoff: Any) -> tuple[Recipe, StoredCutoffs | 
     recipe = Recipe(
         checked('score_mode', inputs.score_mode, Optional[ScoreMode]),
         nms=None if inputs.nms is None else NMSSettings.parse(inputs.nms),
-        sigmas=None if cutoffs.sigmas is None else np.array(cutoffs.sigmas),
+        sigmas=None
+        if cutoffs.sigmas is None or cutoffs.in_model_order
+        else np.array(cutoffs.sigmas),
         iou_type=cutoffs.iou_type,
     )
     return recipe, cutoffs
@@ -161,6 +171,8 @@ def _above_cutoffs(
     poses: Predictions, cutoffs: StoredCutoffs, names: Sequence[str]
 ) -> tuple[Predictions, int]:
     """And how many of their keypoints were taken out."""
+    if all(each.threshold is None for each in cutoffs.keypoints):
+        raise InputError('No cut-off was found, so nothing would pass. Ask `thresholds` for less.')
     if (least := cutoffs.instance.threshold) is not None:
         poses = poses.take(poses.score.astype(float) >= least)
     passes = poses.confidence >= np.array(cutoffs.by_keypoint(names, poses.keypoint_count))

@@ -49,7 +49,7 @@ class Report(PlottedResult):
     @property
     def interval(self) -> tuple[float, float] | None:
         """The low and high end of the score's 95% interval. None on too few images."""
-        ends = self._content.diagnosis.interval
+        ends = self._content.interval
         return None if ends is None else (float(ends[0]), float(ends[1]))
 
     @property
@@ -97,13 +97,13 @@ class Report(PlottedResult):
 
     def write_csv(self, path: FilePath) -> None:
         """Write one row for each instance."""
-        write_file(path, as_csv(TABLES['instances'](self._content.diagnosis)))
+        write_file(self._output(path), as_csv(TABLES['instances'](self._content.diagnosis)))
 
     def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
         """Write a page that opens offline, and embeds photos if their folder `images` is given."""
         from ..render.pages import report_page  # Jinja and Pillow are slow to import.
 
-        write_file(path, report_page(self._content, photo_folder(images), path))
+        write_file(self._output(path), report_page(self._content, photo_folder(images), path))
 
     def _summary(self) -> Summary:
         return summarise_report(self._content)

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
+from functools import wraps
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Mapping
+from typing import TYPE_CHECKING, Any, Collection, Mapping, cast
 
 import numpy as np
 
-from ..formats.files import FilePath, optional_library
-from ..formats.writing import write_file, write_json
+from ..formats.files import FilePath, noting_files_read, optional_library
+from ..formats.writing import refuse_overwriting, write_file, write_json
 from ..model.findings import InputError
-from ..model.options import PathName, checked
+from ..model.options import Function, PathName, checked, refuses_unknown_options
 from ..render.layout import Summary, as_html, as_text
 
 if TYPE_CHECKING:
@@ -24,6 +25,8 @@ _FIGURES = ('.pdf', '.svg', '.png')
 class Result(ABC):
     """It prints as the command does, and shows as tables in a notebook."""
 
+    _files_read: Collection[str] = ()
+
     @abstractmethod
     def _summary(self) -> Summary: ...
 
@@ -33,7 +36,12 @@ class Result(ABC):
 
     def write_json(self, path: FilePath) -> None:
         """Write `to_dict()`."""
-        write_json(path, self.to_dict())
+        write_json(self._output(path), self.to_dict())
+
+    def _output(self, path: FilePath) -> FilePath:
+        """Pass on a path to write to, unless the result was made from that file."""
+        refuse_overwriting(path, self._files_read)
+        return path
 
     def __repr__(self) -> str:
         return as_text(self._summary())
@@ -52,8 +60,22 @@ class PlottedResult(Result):
 
         figure = self._figure()
         if path is not None:
-            write_file(path, as_file(figure, figure_suffix(path)))
+            write_file(self._output(path), as_file(figure, figure_suffix(path)))
         return figure
+
+
+def job(function: Function) -> Function:
+    """Make a public function refuse unknown options, and its result protect the files it read."""
+    checking = refuses_unknown_options(function)
+
+    @wraps(function)
+    def run(*ordered: Any, **named: Any) -> Result:
+        with noting_files_read() as read:
+            result = checking(*ordered, **named)
+        result._files_read = read
+        return result
+
+    return cast(Function, run)
 
 
 def figure_suffix(path: FilePath) -> str:

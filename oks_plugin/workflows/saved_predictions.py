@@ -3,13 +3,13 @@
 from __future__ import annotations
 
 from dataclasses import replace
-from typing import Sequence
+from typing import Any, Sequence
 
 import numpy as np
 
 from ..checks import alignment
 from ..checks.box_layout import has_labels_boxes
-from ..checks.predictions import check_suppressed
+from ..checks.predictions import share_of_copies
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import NAMES_BY_COUNT, keypoint_names_in
 from ..metrics.evaluation import evaluate
@@ -17,9 +17,16 @@ from ..model.findings import Finding
 from ..model.instances import positions
 from ..model.skeleton import Skeleton, find_names
 from ..model.sources import GroundTruth, PredictionFile
-from ..postprocess.choice import Postprocessing
+from ..postprocess.choice import MMPOSE_NMS, Postprocessing
 from ..postprocess.recipe import Recipe
 from .predictions import PreparedPredictions, prepare
+
+_HOW_TO_SAVE_SCORES: dict[Any, str] = dict(
+    yolo='Give Ultralytics `save_json=True`, or `save_conf=True` with `save_txt`',
+    openpose='Run OpenPose with --write_coco_json',
+)
+# A smaller gain would not show in the log.
+_SMALLEST_GAIN = 0.001
 
 
 def prepare_saved(
@@ -36,8 +43,10 @@ def prepare_saved(
     if any(each.code == 'too-many-predictions' for each in prepared.findings):
         return prepared  # It is refused, and checking so many would take long.
 
-    prepared = prepared.checked(truth).with_findings(_on_tuning_labels(recipe, prepared, truth))
+    prepared = prepared.checked(truth).with_findings(_on_tuning_labels(file, prepared, truth))
     prepared = _on_labelled_boxes(prepared, truth)
+    if not prepared.origin.has_scores:
+        prepared = prepared.with_findings([_on_missing_scores(file)])
     if postprocessing.nms is None and file.run is None:
         prepared = prepared.with_findings(_on_unknown_nms(file, prepared, truth))
     if file.covers and len(truth.annotations.catalogue.image_ids) > file.covers.images.sum():
@@ -56,8 +65,11 @@ def _on_skeleton(file: PredictionFile, truth: GroundTruth, options: InputOptions
     metainfo = options.prediction_metainfo
     own = file.keypoint_names or _usual_names(poses.keypoint_count, truth.skeleton)
     if names := keypoint_names_in(metainfo) if metainfo else own:
-        poses, on_names = alignment.map_keypoints(poses, names, truth)
-        findings = findings + on_names
+        mapped, on_names = alignment.map_keypoints(poses, names, truth)
+        if mapped is not poses:
+            labels = positions(range(len(names)), alignment.sources_by_name(names, truth).tolist())
+            file = replace(file, label_of_keypoint=labels.tolist())
+        poses, findings = mapped, findings + on_names
     if len(truth.skeleton.sigmas) != truth.annotations.keypoint_count:
         poses = poses.take(np.arange(0))  # The labels' own findings tell why.
     return replace(file, predictions=poses, findings=findings)
@@ -81,30 +93,57 @@ def _on_labelled_boxes(prepared: PreparedPredictions, truth: GroundTruth) -> Pre
 
 
 def _on_tuning_labels(
-    recipe: Recipe, prepared: PreparedPredictions, truth: GroundTruth
+    file: PredictionFile, prepared: PreparedPredictions, truth: GroundTruth
 ) -> list[Finding]:
+    recipe = prepared.origin.recipe or Recipe()
+    tuned_on = recipe.tuned_on or file.tuned_on
     if recipe.tuned_ap is not None:
         is_seen = abs(evaluate(truth, prepared.poses).baseline.ap - recipe.tuned_ap) < 1e-6
     else:
-        is_seen = bool(recipe.tuned_on) and not truth.annotations.digests.isdisjoint(
-            recipe.tuned_on
-        )
+        is_seen = bool(tuned_on and not truth.annotations.digests.isdisjoint(tuned_on.digests))
+    figure = f' ({100 * tuned_on.held_out_ap:.1f})' if tuned_on and tuned_on.held_out_ap else ''
     message = (
         'The settings were tuned on labels that are among these, which flatters AP. Publish the '
-        'held-out figure of `tune`, or evaluate on other images.'
+        f'held-out figure of `tune`{figure}, or evaluate on other images.'
     )
     return [Finding('warning', 'tuned-on-these', message)] if is_seen else []
+
+
+def _on_missing_scores(file: PredictionFile) -> Finding:
+    message = (
+        f"The poses have no scores, so the model's AP is not known. "
+        f'{_HOW_TO_SAVE_SCORES.get(file.tool, "Save COCO results, which have them")}. To rank by '
+        "the mean keypoint score instead, add `score_mode='keypoint'`."
+    )
+    return Finding('warning', 'scores-missing', message)
 
 
 def _on_unknown_nms(
     file: PredictionFile, prepared: PreparedPredictions, truth: GroundTruth
 ) -> list[Finding]:
     if not file.precedes_nms:
-        return check_suppressed(prepared.poses, truth.skeleton)
+        return _if_nms_wins(prepared, truth)
     if file.is_unscored or len(prepared.poses) == len(prepared.before_nms):
         return []
     message = (
         "The predictions are from before NMS, and do not tell their run's, so MMPose's was "
         'applied. If the run had another, give it with `nms=...`.'
+    )
+    return [Finding('warning', 'before-nms', message)]
+
+
+def _if_nms_wins(prepared: PreparedPredictions, truth: GroundTruth) -> list[Finding]:
+    """Objects that lie close look like copies too, so NMS is tried before it is advised."""
+    poses = prepared.poses
+    if not (prepared.origin.has_scores and (share := share_of_copies(poses, truth.skeleton))):
+        return []
+    kept = Recipe(nms=MMPOSE_NMS).suppress(poses, truth.skeleton.sigmas)
+    before, after = (evaluate(truth, each).baseline.ap for each in (poses, kept))
+    if after - before < _SMALLEST_GAIN:
+        return []
+    message = (
+        f'The predictions seem to be from before NMS: about {share:.0%} are near copies of '
+        f"another. With `nms='mmpose'`, AP is {100 * after:.1f}. To take them as they are, "
+        "`nms='none'`."
     )
     return [Finding('warning', 'before-nms', message)]

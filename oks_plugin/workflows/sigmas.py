@@ -17,7 +17,7 @@ from ..formats.metainfo import write_metainfo
 from ..model.annotations import Annotations
 from ..model.findings import Finding, InputError, quote_first, refuse_errors
 from ..model.instances import positions
-from ..model.options import refuse_unused, refuses_unknown_options
+from ..model.options import refuse_unused
 from ..model.protocol import IouType
 from ..model.skeleton import Skeleton
 from ..model.sources import AnnotationFile
@@ -33,7 +33,7 @@ from .argument_types import (
 from .explain import with_faults
 from .ground_truth import check_annotations
 from .inputs import read_inputs
-from .result import Result
+from .result import Result, job
 
 
 class SigmaResult(Result):
@@ -57,7 +57,7 @@ class SigmaResult(Result):
         """Write a new MMPose metainfo file. A keypoint without an estimate gets the median."""
         values = np.nan_to_num(self.sigmas, nan=np.nanmedian(self.sigmas))
         skeleton = self._skeleton.with_sigmas(values.tolist())
-        write_metainfo(path, skeleton, f'MMPose metainfo, {self._origin()}.')
+        write_metainfo(self._output(path), skeleton, f'MMPose metainfo, {self._origin()}.')
 
     @abstractmethod
     def _figures(self) -> dict[str, Any]: ...
@@ -105,7 +105,7 @@ class _Estimated(SigmaResult):
         return [warnings_in(self.findings), *summarise_estimate(self._estimate, self._skeleton)]
 
 
-@refuses_unknown_options
+@job
 def estimate_sigmas(
     a: AnnotationSource,
     b: AnnotationSource | None = None,
@@ -152,6 +152,7 @@ def estimate_sigmas(
         refuse_unused({'resample_by'} & set(options.changed()), 'Without a second labelling')
         sources = [] if predictions is None else [predictions]
         inputs = with_faults(read_inputs(a, sources, options, every_image=not sources).usable())
+        inputs.require_scores()
         poses = next((each.poses for each in inputs.predictions), None)
         return _Explained(
             explain_sigmas(inputs.truth, poses), inputs.truth.skeleton, inputs.findings

@@ -8,12 +8,14 @@ from typing import Any, Sequence
 
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
+from ..metrics.evaluation import evaluate
 from ..model.findings import Finding
-from ..model.options import Flag, Options, Positive, refuses_unknown_options
+from ..model.options import Flag, Options, Positive
 from ..model.protocol import IouType
-from ..model.run_settings import RunSettings
 from ..model.sources import GroundTruth
 from ..postprocess import tuning
+from ..postprocess.recipe import Recipe
+from ..postprocess.settings import NMSSettings
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, remarks_in, warnings_in
 from ..render.tuning import summarise_tuning
@@ -24,7 +26,8 @@ from .argument_types import (
 )
 from .explain import with_faults
 from .inputs import WITHOUT_NMS, Inputs, read_inputs
-from .result import Result
+from .predictions import PreparedPredictions
+from .result import Result, job
 
 
 @dataclass(frozen=True)
@@ -38,13 +41,16 @@ class TuningResult(Result):
 
     Attributes:
         config: The metric's arguments. Unless the gain is beyond noise, they are the baseline's.
-        baseline_ap: That of the run that saved the poses, or else under MMPose's NMS.
+        baseline_ap: That of the run that saved the poses, or else of the file with or without
+            MMPose's NMS.
         held_out_ap: That of the search, on images that it did not see.
         findings: Warnings and notes about the inputs.
     """
 
-    def __init__(self, found: tuning.Tuning, findings: Sequence[Finding], inputs: Inputs) -> None:
-        self._inputs, self._is_against_run = inputs.document, inputs.predictions[0].run is not None
+    def __init__(
+        self, found: tuning.Tuning, findings: Sequence[Finding], inputs: Inputs, baseline: str
+    ) -> None:
+        self._inputs, self._baseline = inputs.document, baseline
         self._found, self.findings, self.config = found, findings, found.config
         self.baseline_ap, self.held_out_ap = found.baseline_ap, found.held_out_ap
 
@@ -62,11 +68,11 @@ class TuningResult(Result):
     def _summary(self) -> Summary:
         return [
             [*warnings_in(self.findings), *remarks_in(self.findings)],
-            *summarise_tuning(self._found, self._is_against_run),
+            *summarise_tuning(self._found, self._baseline),
         ]
 
 
-@refuses_unknown_options
+@job
 def tune(
     annotations: AnnotationSource,
     predictions: PredictionSource,
@@ -115,6 +121,7 @@ def tune(
     options = InputOptions.from_arguments(locals())
     tune_options = TuneOptions.from_arguments(locals())
     inputs = with_faults(read_inputs(annotations, [predictions], options, WITHOUT_NMS).usable())
+    inputs.require_scores()
     poses = inputs.predictions[0].poses
     findings = inputs.findings
     if poses.box_score is None:
@@ -131,19 +138,38 @@ def tune(
         mininterval=1,
         disable=not tune_options.progress,
     )
-    baseline = _baseline_config(inputs.predictions[0].run, inputs.truth, tune_options.crop_aspect)
+    baseline = _baseline_config(inputs.predictions[0], inputs.truth, tune_options.crop_aspect)
     found = tuning.tune(inputs.truth, poses, baseline, bar)
     if options.sigmas is not None:
         found = replace(found, config={**found.config, 'sigmas': found.sigmas.tolist()})
-    return TuningResult(found, findings, inputs)
+    return TuningResult(found, findings, inputs, _name_of(baseline, inputs))
+
+
+def _name_of(baseline: dict[str, Any], inputs: Inputs) -> str:
+    if inputs.predictions[0].run is not None:
+        return 'the run that saved the poses'
+    return (
+        "the file's scores under MMPose's NMS"
+        if 'preset' in baseline['nms']
+        else 'the file as it is'
+    )
 
 
 def _baseline_config(
-    run: RunSettings | None, truth: GroundTruth, crop_aspect: float
+    prepared: PreparedPredictions, truth: GroundTruth, crop_aspect: float
 ) -> dict[str, Any]:
-    """The metric's arguments of the run that saved the poses, or else MMPose's NMS."""
+    """Give the metric's arguments that the poses have without tuning.
+
+    Those are their run's. A file that may be MMPose's and from before NMS gets its NMS, unless
+    that loses AP. Any other file stays as it is.
+    """
+    run, poses = prepared.run, prepared.poses
     if run is None:
-        return dict(nms=dict(type='OKSNMS', preset='mmpose', crop_aspect=crop_aspect))
+        usual = dict(type='OKSNMS', preset='mmpose', crop_aspect=crop_aspect)
+        kept = Recipe(nms=NMSSettings.parse(usual)).suppress(poses, truth.skeleton.sigmas)
+        without, with_nms = (evaluate(truth, each).baseline.ap for each in (poses, kept))
+        is_awaited = prepared.origin.may_be_mmposes and with_nms >= without
+        return dict(nms=usual if is_awaited else dict(type='OKSNMS', threshold=1))
     # No OKS is above 1, so that threshold stands for a run without NMS.
     nms: dict[str, Any] = dict(type='OKSNMS', **(run.nms or dict(threshold=1)))
     if nms.get('area_ratio') == 'dataset':

@@ -186,4 +186,9 @@ def test_no_message_outside_the_command_line_names_a_flag():
     flags = {
         flag for path in sources for flag in re.findall(r'--[a-z][\w-]+', path.read_text('utf-8'))
     }
-    assert flags == {'--dump', '--write_json', '--help'}  # MMPose's, OpenPose's, and a comment.
+    assert flags == {
+        '--dump',
+        '--write_json',
+        '--write_coco_json',
+        '--help',
+    }  # MMPose's, OpenPose's, and a comment.

@@ -80,7 +80,8 @@ def test_seeded_damage(tmp_path, name):
         content = path.read_bytes()
         path.write_bytes(damaged(content, path.suffix, rng))
         try:
-            assert 'OKS diagnosis: AP' in str(diagnose(*inputs))
+            measure = 'AR' if name == 'openpose' else 'AP'
+            assert f'OKS diagnosis: {measure}' in str(diagnose(*inputs))
         except InputError:
             refused += 1
         path.write_bytes(content)

@@ -61,7 +61,11 @@ def test_yolo_datasets_and_text_predictions(tmp_path, options):
         './images/val/0001.jpg\n/old/images/val/0002.jpg\n\nimages/val/0003.jpg\nimages\\val\\0004.jpg',
     )
     sigmas = dict(metainfo='coco') if options.get('width') else {}
-    text = words(assert_like(CLEAN, *writers.yolo(tmp_path, **options), **sigmas))
+    files = writers.yolo(tmp_path, **options)
+    if options.get('width'):  # With two numbers, only a negative one says "no label".
+        for file in tmp_path.glob('labels/val/*.txt'):
+            file.write_text(file.read_text().replace(' 0.0 0.0 ', ' -0.001 -0.001 '))
+    text = words(assert_like(CLEAN, *files, **sigmas))
     assert 'Data: YOLO' in text
     assert '(YOLO text)' in text
     assert text.count("Ultralytics' own mAP") == 1
@@ -83,7 +87,7 @@ def test_yolo_classes_with_boxes_only_and_the_description(tmp_path):
         f'val: images/val\nkpt_shape: [17, 3]\nflip_idx: {mirror}\nnames: {{0: a, 1: ball}}',
     )
     for file, line in (
-        (tmp_path / 'labels/val/0001.txt', '1 .5 .5 .1 .1'),
+        (tmp_path / 'labels/val/0001.txt', '1 .5 .5 .1 .1' + ' 0' * 51),
         (poses / '0001.txt', '1' + ' .5' * 56),
     ):
         write(file, f'{file.read_text()}\n{line}\n{line}')
@@ -137,7 +141,9 @@ def test_yolo_text_without_scores_against_coco_labels(tmp_path):
         **TRUTH,
         'images': [{**each, 'width': 1000, 'height': 500} for each in TRUTH['images']],
     }
-    assert 'without scores' in words(assert_like(CLEAN, truth, tmp_path / 'txt'))
+    assert 'without scores' in words(
+        assert_like(CLEAN, truth, tmp_path / 'txt', score_mode='keypoint')
+    )
 
 
 @pytest.mark.parametrize(

@@ -152,7 +152,7 @@ def test_a_wrong_shape_is_told_the_right_one(make, message):
 
 
 def test_it_warns_that_saved_predictions_are_from_before_nms():
-    doubled = RESULTS + [{**each, 'score': each['score'] / 2} for each in RESULTS]
+    doubled = RESULTS + [{**each, 'score': each['score'] * 0.99} for each in RESULTS]
     assert 'before-nms' in codes(diagnose(TRUTH, doubled), 'warning')
     assert 'before-nms' not in codes(diagnose(TRUTH, doubled, nms='none'))
     for report in (diagnose(TRUTH, RESULTS), diagnose(TRUTH, doubled, nms='default')):

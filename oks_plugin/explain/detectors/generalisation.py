@@ -6,6 +6,7 @@ import numpy as np
 
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Hypothesis
+from ..judges import APJudge
 
 # What is lost on the training images, as a share of what is lost on the others.
 _MUCH_BETTER, _NO_BETTER = 0.6, 0.7
@@ -23,7 +24,7 @@ def compare(training: Case, validation: Case) -> Hypothesis | None:
     lost, lost_unseen = 1 - seen.mean(), 1 - unseen.mean()
     error = np.sqrt(seen.var() / len(seen) + unseen.var() / len(unseen))
     measure = 'PCK is {seen:.1%} on {objects:,} training objects, and {unseen:.1%} here.'
-    if training.judge.measure == 'AP':
+    if isinstance(training.judge, APJudge):
         measure = 'Mean OKS is {seen:.2f} on {objects:,} training objects, and {unseen:.2f} here.'
     evidence = dict(seen=seen.mean(), unseen=unseen.mean(), objects=len(seen))
     if lost < _MUCH_BETTER * lost_unseen and lost_unseen - lost > _STANDARD_ERRORS * error:
@@ -38,5 +39,5 @@ def compare(training: Case, validation: Case) -> Hypothesis | None:
 def _quality(case: Case) -> np.ndarray:
     """(pairs,), each one's OKS or PCK."""
     paired = case.paired
-    is_ap = case.judge.measure == 'AP'
+    is_ap = isinstance(case.judge, APJudge)
     return paired.mean_by_pair(paired.closeness(paired.points) if is_ap else paired.is_near)

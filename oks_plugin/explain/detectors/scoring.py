@@ -65,7 +65,7 @@ def _true_poses_first(case: Case, seen: str, share: float) -> Iterator[Hypothesi
 
 def _share_tied(case: Case) -> float:
     counts = np.unique(case.poses.score, return_counts=True)[1]
-    return counts.max() / counts.sum() if len(case.poses) > 1 else 0
+    return counts.max() / counts.sum() if len(case.poses) > 1 and case.origin.has_scores else 0
 
 
 def _best_mode(case: Case) -> Iterator[Hypothesis]:

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...model.instances import Id
 from ...model.protocol import WHOLEBODY_FIELDS, Protocol
-from ...model.run_settings import RunSettings
+from ...model.run_settings import RunSettings, TunedOn
 
 ABSENT = msgspec.Raw(b'[]')
 
@@ -68,6 +68,7 @@ class ResultRecord(Pose, gc=False):
     lefthand_score: Optional[float] = None
     righthand_score: Optional[float] = None
     oks_plugin: Optional[RunSettings] = None
+    oks_plugin_tuning: Optional[TunedOn] = None
 
 
 class AnnotationDocument(msgspec.Struct):

@@ -16,7 +16,7 @@ from ...model.limits import refuse_too_many_keypoints
 from ...model.predictions import LEAST_SCORE, Predictions
 from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
 from ...model.ragged import row_chunks
-from ...model.run_settings import RunSettings, float32_if_exact
+from ...model.run_settings import RunSettings, TunedOn, float32_if_exact
 from ...model.sources import PREDICTIONS_IN_MEMORY, AnnotationFile, PredictionFile
 from ..files import FilePath, decode, source_name, to_json
 from ..input_options import InputOptions
@@ -133,6 +133,7 @@ def read_records(
     poses = poses.without(keypoints.lengths != width)
     has_scores = bool(field) or not are_pairs
     file = PredictionFile(name, poses, description, findings, has_keypoint_scores=has_scores)
+    file = replace(file, tuned_on=next(filter(None, (r.oks_plugin_tuning for r in rows)), None))
     if run := records.run:
         return replace(
             file, predictions=_in_float32(poses), run=run, tool='mmpose', boxes=run.boxes
@@ -147,8 +148,9 @@ def write_results(
     protocol: Protocol,
     extras: Collection[str] = (),
     run: RunSettings | None = None,
+    tuned_on: TunedOn | None = None,
 ) -> None:
-    """Write COCO results, with the `run` in the first, where other tools pass over it.
+    """Write COCO results, with `run` and `tuned_on` in the first, where other tools pass over them.
 
     `extras` may name `bbox`, `bbox_score` and `crop_area`.
     """
@@ -175,8 +177,9 @@ def write_results(
             if field in extras and values is not None:
                 columns[field] = values[rows].tolist()
         records = [dict(zip(columns, row)) for row in zip(*columns.values())]
-        if run is not None and records and rows.start == 0:
-            records[0]['oks_plugin'] = run
+        if records and rows.start == 0:
+            own = dict(oks_plugin=run, oks_plugin_tuning=tuned_on)
+            records[0].update({key: value for key, value in own.items() if value is not None})
         return to_json(records)[1:-1]
 
     parts = map(encode, row_chunks(len(predictions), 3 * predictions.keypoint_count))

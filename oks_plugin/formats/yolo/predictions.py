@@ -138,9 +138,17 @@ def _read_text(
     )
     description = 'YOLO text'
     if not is_scored:
-        description += ' without scores, so scored by the mean keypoint score'
+        description += ' without scores'
     findings = repeated_lines(lines) + _on_zeroed(poses)
-    return PredictionFile(str(path), poses, description, findings, names_images=True)
+    return PredictionFile(
+        str(path),
+        poses,
+        description,
+        findings,
+        names_images=True,
+        has_scores=is_scored,
+        has_keypoint_scores=width == 3,
+    )
 
 
 def _photos_of(
