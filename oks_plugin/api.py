@@ -1,10 +1,10 @@
 """The public names that need no MMPose. Each command is one of these functions."""
 
-from .model.annotations import Annotations
-from .model.findings import Finding, InputError
-from .model.predictions import Predictions
 from .postprocess.nms import OKSNMS, KeptPoses
 from .render.explanations import Explanation
+from .structures.annotations import Annotations
+from .structures.findings import Finding, InputError
+from .structures.predictions import Predictions
 from .workflows.audit import AuditResult, audit
 from .workflows.check import CheckResult, check
 from .workflows.compare import ComparisonResult, compare

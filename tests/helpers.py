@@ -14,7 +14,7 @@ from xtcocotools.cocoeval import COCOeval
 
 from oks_plugin import OKSNMS, diagnose
 from oks_plugin.formats.input_options import InputOptions
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 from oks_plugin.workflows.inputs import read_inputs
 
 ROOT = Path(__file__).resolve().parents[1]

@@ -6,7 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 
 from oks_plugin import diagnose
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 FIELDS = ('bbox', 'score', 'image_id', 'category_id', 'bbox_score')
 

@@ -17,7 +17,7 @@ from simulate import as_labelled_samples, as_samples, simulate
 from survey_configs import evaluate_with_hook
 
 from oks_plugin.cli import main
-from oks_plugin.model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
+from oks_plugin.structures.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 SOUND = plant.synthetic(60).planted((plant.duplicate, 0.3))
 

@@ -10,7 +10,7 @@ from PIL import Image
 from simulate import as_samples
 
 from oks_plugin.formats.metainfo import OUTPUT_NAMES
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 NAMES = list(COCO_PERSON.names)
 TRUTH, RESULTS = people(8, 2, noise=4)

@@ -63,7 +63,7 @@ def parse_arguments() -> argparse.Namespace:
 
 def write_data(args: argparse.Namespace, folder: Path) -> Data:
     if args.files:
-        from oks_plugin.model.skeleton import COCO_PERSON
+        from oks_plugin.structures.skeleton import COCO_PERSON
 
         dataset, results = (msgspec.json.decode(Path(path).read_bytes()) for path in args.files)
         for each in results:  # By these, the plugin would apply the NMS of the run that saved them.

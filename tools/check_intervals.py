@@ -12,12 +12,12 @@ from oks_plugin.diagnosis.comparison import ModelRuns, ap_difference, keypoint_d
 from oks_plugin.diagnosis.oks import OKSDiagnosis
 from oks_plugin.diagnosis.options import RELATED, ErrorDefinitions
 from oks_plugin.metrics.evaluation import Evaluation
-from oks_plugin.model.annotations import Annotations
-from oks_plugin.model.instances import Catalogue
-from oks_plugin.model.predictions import Predictions
-from oks_plugin.model.protocol import Protocol
-from oks_plugin.model.skeleton import COCO_PERSON
-from oks_plugin.model.units import Units
+from oks_plugin.structures.annotations import Annotations
+from oks_plugin.structures.instances import Catalogue
+from oks_plugin.structures.predictions import Predictions
+from oks_plugin.structures.protocol import Protocol
+from oks_plugin.structures.skeleton import COCO_PERSON
+from oks_plugin.structures.units import Units
 
 AREA = 100.0**2
 

@@ -15,7 +15,7 @@ import numpy as np
 from PIL import Image
 from simulate import as_samples, simulate
 
-from oks_plugin.model import limits
+from oks_plugin.structures import limits
 
 _NEARLY = 0.97
 

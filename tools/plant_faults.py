@@ -15,9 +15,9 @@ from tabulate import tabulate
 from oks_plugin.diagnosis.audit.ranking import KINDS, rank_suspects
 from oks_plugin.diagnosis.audit.unclaimed import Unclaimed
 from oks_plugin.formats.input_options import InputOptions
-from oks_plugin.model.anatomy import LEFT, infer_sides
-from oks_plugin.model.annotations import Annotations
-from oks_plugin.model.skeleton import Skeleton
+from oks_plugin.structures.anatomy import LEFT, infer_sides
+from oks_plugin.structures.annotations import Annotations
+from oks_plugin.structures.skeleton import Skeleton
 from oks_plugin.workflows.inputs import WITHOUT_NMS, read_inputs
 
 SHARE, FEWEST_KEYPOINTS = 0.06, 8

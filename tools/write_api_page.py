@@ -11,8 +11,8 @@ from typing import Any, Iterator, get_args
 import oks_plugin
 from oks_plugin.diagnosis.options import Association, Rule, SwapScale
 from oks_plugin.formats.input_options import FormatName
-from oks_plugin.model.protocol import IouType
 from oks_plugin.postprocess.scoring import ScoreMode
+from oks_plugin.structures.protocol import IouType
 
 PAGE = Path(__file__).resolve().parents[1] / 'docs/api.md'
 SECTIONS = {

@@ -6,12 +6,12 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..model.file_names import base_name, find_images, plain_stem, split_path
-from ..model.findings import Finding, format_count, quote_first
-from ..model.instances import ANY_CATEGORY, Catalogue, positions
-from ..model.predictions import Predictions
-from ..model.skeleton import find_names
-from ..model.sources import GroundTruth
+from ..structures.file_names import base_name, find_images, plain_stem, split_path
+from ..structures.findings import Finding, format_count, quote_first
+from ..structures.instances import ANY_CATEGORY, Catalogue, positions
+from ..structures.predictions import Predictions
+from ..structures.skeleton import find_names
+from ..structures.sources import GroundTruth
 from .fit import mean_fit
 
 

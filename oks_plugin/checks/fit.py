@@ -7,11 +7,11 @@ from dataclasses import replace
 import numpy as np
 
 from ..metrics.similarity import find_pairs
-from ..model import geometry
-from ..model.annotations import Annotations
-from ..model.predictions import Predictions
-from ..model.ragged import evenly, rank_in_run
-from ..model.skeleton import Skeleton
+from ..structures import geometry
+from ..structures.annotations import Annotations
+from ..structures.predictions import Predictions
+from ..structures.ragged import evenly, rank_in_run
+from ..structures.skeleton import Skeleton
 
 _GROUPS_SAMPLED = 60
 _POSES_PER_GROUP = 50

@@ -5,8 +5,8 @@ from __future__ import annotations
 import sys
 from typing import Sequence
 
-from ..model.findings import InputError
 from ..render.layout import printable
+from ..structures.findings import InputError
 from .arguments import parse
 from .flags import with_flags
 

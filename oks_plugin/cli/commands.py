@@ -12,8 +12,8 @@ from .. import api
 from ..formats.metainfo import refuse_existing_metainfo
 from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
-from ..model.findings import InputError
 from ..render.exports import require_table_suffix
+from ..structures.findings import InputError
 from ..workflows.result import figure_suffix, require_photo_folder
 from .flags import with_flags
 

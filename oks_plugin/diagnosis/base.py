@@ -10,10 +10,10 @@ import numpy as np
 
 from ..metrics.resampling import Resampling
 from ..metrics.similarity import Cutoff, RowPairs, pixel_sums
-from ..model.annotations import Annotations
-from ..model.predictions import Predictions
-from ..model.skeleton import Skeleton
-from ..model.units import Units
+from ..structures.annotations import Annotations
+from ..structures.predictions import Predictions
+from ..structures.skeleton import Skeleton
+from ..structures.units import Units
 from .candidates import Roles
 from .causes import CAUSES, POINT_CAUSES, largest_causes
 from .classes import CLASSES, MISS, UNLABELLED, Classification, to_shares

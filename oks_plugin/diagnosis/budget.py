@@ -8,7 +8,7 @@ from math import factorial
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
-from ..model.ragged import in_parallel
+from ..structures.ragged import in_parallel
 from .candidates import Candidates, Roles
 from .causes import CAUSES, POINT_CAUSES
 from .edits import Edits

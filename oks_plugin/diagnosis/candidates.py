@@ -15,7 +15,7 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
 from ..metrics.similarity import Pairs, RowPairs, keypoints_counted
-from ..model.ragged import first_best, run_starts, running_max
+from ..structures.ragged import first_best, run_starts, running_max
 from .causes import POINT_CAUSES
 from .classes import CLASSES, UNLABELLED, Classification
 from .moves import map_moved_pairs

@@ -10,12 +10,12 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import match
 from ..metrics.similarity import Pairs, RowPairs, keypoint_similarity, widened
-from ..model.annotations import Annotations
-from ..model.instances import as_complex
-from ..model.pairing import Places, map_overlapping
-from ..model.predictions import Predictions
-from ..model.ragged import first_best, run_starts
-from ..model.skeleton import Skeleton
+from ..structures.annotations import Annotations
+from ..structures.instances import as_complex
+from ..structures.pairing import Places, map_overlapping
+from ..structures.predictions import Predictions
+from ..structures.ragged import first_best, run_starts
+from ..structures.skeleton import Skeleton
 from .options import RELATED, ErrorDefinitions
 
 CLASSES = ('good', 'jitter', 'inversion', 'swap', 'miss')

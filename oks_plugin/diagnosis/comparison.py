@@ -10,7 +10,7 @@ import numpy as np
 
 from ..metrics.matching import AT_75, holds_at
 from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
-from ..model.units import Units
+from ..structures.units import Units
 from .classes import CLASSES, UNLABELLED
 from .gains import perfect_without_positives
 from .oks import OKSDiagnosis

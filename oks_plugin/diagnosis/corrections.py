@@ -8,13 +8,9 @@ from typing import Sequence
 import numpy as np
 
 from ..metrics.evaluation import Evaluation
-from ..metrics.similarity import (
-    Pairs,
-    distance_at,
-    keypoints_counted,
-)
-from ..model.instances import as_complex
-from ..model.predictions import Predictions
+from ..metrics.similarity import Pairs, distance_at, keypoints_counted
+from ..structures.instances import as_complex
+from ..structures.predictions import Predictions
 from .classes import GOOD, JITTER, MISS, UNLABELLED, OKSClassification
 from .moves import map_moved_pairs
 from .options import RELATED, ErrorDefinitions

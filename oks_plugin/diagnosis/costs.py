@@ -7,10 +7,10 @@ import numpy as np
 from ..metrics.evaluation import Matches
 from ..metrics.matching import THRESHOLDS, holds_at
 from ..metrics.similarity import pair_similarity
-from ..model.annotations import Annotations
-from ..model.pairing import map_pairs
-from ..model.predictions import Predictions
-from ..model.ragged import CHUNK, first_best, run_starts
+from ..structures.annotations import Annotations
+from ..structures.pairing import map_pairs
+from ..structures.predictions import Predictions
+from ..structures.ragged import CHUNK, first_best, run_starts
 
 
 def false_positive_costs(matches: Matches) -> np.ndarray:

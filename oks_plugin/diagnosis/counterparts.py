@@ -9,11 +9,11 @@ from typing import Callable, Tuple
 import numpy as np
 
 from ..metrics.matching import accept_in_order
-from ..model.geometry import bounds_of_points, iou
-from ..model.instances import as_complex
-from ..model.pairing import Places, map_overlapping
-from ..model.predictions import Predictions
-from ..model.ragged import row_chunks
+from ..structures.geometry import bounds_of_points, iou
+from ..structures.instances import as_complex
+from ..structures.pairing import Places, map_overlapping
+from ..structures.predictions import Predictions
+from ..structures.ragged import row_chunks
 
 # These are in pixels. A pose of one keypoint has no size.
 _SMALLEST_SIZE, _FARTHEST = 32, 1e7

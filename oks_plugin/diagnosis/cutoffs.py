@@ -9,7 +9,7 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 
 from ..metrics.matching import AT_50, holds_at
-from ..model.ragged import ranks
+from ..structures.ragged import ranks
 from .classes import JITTER, MISS, UNLABELLED
 from .oks import OKSDiagnosis
 

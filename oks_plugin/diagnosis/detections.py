@@ -9,7 +9,7 @@ import numpy as np
 from ..metrics.evaluation import Matches
 from ..metrics.matching import thresholds_reached
 from ..metrics.similarity import Pairs
-from ..model.ragged import run_starts
+from ..structures.ragged import run_starts
 from .options import RELATED
 
 # What reports call these errors at OKS 0.5. The budget's causes of the same names are decided once,

@@ -34,7 +34,7 @@ from ..metrics.matching import (
     thresholds_reached,
 )
 from ..metrics.peaks import Peaks
-from ..model.ragged import rank_in_run, run_starts
+from ..structures.ragged import rank_in_run, run_starts
 from .candidates import Candidates, Roles
 
 _NO_AND_YES = (False, True)

@@ -9,7 +9,7 @@ import numpy as np
 from ..metrics.evaluation import Evaluation, Matches
 from ..metrics.matching import AT_50, holds_at
 from ..metrics.similarity import Pairs
-from ..model.ragged import in_parallel
+from ..structures.ragged import in_parallel
 from .classes import CLASSES, OKSClassification
 from .corrections import Corrections
 from .detections import FAR_FROM_LABELS, FAR_FROM_POSES, SECOND_MATCH, find_detection_errors

@@ -7,9 +7,9 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
 from ..metrics.similarity import find_pairs, pair_similarity
-from ..model.annotations import Annotations
-from ..model.geometry import pairs_by_iou
-from ..model.predictions import Predictions
+from ..structures.annotations import Annotations
+from ..structures.geometry import pairs_by_iou
+from ..structures.predictions import Predictions
 
 STAGES = ('limit', 'nms', 'pose', 'box')
 # What users are told. The last two come before any stage, as a scored pose fits the object.

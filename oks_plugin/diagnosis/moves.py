@@ -12,9 +12,9 @@ import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.similarity import keypoints_counted, map_near_pairs, similarity_to_annotations
-from ..model.geometry import bounds_of_points
-from ..model.pairing import Places
-from ..model.ragged import row_chunks
+from ..structures.geometry import bounds_of_points
+from ..structures.pairing import Places
+from ..structures.ragged import row_chunks
 
 # Takes `row` and `annotation`, each (pairs,), and the ks `before` and `after`, each (pairs, K).
 Summarise = Callable[[np.ndarray, np.ndarray, np.ndarray, np.ndarray], Sequence[np.ndarray]]

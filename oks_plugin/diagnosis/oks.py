@@ -8,13 +8,12 @@ from typing import Any
 
 import numpy as np
 
-from ..metrics.evaluation import Evaluation
-from ..metrics.official import precision_and_recall
+from ..metrics.evaluation import Evaluation, precision_and_recall
 from ..metrics.similarity import RowPairs
-from ..model.findings import InputError
-from ..model.predictions import Predictions
-from ..model.sources import PixelPairing
-from ..model.units import Units
+from ..structures.findings import InputError
+from ..structures.predictions import Predictions
+from ..structures.sources import PixelPairing
+from ..structures.units import Units
 from .base import Diagnosis
 from .budget import ap_after_edits, shapley_values
 from .candidates import Candidates, Roles

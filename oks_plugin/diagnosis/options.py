@@ -8,8 +8,8 @@ from typing import List, Literal, Tuple, Union
 from msgspec import Meta
 from typing_extensions import Annotated
 
-from ..model.findings import InputError
-from ..model.options import Flag, Number, Options
+from ..structures.findings import InputError
+from ..structures.options import Flag, Number, Options
 
 # Below this OKS, a prediction and an annotation have nothing to do with each other.
 RELATED = 0.1

@@ -11,13 +11,13 @@ import numpy as np
 from ..metrics.pck import PCK, point_weights
 from ..metrics.resampling import Resampling
 from ..metrics.similarity import RowPairs
-from ..model.annotations import Annotations
-from ..model.geometry import bounds_of_points
-from ..model.pairing import Places, map_overlapping
-from ..model.predictions import Predictions
-from ..model.ragged import CHUNK
-from ..model.skeleton import Skeleton
-from ..model.units import Units
+from ..structures.annotations import Annotations
+from ..structures.geometry import bounds_of_points
+from ..structures.pairing import Places, map_overlapping
+from ..structures.predictions import Predictions
+from ..structures.ragged import CHUNK
+from ..structures.skeleton import Skeleton
+from ..structures.units import Units
 from .base import Diagnosis
 from .classes import CLASSES, GOOD, INVERSION, JITTER, MISS, SWAP, UNLABELLED, Classification
 from .slices import Part

@@ -9,10 +9,10 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import accept_in_order
 from ..metrics.similarity import FAINTEST, Cutoff, RowPairs, find_pairs
-from ..model.annotations import Annotations
-from ..model.predictions import Predictions
-from ..model.ragged import run_starts
-from ..model.sources import PixelPairing
+from ..structures.annotations import Annotations
+from ..structures.predictions import Predictions
+from ..structures.ragged import run_starts
+from ..structures.sources import PixelPairing
 
 
 @dataclass(frozen=True)

@@ -11,12 +11,12 @@ import numpy as np
 from ..metrics.matching import accept_in_order
 from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
 from ..metrics.similarity import keypoint_similarity, widened
-from ..model.annotations import Annotations
-from ..model.findings import InputError, quote_first
-from ..model.instances import positions
-from ..model.pairing import Places, map_overlapping
-from ..model.ragged import CHUNK
-from ..model.units import Units
+from ..structures.annotations import Annotations
+from ..structures.findings import InputError, quote_first
+from ..structures.instances import positions
+from ..structures.pairing import Places, map_overlapping
+from ..structures.ragged import CHUNK
+from ..structures.units import Units
 
 FEW_PAIRS = 30
 # Instances are paired under a sigma so wide that only a different object fails it.

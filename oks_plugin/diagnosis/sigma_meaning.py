@@ -8,8 +8,8 @@ import numpy as np
 
 from ..metrics.evaluation import Evaluation
 from ..metrics.similarity import distance_at
-from ..model.predictions import Predictions
-from ..model.sources import GroundTruth
+from ..structures.predictions import Predictions
+from ..structures.sources import GroundTruth
 from .classes import associate
 from .options import RELATED, ErrorDefinitions
 

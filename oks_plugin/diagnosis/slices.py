@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING, Iterator
 
 import numpy as np
 
-from ..model import geometry
-from ..model.annotations import Annotations
-from ..model.instances import Instances, tabulate_ids
-from ..model.pairing import Places, map_overlapping
-from ..model.ragged import in_parallel
+from ..structures import geometry
+from ..structures.annotations import Annotations
+from ..structures.instances import Instances, tabulate_ids
+from ..structures.pairing import Places, map_overlapping
+from ..structures.ragged import in_parallel
 from .causes import POINT_CAUSES
 from .classes import UNLABELLED, count_classes
 

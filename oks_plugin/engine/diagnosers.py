@@ -19,12 +19,12 @@ from ..explain.sampling import case_of_pck
 from ..formats.coco.fields import Record
 from ..formats.input_options import InputOptions
 from ..formats.samples import Sample, collect_all
-from ..model.annotations import Annotations
-from ..model.findings import Finding
-from ..model.options import Groups, Name, Names, Options, PathName
-from ..model.units import AUTO
 from ..render.layout import percent
 from ..results.report_content import ReportContent
+from ..structures.annotations import Annotations
+from ..structures.findings import Finding
+from ..structures.options import Groups, Name, Names, Options, PathName
+from ..structures.units import AUTO
 from .evaluated import Evaluated
 from .ground_truth import load_image_records
 from .oks_job import OKSJob, StockOptions

@@ -13,12 +13,12 @@ from ..formats.coco.annotations import read_annotations
 from ..formats.coco.fields import Record, read_image_records
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
-from ..model.converter import Converter
-from ..model.findings import Finding, InputError, refuse_errors
-from ..model.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_for_dataset
-from ..model.skeleton import Skeleton
-from ..model.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, GroundTruth
-from ..model.units import AUTO
+from ..structures.converter import Converter
+from ..structures.findings import Finding, InputError, refuse_errors
+from ..structures.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_for_dataset
+from ..structures.skeleton import Skeleton
+from ..structures.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, GroundTruth
+from ..structures.units import AUTO
 from ..workflows.ground_truth import check_annotations, ground_truth
 
 

@@ -11,8 +11,8 @@ from mmengine.dist import broadcast_object_list, collect_results, is_distributed
 from mmengine.hooks import Hook
 
 from ..formats.samples import Sample, slim
-from ..model.options import refuses_unknown_options
 from ..render.layout import as_text, warnings_in
+from ..structures.options import refuses_unknown_options
 from . import outputs
 from .diagnosers import Diagnoser, HookOptions
 from .evaluated import Evaluated

@@ -21,18 +21,18 @@ from ..formats.samples import (
     collect_all,
     with_stock_areas,
 )
-from ..model.converter import Conversion, Converter
-from ..model.file_names import folder_of_images
-from ..model.findings import Finding, InputError
-from ..model.instances import positions
-from ..model.options import Flag, Number, Options, PathName
-from ..model.predictions import Predictions
-from ..model.run_settings import Boxes, RunSettings
-from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
 from ..results.report_content import ReportContent, SavedFiles
+from ..structures.converter import Conversion, Converter
+from ..structures.file_names import folder_of_images
+from ..structures.findings import Finding, InputError
+from ..structures.instances import positions
+from ..structures.options import Flag, Number, Options, PathName
+from ..structures.predictions import Predictions
+from ..structures.run_settings import Boxes, RunSettings
+from ..structures.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..workflows.diagnose import evaluate_and_diagnose
 from ..workflows.explain import case_of
 from ..workflows.predictions import PreparedPredictions, prepare

@@ -15,13 +15,13 @@ from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
 from ..formats.samples import Sample
 from ..metrics.pck import PCK
-from ..model.anatomy import usual_groups
-from ..model.file_names import shared_folders, split_path
-from ..model.geometry import boxes_of_bounds
-from ..model.protocol import Protocol
-from ..model.skeleton import Skeleton
-from ..model.sources import Conventions
 from ..results.report_content import ReportContent
+from ..structures.anatomy import usual_groups
+from ..structures.file_names import shared_folders, split_path
+from ..structures.geometry import boxes_of_bounds
+from ..structures.protocol import Protocol
+from ..structures.skeleton import Skeleton
+from ..structures.sources import Conventions
 from ..workflows.diagnose_pck import pck_diagnosis
 from .stock import NotServed, Target
 

@@ -13,7 +13,7 @@ from msgspec import Meta
 from typing_extensions import Annotated
 
 from ..formats import reports
-from ..model.options import PathName
+from ..structures.options import PathName
 from .outputs import never_fatal, training_progress
 
 # True is the default, as None is.

@@ -7,7 +7,7 @@ from typing import Iterator
 
 import numpy as np
 
-from ..model.findings import Finding
+from ..structures.findings import Finding
 
 _SURVIVED: tuple[type[Exception], ...] = (Exception,)
 

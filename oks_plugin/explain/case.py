@@ -11,11 +11,11 @@ import numpy as np
 from ..metrics.matching import accept_in_order
 from ..metrics.resampling import Resampling
 from ..metrics.similarity import Cutoff, RowPairs
-from ..model.annotations import Annotations
-from ..model.geometry import pairs_by_iou
-from ..model.predictions import Predictions
-from ..model.skeleton import Skeleton
-from ..model.units import Units
+from ..structures.annotations import Annotations
+from ..structures.geometry import pairs_by_iou
+from ..structures.predictions import Predictions
+from ..structures.skeleton import Skeleton
+from ..structures.units import Units
 from .judges import CREDIT, PIXEL_ERROR, Figure, Judge
 from .origin import Origin
 from .paired import Paired

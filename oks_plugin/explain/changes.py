@@ -12,9 +12,9 @@ from typing import Any, Callable, Mapping, Optional, Sequence
 import numpy as np
 
 from ..diagnosis.counterparts import Side, pair_poses, similarity
-from ..model.annotations import Annotations
-from ..model.predictions import Predictions
-from ..model.ragged import first_best, run_starts
+from ..structures.annotations import Annotations
+from ..structures.predictions import Predictions
+from ..structures.ragged import first_best, run_starts
 from .detectors.coarse_output import cell_sizes
 from .detectors.pairs_exchanged import likely_order
 from .mappings import (

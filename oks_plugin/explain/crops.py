@@ -4,8 +4,8 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..model.geometry import bounds_of_boxes, bounds_of_points
-from ..model.predictions import Predictions
+from ..structures.geometry import bounds_of_boxes, bounds_of_points
+from ..structures.predictions import Predictions
 from .paired import FARTHEST
 
 

@@ -7,7 +7,7 @@ from dataclasses import replace
 from typing import Sequence
 
 from ..diagnosis.base import Diagnosis
-from ..model.findings import Finding
+from ..structures.findings import Finding
 from .attempts import Attempts
 from .case import Case
 from .detectors import generalisation, no_signal, training

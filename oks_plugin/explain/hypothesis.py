@@ -7,7 +7,7 @@ from typing import Any, Callable, Iterable, Literal, Mapping, Sequence
 
 import numpy as np
 
-from ..model.sources import Tool
+from ..structures.sources import Tool
 from .case import Case
 from .judges import share_won
 from .paired import Paired

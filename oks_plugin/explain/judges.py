@@ -17,11 +17,11 @@ from ..metrics.matching import THRESHOLDS
 from ..metrics.pck import PCK
 from ..metrics.resampling import Resampling
 from ..metrics.similarity import Cutoff, RowPairs, distance_at, pixel_sums
-from ..model.annotations import Annotations
-from ..model.predictions import Predictions
-from ..model.protocol import Protocol
-from ..model.skeleton import Skeleton
-from ..model.sources import PixelPairing
+from ..structures.annotations import Annotations
+from ..structures.predictions import Predictions
+from ..structures.protocol import Protocol
+from ..structures.skeleton import Skeleton
+from ..structures.sources import PixelPairing
 
 # The measures beside the score. The second is smooth, and so shows a change on fewer objects.
 PIXEL_ERROR, CREDIT = 'pixel_error', 'credit'

@@ -11,7 +11,7 @@ from typing import Any, Callable, NamedTuple
 
 import numpy as np
 
-from ..model.predictions import Predictions
+from ..structures.predictions import Predictions
 from .crops import crop_frame
 from .fitting import fit_robustly
 from .paired import Paired, median_by_column, median_point, within_reach

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Sequence
 
-from ..model.run_settings import Boxes
-from ..model.sources import Tool
 from ..postprocess.recipe import Recipe
+from ..structures.run_settings import Boxes
+from ..structures.sources import Tool
 
 
 @dataclass(frozen=True)

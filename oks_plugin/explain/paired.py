@@ -7,8 +7,8 @@ from functools import cached_property
 
 import numpy as np
 
-from ..model.annotations import Annotations
-from ..model.predictions import Predictions
+from ..structures.annotations import Annotations
+from ..structures.predictions import Predictions
 
 # In pixels. The squares of coordinates from a damaged file would overflow.
 FARTHEST = 1e9

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..metrics.resampling import ERROR_RATE
-from ..model.predictions import Predictions
+from ..structures.predictions import Predictions
 from .case import Case
 from .hypothesis import Basis, Conclusion, Hypothesis, Proof, Repair
 from .judges import CREDIT, PIXEL_ERROR, share_won

@@ -8,10 +8,10 @@ import numpy as np
 
 from ..diagnosis.oks import BEST_CASE_AP
 from ..diagnosis.pck import PCKDiagnosis
-from ..model.instances import Instances, Rows
-from ..model.predictions import Predictions
-from ..model.ragged import order_by, rank_in_run
-from ..model.sources import GroundTruth
+from ..structures.instances import Instances, Rows
+from ..structures.predictions import Predictions
+from ..structures.ragged import order_by, rank_in_run
+from ..structures.sources import GroundTruth
 from .case import Case
 from .judges import APJudge, PCKJudge
 from .origin import Origin

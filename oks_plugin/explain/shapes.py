@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..metrics.similarity import RowPairs
-from ..model.pairing import map_pairs
-from ..model.ragged import CHUNK, first_best, run_starts
+from ..structures.pairing import map_pairs
+from ..structures.ragged import CHUNK, first_best, run_starts
 from .case import Case
 from .paired import within_reach
 

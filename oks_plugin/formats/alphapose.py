@@ -7,8 +7,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import Any
 
-from ..model.instances import ANY_CATEGORY
-from ..model.sources import AnnotationFile, PredictionFile
+from ..structures.instances import ANY_CATEGORY
+from ..structures.sources import AnnotationFile, PredictionFile
 from .coco.results import read_records
 from .files import read_head
 from .input_options import InputOptions

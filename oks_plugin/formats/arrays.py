@@ -2,11 +2,11 @@
 
 from __future__ import annotations
 
-from ..model.annotations import Annotations
-from ..model.limits import refuse_too_many_keypoints
-from ..model.predictions import Predictions
-from ..model.skeleton import Skeleton
-from ..model.sources import (
+from ..structures.annotations import Annotations
+from ..structures.limits import refuse_too_many_keypoints
+from ..structures.predictions import Predictions
+from ..structures.skeleton import Skeleton
+from ..structures.sources import (
     ANNOTATIONS_IN_MEMORY,
     PREDICTIONS_IN_MEMORY,
     AnnotationFile,

@@ -5,9 +5,9 @@ from typing import Any, Dict, List, Mapping, Optional, Sequence
 
 import msgspec
 
-from ..model.findings import InputError, quote_first
-from ..model.options import HUGE, Number, Positive
-from ..model.protocol import IouType
+from ..structures.findings import InputError, quote_first
+from ..structures.options import HUGE, Number, Positive
+from ..structures.protocol import IouType
 from .files import is_path
 from .settings import SettingsFile, decode_settings
 

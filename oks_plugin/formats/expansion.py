@@ -6,8 +6,8 @@ import math
 from pathlib import Path
 from typing import Any, Callable, Iterable
 
-from ..model.findings import InputError
-from ..model.limits import MAX_BYTES, MAX_EXPANSION
+from ..structures.findings import InputError
+from ..structures.limits import MAX_BYTES, MAX_EXPANSION
 
 # Up to this many bytes, anything is quick to read.
 _HARMLESS = 20_000_000

@@ -16,8 +16,8 @@ from typing import Any, Iterable, Iterator, Union
 
 import msgspec
 
-from ..model.findings import InputError
-from ..model.limits import MAX_BYTES
+from ..structures.findings import InputError
+from ..structures.limits import MAX_BYTES
 from .expansion import size_without_sharing, unpacked_limit
 
 FilePath = Union[str, 'os.PathLike[str]']

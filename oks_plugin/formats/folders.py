@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Sequence
 
-from ..model.findings import InputError
+from ..structures.findings import InputError
 from .reports import latest_report
 
 _LISTED = 12

@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import Literal, Optional, Sequence, Union
 
-from ..model.findings import InputError, quote_first
-from ..model.instances import Id
-from ..model.options import (
+from ..structures.findings import InputError, quote_first
+from ..structures.instances import Id
+from ..structures.options import (
     Count,
     Flag,
     Groups,
@@ -19,8 +19,8 @@ from ..model.options import (
     Sigmas,
     distinct,
 )
-from ..model.protocol import COCO_MAX_DETS, IouType, Protocol
-from ..model.units import AUTO, NONE
+from ..structures.protocol import COCO_MAX_DETS, IouType, Protocol
+from ..structures.units import AUTO, NONE
 
 FormatName = Literal[
     'coco', 'yolo', 'deeplabcut', 'sleap', 'mmpose', 'inferencer', 'alphapose', 'openpose'

@@ -5,7 +5,7 @@ from __future__ import annotations
 from fnmatch import fnmatchcase
 from pathlib import Path
 
-from ..model.findings import InputError
+from ..structures.findings import InputError
 
 SLEAP_EXPORT = (
     "is SLEAP's analysis export, which holds tracks and not the instances as they were predicted. "

@@ -7,7 +7,7 @@ from typing import Any, NamedTuple
 
 import numpy as np
 
-from ..model.findings import InputError
+from ..structures.findings import InputError
 from .expansion import refuse_expansion
 from .files import is_path, reading_as, require_within_limit
 

@@ -11,11 +11,11 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from ..model.file_names import base_name
-from ..model.findings import InputError, quote_first
-from ..model.protocol import WHOLEBODY_PARTS
-from ..model.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
-from ..model.wholebody import COCO_WHOLEBODY
+from ..structures.file_names import base_name
+from ..structures.findings import InputError, quote_first
+from ..structures.protocol import WHOLEBODY_PARTS
+from ..structures.skeleton import COCO_PERSON, Skeleton, as_sigmas, infer_mirror
+from ..structures.wholebody import COCO_WHOLEBODY
 from .files import FilePath
 from .writing import is_open_file, write_file
 

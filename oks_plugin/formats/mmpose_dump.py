@@ -8,9 +8,9 @@ from typing import Any
 
 import numpy as np
 
-from ..model.findings import InputError
-from ..model.predictions import Predictions
-from ..model.sources import AnnotationFile, PredictionFile
+from ..structures.findings import InputError
+from ..structures.predictions import Predictions
+from ..structures.sources import AnnotationFile, PredictionFile
 from .files import FilePath
 from .input_options import InputOptions
 from .pickles import read_pickle

@@ -8,14 +8,14 @@ from typing import Any, Dict, List, Optional, Sequence, Tuple, Union
 import msgspec
 import numpy as np
 
-from ..model.file_names import as_unicode
-from ..model.findings import InputError
-from ..model.geometry import boxes_of_bounds
-from ..model.instances import ANY_CATEGORY, Id
-from ..model.limits import refuse_too_many_keypoints
-from ..model.predictions import Predictions
-from ..model.skeleton import find_names
-from ..model.sources import AnnotationFile, PredictionFile
+from ..structures.file_names import as_unicode
+from ..structures.findings import InputError
+from ..structures.geometry import boxes_of_bounds
+from ..structures.instances import ANY_CATEGORY, Id
+from ..structures.limits import refuse_too_many_keypoints
+from ..structures.predictions import Predictions
+from ..structures.skeleton import find_names
+from ..structures.sources import AnnotationFile, PredictionFile
 from .files import FilePath, decode, read_head, reading_as
 from .input_options import InputOptions
 

@@ -8,10 +8,10 @@ from typing import Dict, List, Optional
 import msgspec
 import numpy as np
 
-from ..model.file_names import as_unicode
-from ..model.findings import InputError, quote_first
-from ..model.predictions import Predictions
-from ..model.sources import AnnotationFile, PredictionFile
+from ..structures.file_names import as_unicode
+from ..structures.findings import InputError, quote_first
+from ..structures.predictions import Predictions
+from ..structures.sources import AnnotationFile, PredictionFile
 from .files import FilePath, decode, read_head
 from .input_options import InputOptions
 from .metainfo import OUTPUT_NAMES

@@ -6,7 +6,7 @@ import os
 from pathlib import Path
 from typing import Iterator
 
-from ..model.file_names import PHOTO_SUFFIXES, as_unicode
+from ..structures.file_names import PHOTO_SUFFIXES, as_unicode
 from .files import reading_as
 
 _EXIF_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)

@@ -11,7 +11,7 @@ from typing import Any, Callable, Iterable
 
 import numpy as np
 
-from ..model.findings import InputError
+from ..structures.findings import InputError
 from .expansion import refuse_expansion, size_without_sharing
 from .files import FilePath, reading_as, require_within_limit
 from .pickle_sizes import refuse_false_sizes

@@ -10,7 +10,7 @@ from typing import Any, Dict, NamedTuple, Optional, Sequence
 
 import msgspec
 
-from ..model.findings import InputError
+from ..structures.findings import InputError
 from .files import decode, read_text, reading_as
 from .writing import write_file
 

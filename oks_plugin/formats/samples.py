@@ -9,12 +9,12 @@ from typing import Any, Iterator, Mapping, Sequence
 
 import numpy as np
 
-from ..model.findings import InputError
-from ..model.geometry import area_of_bounds, boxes_of_bounds
-from ..model.instances import Catalogue, finite_or_nan, tabulate_ids
-from ..model.predictions import Predictions
-from ..model.ragged import expand, run_starts
-from ..model.run_settings import Boxes
+from ..structures.findings import InputError
+from ..structures.geometry import area_of_bounds, boxes_of_bounds
+from ..structures.instances import Catalogue, finite_or_nan, tabulate_ids
+from ..structures.predictions import Predictions
+from ..structures.ragged import expand, run_starts
+from ..structures.run_settings import Boxes
 
 Sample = Mapping[str, Any]
 _ANNOTATION_KEYS = ('img_id', 'ori_shape', 'crowd_index', 'raw_ann_info')

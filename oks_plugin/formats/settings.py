@@ -5,8 +5,8 @@ from typing import Any, Dict, List, Literal, NamedTuple, Optional, Protocol
 
 import msgspec
 
-from ..model.findings import InputError
-from ..model.protocol import IouType
+from ..structures.findings import InputError
+from ..structures.protocol import IouType
 from .files import FORMAT_VERSION, decode, source_name
 
 

@@ -8,11 +8,11 @@ from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any, Callable
 
-from ..model.annotations import Annotations
-from ..model.findings import InputError
-from ..model.predictions import Predictions
-from ..model.run_settings import Boxes
-from ..model.sources import AnnotationFile, PredictionFile, Tool
+from ..structures.annotations import Annotations
+from ..structures.findings import InputError
+from ..structures.predictions import Predictions
+from ..structures.run_settings import Boxes
+from ..structures.sources import AnnotationFile, PredictionFile, Tool
 from . import (
     alphapose,
     arrays,

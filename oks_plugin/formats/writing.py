@@ -12,8 +12,8 @@ from typing import Any, Iterable, Mapping
 
 import msgspec
 
-from ..model.findings import InputError
-from ..model.options import PathName, checked
+from ..structures.findings import InputError
+from ..structures.options import PathName, checked
 from .files import FilePath, to_json
 
 _STANDARD_STREAMS = {'/dev/stdout': 1, '/dev/stderr': 2}

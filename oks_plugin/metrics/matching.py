@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..model.ragged import order_by
+from ..structures.ragged import order_by
 from .similarity import Pairs
 
 THRESHOLDS = np.linspace(0.5, 0.95, 10)

@@ -21,7 +21,7 @@ from dataclasses import dataclass
 
 import numpy as np
 
-from ..model.ragged import run_sizes, running_max
+from ..structures.ragged import run_sizes, running_max
 from .matching import BITS, THRESHOLDS
 
 RECALLS = np.linspace(0, 1, 101)

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..model.pairing import Places, map_overlapping
-from ..model.predictions import Predictions
-from ..model.ragged import row_chunks
+from ..structures.pairing import Places, map_overlapping
+from ..structures.predictions import Predictions
+from ..structures.ragged import row_chunks
 from .similarity import EPSILON, keypoint_similarity, may_reach, widened
 
 

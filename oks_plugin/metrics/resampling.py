@@ -11,8 +11,8 @@ from dataclasses import dataclass
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..model.ragged import expand, in_parallel, run_sizes
-from ..model.units import Units, degrees_of_freedom
+from ..structures.ragged import expand, in_parallel, run_sizes
+from ..structures.units import Units, degrees_of_freedom
 from .evaluation import Matches
 from .pck import PCK
 

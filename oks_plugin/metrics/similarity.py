@@ -7,11 +7,11 @@ from typing import Any, Sequence, Union
 
 import numpy as np
 
-from ..model.annotations import Annotations
-from ..model.geometry import squared_gap
-from ..model.pairing import PAIRS_PER_CHUNK, PairWork, Places, map_overlapping
-from ..model.predictions import Predictions
-from ..model.ragged import row_chunks
+from ..structures.annotations import Annotations
+from ..structures.geometry import squared_gap
+from ..structures.pairing import PAIRS_PER_CHUNK, PairWork, Places, map_overlapping
+from ..structures.predictions import Predictions
+from ..structures.ragged import row_chunks
 
 # The lowest keypoint score that counts: one for all, one for each keypoint, or none.
 Cutoff = Union[float, Sequence[float], None]

@@ -6,7 +6,7 @@ from typing import Callable, Iterator
 
 import numpy as np
 
-from ..model.ragged import chunks, first_best, in_parallel, run_sizes, run_starts
+from ..structures.ragged import chunks, first_best, in_parallel, run_sizes, run_starts
 from .pose_similarity import PoseSimilarity
 
 # Below this OKS a Gaussian decay rounds to exactly 1.

@@ -8,9 +8,9 @@ from functools import cached_property
 from typing import Any, Mapping, Optional
 
 from ..formats.files import is_path
-from ..model.findings import InputError
-from ..model.options import Options, Positive
-from ..model.sources import PredictionFile
+from ..structures.findings import InputError
+from ..structures.options import Options, Positive
+from ..structures.sources import PredictionFile
 from .nms import OKSNMS
 from .recipe import Recipe
 from .scoring import ScoreMode

@@ -14,12 +14,12 @@ from ..formats.files import FilePath
 from ..formats.metainfo import shipped_skeleton
 from ..formats.samples import poses_of_inference
 from ..formats.settings import TuningDocument
-from ..model.arrays import as_ids, as_numbers, as_points
-from ..model.findings import InputError
-from ..model.geometry import boxes_of_bounds
-from ..model.options import checked, refuses_unknown_options
-from ..model.predictions import Predictions
-from ..model.skeleton import as_sigmas
+from ..structures.arrays import as_ids, as_numbers, as_points
+from ..structures.findings import InputError
+from ..structures.geometry import boxes_of_bounds
+from ..structures.options import checked, refuses_unknown_options
+from ..structures.predictions import Predictions
+from ..structures.skeleton import as_sigmas
 from .recipe import AS_GIVEN, Recipe
 from .scoring import ScoreMode
 from .settings import NMSSettings

@@ -7,8 +7,8 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..model.findings import InputError
-from ..model.predictions import Predictions
+from ..structures.findings import InputError
+from ..structures.predictions import Predictions
 from .overlap import box_area
 
 # How many labelled points' worth of doubt draws the common row to 0, and each keypoint's to it.

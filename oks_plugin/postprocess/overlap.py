@@ -5,8 +5,8 @@ from __future__ import annotations
 import numpy as np
 
 from ..metrics.pose_similarity import PoseSimilarity
-from ..model import geometry
-from ..model.predictions import Predictions
+from ..structures import geometry
+from ..structures.predictions import Predictions
 from .settings import NMSSettings
 
 _CROP_PADDING = 1.25

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..metrics.pose_similarity import PoseSimilarity
 from ..metrics.suppression import decay_scores, gaussian, suppress
-from ..model.predictions import Predictions
-from ..model.ragged import chunks, order_by, run_sizes, run_starts
+from ..structures.predictions import Predictions
+from ..structures.ragged import chunks, order_by, run_sizes, run_starts
 from .nudging import nudge
 from .overlap import pose_similarity
 from .rescoring import pose_features, rescore

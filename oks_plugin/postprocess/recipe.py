@@ -8,13 +8,13 @@ from typing import Any, Optional, Sequence
 import numpy as np
 
 from ..formats.settings import read_settings
-from ..model.annotations import Annotations
-from ..model.findings import InputError
-from ..model.options import Number, Sigmas, checked
-from ..model.predictions import Predictions
-from ..model.protocol import IouType
-from ..model.run_settings import TunedOn
-from ..model.sources import PredictionFile
+from ..structures.annotations import Annotations
+from ..structures.findings import InputError
+from ..structures.options import Number, Sigmas, checked
+from ..structures.predictions import Predictions
+from ..structures.protocol import IouType
+from ..structures.run_settings import TunedOn
+from ..structures.sources import PredictionFile
 from .pipeline import apply_nms
 from .scoring import KEYPOINT_SCORE_THR, ScoreMode, score_poses
 from .settings import NMSSettings

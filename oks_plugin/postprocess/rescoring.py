@@ -10,7 +10,7 @@ import numpy as np
 from ..metrics.evaluation import Matches
 from ..metrics.logistic import fit_logistic, sigmoid
 from ..metrics.matching import share_of_thresholds
-from ..model.predictions import Predictions
+from ..structures.predictions import Predictions
 from .overlap import box_area, keypoint_extent, pose_similarity
 from .settings import RESCORE_TERMS, NMSSettings
 

@@ -6,7 +6,7 @@ from typing import Literal, get_args
 
 import numpy as np
 
-from ..model.ragged import row_chunks
+from ..structures.ragged import row_chunks
 
 ScoreMode = Literal['bbox_keypoint', 'bbox', 'bbox_rle', 'keypoint']
 SCORE_MODES = get_args(ScoreMode)

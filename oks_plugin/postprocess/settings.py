@@ -8,9 +8,9 @@ from typing import Any, Dict, List, Literal, Mapping, Optional, Tuple, Union
 from msgspec import Meta
 from typing_extensions import Annotated, get_args
 
-from ..model.findings import InputError
-from ..model.geometry import AREA_PER_BOX
-from ..model.options import Flag, Number, Options, Positive, checked, describe
+from ..structures.findings import InputError
+from ..structures.geometry import AREA_PER_BOX
+from ..structures.options import Flag, Number, Options, Positive, checked, describe
 
 RescoreTerm = Literal[
     'bias', 'score', 'box_score', 'confidence', 'certainty', 'size',

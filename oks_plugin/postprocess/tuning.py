@@ -11,13 +11,13 @@ import numpy as np
 from ..metrics.evaluation import Matches, evaluate
 from ..metrics.matching import AT_50, holds_at, match
 from ..metrics.resampling import Resampling
-from ..model.annotations import Annotations
-from ..model.findings import InputError
-from ..model.geometry import AREA_PER_BOX
-from ..model.predictions import Predictions
-from ..model.ragged import ranks
-from ..model.sources import GroundTruth
-from ..model.units import Units
+from ..structures.annotations import Annotations
+from ..structures.findings import InputError
+from ..structures.geometry import AREA_PER_BOX
+from ..structures.predictions import Predictions
+from ..structures.ragged import ranks
+from ..structures.sources import GroundTruth
+from ..structures.units import Units
 from .nudging import fit_nudge, nudge, nudge_terms
 from .pipeline import apply_nms, suppress_and_merge
 from .recipe import Recipe

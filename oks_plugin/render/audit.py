@@ -5,9 +5,9 @@ from __future__ import annotations
 import re
 
 from ..diagnosis.audit.ranking import KINDS, LEAST_SUSPECT, OF_SOME_KEYPOINTS
-from ..model.file_names import shared_folders, split_path
-from ..model.findings import format_count
 from ..results.audit import Audit
+from ..structures.file_names import shared_folders, split_path
+from ..structures.findings import format_count
 from .layout import Paragraph, Summary, Table, all_findings, listed, shorten, warnings_in
 from .tables import as_rows
 

@@ -7,11 +7,11 @@ from typing import Any, Collection, Iterable
 import numpy as np
 
 from ..diagnosis.comparison import Details, Difference, ModelRuns
-from ..metrics.official import UNDEFINED
-from ..model.file_names import without_home
-from ..model.findings import format_count, quote_first
-from ..model.units import FEWEST_IMAGES
+from ..metrics.evaluation import UNDEFINED
 from ..results.comparison import Comparison
+from ..structures.file_names import without_home
+from ..structures.findings import format_count, quote_first
+from ..structures.units import FEWEST_IMAGES
 from .documents import document, resampling_document
 from .layout import (
     NOT_AVAILABLE,

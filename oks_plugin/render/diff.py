@@ -6,8 +6,8 @@ import numpy as np
 
 from ..explain.changes import Change
 from ..explain.judges import PIXEL_ERROR
-from ..model.findings import format_count
 from ..results.diff import Diff
+from ..structures.findings import format_count
 from .explanations import Explanation, some_names
 from .layout import Paragraph, Summary, Table, pixels, warnings_in
 from .tables import as_rows

@@ -15,11 +15,11 @@ from ..diagnosis.slices import Slice
 from ..explain.origin import Origin
 from ..formats.files import FORMAT_VERSION, to_json
 from ..metrics.matching import THRESHOLDS
-from ..model.file_names import without_home
-from ..model.units import Units
 from ..postprocess.recipe import Recipe
 from ..results import tables
 from ..results.report_content import ReportContent
+from ..structures.file_names import without_home
+from ..structures.units import Units
 from .explanations import explanations_of
 from .tables import as_rows
 

@@ -9,9 +9,9 @@ from typing import Any, Iterable, Mapping, Sequence
 from ..explain.hypothesis import ANY_TOOL, Conclusion, Proof
 from ..explain.judges import PIXEL_ERROR
 from ..explain.origin import Origin
-from ..model.findings import Finding
-from ..model.units import Units
 from ..results.report_content import ReportContent
+from ..structures.findings import Finding
+from ..structures.units import Units
 from .commands import name_options
 from .layout import listed, percent_range, pixels, shorten, signed_percent
 from .sentences import interval_scope

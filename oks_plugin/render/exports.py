@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Any, Callable, Collection, Mapping
 
 from ..formats.files import FilePath
-from ..model.findings import InputError
+from ..structures.findings import InputError
 from .layout import Table
 from .tables import without_folders
 

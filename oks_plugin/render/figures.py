@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from ..diagnosis.causes import largest_first
 from ..diagnosis.cutoffs import Cutoffs, curve
-from ..model.ragged import evenly
 from ..results.comparison import History
+from ..structures.ragged import evenly
 from .layout import percent, shorten
 from .palette import COLOURS, INK
 from .plots import canvas

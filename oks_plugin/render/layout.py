@@ -9,7 +9,7 @@ import textwrap
 from dataclasses import dataclass, replace
 from typing import Iterable, List, Sequence, Union
 
-from ..model.findings import Finding
+from ..structures.findings import Finding
 
 WIDTH = 100
 NOT_AVAILABLE = 'n/a'

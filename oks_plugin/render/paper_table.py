@@ -8,9 +8,9 @@ from typing import Any, Sequence
 import numpy as np
 
 from ..diagnosis.comparison import Difference, leaders
-from ..metrics.official import UNDEFINED
-from ..model.findings import InputError, quote_first
+from ..metrics.evaluation import UNDEFINED
 from ..results.comparison import Comparison
+from ..structures.findings import InputError, quote_first
 from .comparison import digits, mean_and_spread, note, score_interval
 from .exports import Export
 from .layout import Table, percent, percent_range

@@ -5,9 +5,9 @@ from __future__ import annotations
 import numpy as np
 
 from ..diagnosis.pixels import PixelErrors
-from ..model.findings import format_count
-from ..model.sources import ALL, TRAIN
 from ..results.report_content import ReportContent
+from ..structures.findings import format_count
+from ..structures.sources import ALL, TRAIN
 from .layout import pixels, shorten
 
 

@@ -18,7 +18,7 @@ from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.gains import Gains, perfect_without_positives
 from ..metrics.peaks import RECALLS
-from ..model.annotations import Annotations
+from ..structures.annotations import Annotations
 from .layout import percent, shorten, signed_percent
 from .palette import COLOURS, INK
 

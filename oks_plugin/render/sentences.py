@@ -11,13 +11,13 @@ from ..diagnosis.lost_at import REASONS
 from ..diagnosis.options import ErrorDefinitions
 from ..explain.origin import Origin
 from ..explain.proof import NEAR_PERFECT
-from ..model.annotations import Annotations
-from ..model.findings import format_count
-from ..model.geometry import AREA_PER_BOX
-from ..model.sources import Conventions
-from ..model.units import VIDEO_FIELDS, Units
 from ..postprocess.recipe import AS_GIVEN
 from ..results.report_content import ReportContent
+from ..structures.annotations import Annotations
+from ..structures.findings import format_count
+from ..structures.geometry import AREA_PER_BOX
+from ..structures.sources import Conventions
+from ..structures.units import VIDEO_FIELDS, Units
 from .layout import listed, percent, percent_range, pixels, shorten
 
 

@@ -6,8 +6,8 @@ import numpy as np
 
 from ..diagnosis.sigma_estimate import FEW_PAIRS, SigmaEstimate
 from ..diagnosis.sigma_meaning import KS_LEVELS, SIZE_PERCENTILES, SigmaMeaning
-from ..model.findings import format_count, quote_first
-from ..model.skeleton import Skeleton
+from ..structures.findings import format_count, quote_first
+from ..structures.skeleton import Skeleton
 from .layout import Paragraph, Summary, Table, number, percent
 from .sentences import interval_scope
 

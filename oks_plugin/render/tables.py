@@ -10,10 +10,10 @@ from ..diagnosis.base import Diagnosis
 from ..diagnosis.causes import CAUSES
 from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.slices import Slice
-from ..metrics.official import UNDEFINED
-from ..model.file_names import without_home
+from ..metrics.evaluation import UNDEFINED
 from ..results import tables
 from ..results.report_content import ReportContent
+from ..structures.file_names import without_home
 from .layout import NOT_AVAILABLE, Table, number, percent, pixels, shorten
 
 _MAY_BE_PATHS = ('image_id', 'file_name', 'annotation_id')

@@ -4,8 +4,8 @@ from __future__ import annotations
 
 from typing import Any
 
-from ..model.units import FEWEST_IMAGES
 from ..postprocess.tuning import Tuning
+from ..structures.units import FEWEST_IMAGES
 from .layout import Paragraph, Summary, percent, percent_range, signed_percent
 from .sentences import interval_scope
 

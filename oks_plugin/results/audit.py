@@ -8,10 +8,10 @@ from typing import Any, Sequence
 import numpy as np
 
 from ..diagnosis.audit.ranking import KINDS, Suspects
-from ..model.findings import Finding
-from ..model.geometry import boxes_of_bounds
-from ..model.predictions import Predictions
-from ..model.sources import GroundTruth
+from ..structures.findings import Finding
+from ..structures.geometry import boxes_of_bounds
+from ..structures.predictions import Predictions
+from ..structures.sources import GroundTruth
 from .instances import names_at
 
 

@@ -9,8 +9,8 @@ from typing import Sequence
 
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.comparison import Details, Difference, ModelRuns, leaders
-from ..model.findings import Finding
-from ..model.units import Units
+from ..structures.findings import Finding
+from ..structures.units import Units
 
 
 @dataclass(frozen=True, eq=False)

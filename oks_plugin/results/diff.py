@@ -11,10 +11,10 @@ import numpy as np
 from ..diagnosis.counterparts import Side, closeness, pair_poses, pair_size, similarity
 from ..explain.changes import Change
 from ..explain.paired import median_by_column
-from ..model.file_names import without_home
-from ..model.findings import Finding
-from ..model.ragged import evenly, first_best, in_parallel, run_starts
-from ..model.skeleton import Skeleton
+from ..structures.file_names import without_home
+from ..structures.findings import Finding
+from ..structures.ragged import evenly, first_best, in_parallel, run_starts
+from ..structures.skeleton import Skeleton
 from .instances import names_at
 
 # Rounding can tip a pose over a score threshold or an NMS. So many of the poses may be such.

@@ -13,8 +13,8 @@ from ..diagnosis.pixels import PixelErrors
 from ..explain.hypothesis import Conclusion
 from ..explain.origin import Origin
 from ..formats.input_options import InputOptions
-from ..model.findings import Finding
-from ..model.sources import Conventions
+from ..structures.findings import Finding
+from ..structures.sources import Conventions
 
 AnyDiagnosis = TypeVar('AnyDiagnosis', bound=Diagnosis, covariant=True)
 

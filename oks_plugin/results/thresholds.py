@@ -10,7 +10,7 @@ import numpy as np
 
 from ..diagnosis.cutoffs import Cutoffs, Plan
 from ..explain.origin import Origin
-from ..model.findings import Finding
+from ..structures.findings import Finding
 
 PlanName = Literal['usual', 'single', 'together']
 

@@ -8,9 +8,9 @@ import numpy as np
 
 from ..formats.files import FilePath
 from ..formats.settings import TuningDocument
-from ..model.annotations import Annotations
-from ..model.predictions import Predictions
 from ..postprocess.nms import OKSNMS
+from ..structures.annotations import Annotations
+from ..structures.predictions import Predictions
 
 
 class CocoObject(Protocol):

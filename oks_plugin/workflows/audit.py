@@ -11,21 +11,17 @@ from ..diagnosis.audit.unclaimed import Unclaimed
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.writing import write_file
-from ..model.findings import Finding, InputError, format_count, refuse_errors
-from ..model.predictions import Predictions
-from ..model.protocol import IouType
-from ..model.sources import GroundTruth
 from ..render.audit import summarise_audit
 from ..render.documents import document
 from ..render.exports import as_csv
 from ..render.layout import Summary
 from ..render.tables import as_rows, without_folders
 from ..results.audit import Audit
-from .argument_types import (
-    AnnotationSource,
-    ModelSources,
-    SigmaValues,
-)
+from ..structures.findings import Finding, InputError, format_count, refuse_errors
+from ..structures.predictions import Predictions
+from ..structures.protocol import IouType
+from ..structures.sources import GroundTruth
+from .argument_types import AnnotationSource, ModelSources, SigmaValues
 from .compare import named_sources
 from .explain import with_faults
 from .inputs import WITHOUT_NMS, read_inputs

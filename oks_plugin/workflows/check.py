@@ -6,16 +6,12 @@ from typing import Any
 
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
-from ..model.findings import format_count
-from ..model.protocol import IouType
 from ..render import sentences
 from ..render.documents import document
 from ..render.layout import Paragraph, Summary, all_findings
-from .argument_types import (
-    AnnotationSource,
-    PredictionSource,
-    SigmaValues,
-)
+from ..structures.findings import format_count
+from ..structures.protocol import IouType
+from .argument_types import AnnotationSource, PredictionSource, SigmaValues
 from .explain import with_faults
 from .inputs import Inputs, read_inputs
 from .result import Result, job

@@ -16,10 +16,6 @@ from ..formats.matrices import is_matrix
 from ..formats.reports import is_report_dir, latest_report
 from ..formats.writing import write_file
 from ..metrics.evaluation import evaluate
-from ..model.file_names import base_name
-from ..model.findings import InputError, refuse_errors
-from ..model.options import Names, checked, refuse_unused
-from ..model.protocol import IouType
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
 from ..render.comparison import comparison_document, summarise_comparison
@@ -27,14 +23,12 @@ from ..render.exports import exporter_for
 from ..render.layout import Summary
 from ..render.paper_table import comparison_export
 from ..results.comparison import Comparison
+from ..structures.file_names import base_name
+from ..structures.findings import InputError, refuse_errors
+from ..structures.options import Names, checked, refuse_unused
+from ..structures.protocol import IouType
 from . import runs
-from .argument_types import (
-    AnnotationSource,
-    KeypointGroups,
-    ModelSources,
-    NMSChoice,
-    SigmaValues,
-)
+from .argument_types import AnnotationSource, KeypointGroups, ModelSources, NMSChoice, SigmaValues
 from .diagnose import evaluate_and_diagnose
 from .explain import with_faults
 from .history import HistoryResult, history

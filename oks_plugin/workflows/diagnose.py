@@ -15,13 +15,12 @@ from ..formats.cutoffs import is_stored, read_cutoffs
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.table import predictions_beside
-from ..metrics.evaluation import evaluate
-from ..metrics.official import UNDEFINED, official_metrics
-from ..model.protocol import IouType
-from ..model.sources import GroundTruth
+from ..metrics.evaluation import UNDEFINED, evaluate, official_metrics
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
 from ..results.report_content import ReportContent, SavedFiles
+from ..structures.protocol import IouType
+from ..structures.sources import GroundTruth
 from .argument_types import (
     AnnotationSource,
     Cutoffs,

@@ -15,19 +15,19 @@ from ..explain.sampling import case_of_pck
 from ..formats.coco.fields import Record, with_fields
 from ..formats.input_options import InputOptions
 from ..metrics.pck import PCK
-from ..model.anatomy import usual_groups
-from ..model.annotations import Annotations
-from ..model.arrays import KeypointNames, as_ids, as_numbers
-from ..model.findings import Finding, InputError, format_count
-from ..model.instances import Catalogue, tabulate_ids
-from ..model.limits import refuse_too_many_keypoints
-from ..model.options import Groups, Name, Options, Positive, distinct
-from ..model.predictions import Predictions
-from ..model.protocol import Protocol
-from ..model.skeleton import Skeleton
-from ..model.sources import ANNOTATIONS_IN_MEMORY, Conventions
-from ..model.units import AUTO
 from ..results.report_content import ReportContent
+from ..structures.anatomy import usual_groups
+from ..structures.annotations import Annotations
+from ..structures.arrays import KeypointNames, as_ids, as_numbers
+from ..structures.findings import Finding, InputError, format_count
+from ..structures.instances import Catalogue, tabulate_ids
+from ..structures.limits import refuse_too_many_keypoints
+from ..structures.options import Groups, Name, Options, Positive, distinct
+from ..structures.predictions import Predictions
+from ..structures.protocol import Protocol
+from ..structures.skeleton import Skeleton
+from ..structures.sources import ANNOTATIONS_IN_MEMORY, Conventions
+from ..structures.units import AUTO
 from .explain import explained
 from .ground_truth import settle_fields
 from .report import Report

@@ -11,11 +11,11 @@ from ..explain.sampling import case_of_ap
 from ..explain.search import Search
 from ..explain.table import WITH_FINDINGS
 from ..metrics.similarity import Cutoff
-from ..model.findings import Finding
-from ..model.sources import GroundTruth
 from ..render.explanations import as_findings
 from ..render.layout import listed
 from ..results.report_content import ReportContent
+from ..structures.findings import Finding
+from ..structures.sources import GroundTruth
 from .inputs import Inputs
 from .predictions import PreparedPredictions
 

@@ -10,13 +10,13 @@ import numpy as np
 from ..checks import skeleton as skeleton_checks
 from ..checks.annotations import AnnotationChecks
 from ..formats.input_options import InputOptions
-from ..model import geometry
-from ..model.annotations import Annotations
-from ..model.findings import Finding, InputError, quote_first
-from ..model.limits import MAX_SLICES
-from ..model.skeleton import Skeleton
-from ..model.sources import AnnotationFile, GroundTruth, RawFields
-from ..model.units import Units
+from ..structures import geometry
+from ..structures.annotations import Annotations
+from ..structures.findings import Finding, InputError, quote_first
+from ..structures.limits import MAX_SLICES
+from ..structures.skeleton import Skeleton
+from ..structures.sources import AnnotationFile, GroundTruth, RawFields
+from ..structures.units import Units
 
 
 def check_annotations(file: AnnotationFile, options: InputOptions) -> AnnotationFile:

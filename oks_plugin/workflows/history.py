@@ -8,13 +8,13 @@ from typing import TYPE_CHECKING, Any, Sequence
 from ..formats.files import FilePath
 from ..formats.reports import SCORE_KEYS, read_validations
 from ..formats.writing import write_file
-from ..model.findings import InputError
-from ..model.options import refuse_unused
 from ..render.documents import document
 from ..render.exports import exporter_for
 from ..render.history import history_export, summarise_history
 from ..render.layout import Summary
 from ..results.comparison import History
+from ..structures.findings import InputError
+from ..structures.options import refuse_unused
 from .result import PlottedResult, data_frame
 
 if TYPE_CHECKING:

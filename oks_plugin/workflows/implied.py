@@ -7,12 +7,12 @@ from typing import Any, Sequence
 
 from ..formats.coco.results import ResultRecords
 from ..formats.input_options import InputOptions
-from ..model.converter import Converter
-from ..model.findings import InputError
-from ..model.protocol import WHOLEBODY_KEYPOINTS, IouType, iou_type_for_dataset
-from ..model.run_settings import RunSettings
-from ..model.skeleton import Skeleton
-from ..model.sources import AnnotationFile
+from ..structures.converter import Converter
+from ..structures.findings import InputError
+from ..structures.protocol import WHOLEBODY_KEYPOINTS, IouType, iou_type_for_dataset
+from ..structures.run_settings import RunSettings
+from ..structures.skeleton import Skeleton
+from ..structures.sources import AnnotationFile
 
 
 def shared_run_settings(sources: Sequence[Any], options: InputOptions) -> RunSettings | None:

@@ -11,12 +11,14 @@ from ..checks import skeleton as skeleton_checks
 from ..formats import table
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import read_metainfo
-from ..model.file_names import base_name
-from ..model.findings import Finding, InputError, quote_first, refuse_errors
-from ..model.instances import id_order, positions
-from ..model.protocol import WHOLEBODY_KEYPOINTS, iou_type_for_dataset
-from ..model.skeleton import Skeleton
-from ..model.sources import (
+from ..postprocess.choice import Postprocessing
+from ..render.documents import inputs_document
+from ..structures.file_names import base_name
+from ..structures.findings import Finding, InputError, quote_first, refuse_errors
+from ..structures.instances import id_order, positions
+from ..structures.protocol import WHOLEBODY_KEYPOINTS, iou_type_for_dataset
+from ..structures.skeleton import Skeleton
+from ..structures.sources import (
     ALL,
     PARTS_OF_A_SPLIT,
     TRAIN,
@@ -24,9 +26,7 @@ from ..model.sources import (
     GroundTruth,
     PredictionFile,
 )
-from ..model.wholebody import COCO_WHOLEBODY
-from ..postprocess.choice import Postprocessing
-from ..render.documents import inputs_document
+from ..structures.wholebody import COCO_WHOLEBODY
 from . import implied
 from .ground_truth import check_annotations, ground_truth
 from .predictions import PreparedPredictions

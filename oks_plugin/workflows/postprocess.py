@@ -14,23 +14,19 @@ from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import read_metainfo
 from ..formats.settings import SettingsFile
-from ..model.findings import Finding, InputError, format_count, refuse_errors
-from ..model.instances import ANY_CATEGORY
-from ..model.options import checked
-from ..model.predictions import Predictions
-from ..model.protocol import IouType, Protocol, iou_type_for_dataset
-from ..model.skeleton import Skeleton
-from ..model.sources import PredictionFile
 from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import NMSSettings
 from ..render.documents import document
 from ..render.layout import Paragraph, Summary, warnings_in
-from .argument_types import (
-    PredictionSource,
-    SigmaValues,
-    TunedSettings,
-)
+from ..structures.findings import Finding, InputError, format_count, refuse_errors
+from ..structures.instances import ANY_CATEGORY
+from ..structures.options import checked
+from ..structures.predictions import Predictions
+from ..structures.protocol import IouType, Protocol, iou_type_for_dataset
+from ..structures.skeleton import Skeleton
+from ..structures.sources import PredictionFile
+from .argument_types import PredictionSource, SigmaValues, TunedSettings
 from .predictions import prepare
 from .result import Result, job
 

@@ -14,13 +14,13 @@ from ..checks import predictions as prediction_checks
 from ..checks.alignment import align
 from ..checks.skeleton import check_counts
 from ..explain.origin import Origin
-from ..model.findings import Finding, Level
-from ..model.predictions import Predictions
-from ..model.protocol import Protocol
-from ..model.run_settings import RunSettings
-from ..model.skeleton import Skeleton
-from ..model.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..postprocess.recipe import Recipe
+from ..structures.findings import Finding, Level
+from ..structures.predictions import Predictions
+from ..structures.protocol import Protocol
+from ..structures.run_settings import RunSettings
+from ..structures.skeleton import Skeleton
+from ..structures.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 
 
 @dataclass(frozen=True, eq=False)

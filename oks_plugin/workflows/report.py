@@ -11,7 +11,6 @@ from ..diagnosis.gains import Gains, ap_by_step
 from ..formats.files import FilePath
 from ..formats.writing import write_file
 from ..metrics.matching import THRESHOLDS
-from ..model.findings import Finding, require_choice
 from ..render.documents import offset_document, report_document
 from ..render.explanations import Explanation, explanations_of
 from ..render.exports import as_csv
@@ -19,6 +18,7 @@ from ..render.layout import Summary
 from ..render.log import summarise_report
 from ..results.report_content import ReportContent
 from ..results.tables import TABLES, TableName
+from ..structures.findings import Finding, require_choice
 from .result import PlottedResult, data_frame, photo_folder
 
 if TYPE_CHECKING:

@@ -11,9 +11,9 @@ import numpy as np
 
 from ..formats.files import FilePath, noting_files_read, optional_library
 from ..formats.writing import refuse_overwriting, write_file, write_json
-from ..model.findings import InputError
-from ..model.options import Function, PathName, checked, refuses_unknown_options
 from ..render.layout import Summary, as_html, as_text
+from ..structures.findings import InputError
+from ..structures.options import Function, PathName, checked, refuses_unknown_options
 
 if TYPE_CHECKING:
     import pandas

@@ -18,16 +18,16 @@ from ..formats import matrices
 from ..formats.files import source_name
 from ..formats.reports import SCORE_KEYS, StoredRun, read_run
 from ..metrics.pck import PCK
-from ..model.anatomy import usual_groups
-from ..model.annotations import Annotations
-from ..model.arrays import KeypointNames, as_points
-from ..model.findings import Finding, InputError
-from ..model.instances import Catalogue, positions, tabulate_ids
-from ..model.options import Options, Positive
-from ..model.predictions import Predictions
-from ..model.sources import GroundTruth
-from ..model.units import Units
 from ..results.report_content import ReportContent
+from ..structures.anatomy import usual_groups
+from ..structures.annotations import Annotations
+from ..structures.arrays import KeypointNames, as_points
+from ..structures.findings import Finding, InputError
+from ..structures.instances import Catalogue, positions, tabulate_ids
+from ..structures.options import Options, Positive
+from ..structures.predictions import Predictions
+from ..structures.sources import GroundTruth
+from ..structures.units import Units
 from .diagnose import evaluate_and_diagnose
 from .diagnose_pck import PCKOptions, content_of_pck
 from .predictions import PreparedPredictions

@@ -13,12 +13,12 @@ from ..checks.predictions import share_of_copies
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import NAMES_BY_COUNT, keypoint_names_in
 from ..metrics.evaluation import evaluate
-from ..model.findings import Finding
-from ..model.instances import positions
-from ..model.skeleton import Skeleton, find_names
-from ..model.sources import GroundTruth, PredictionFile
 from ..postprocess.choice import MMPOSE_NMS, Postprocessing
 from ..postprocess.recipe import Recipe
+from ..structures.findings import Finding
+from ..structures.instances import positions
+from ..structures.skeleton import Skeleton, find_names
+from ..structures.sources import GroundTruth, PredictionFile
 from .predictions import PreparedPredictions, prepare
 
 _HOW_TO_SAVE_SCORES: dict[Any, str] = dict(

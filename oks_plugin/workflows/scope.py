@@ -7,10 +7,10 @@ from typing import Sequence
 
 import numpy as np
 
-from ..model.file_names import find_images
-from ..model.findings import Finding, InputError, format_count
-from ..model.instances import tabulate_ids
-from ..model.sources import (
+from ..structures.file_names import find_images
+from ..structures.findings import Finding, InputError, format_count
+from ..structures.instances import tabulate_ids
+from ..structures.sources import (
     ALL,
     PARTS_OF_A_SPLIT,
     TEST,

@@ -14,22 +14,18 @@ from ..formats import table
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import write_metainfo
-from ..model.annotations import Annotations
-from ..model.findings import Finding, InputError, quote_first, refuse_errors
-from ..model.instances import positions
-from ..model.options import refuse_unused
-from ..model.protocol import IouType
-from ..model.skeleton import Skeleton
-from ..model.sources import AnnotationFile
-from ..model.units import NONE
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, warnings_in
 from ..render.sigmas import summarise_estimate, summarise_meaning
-from .argument_types import (
-    AnnotationSource,
-    PredictionSource,
-    SigmaValues,
-)
+from ..structures.annotations import Annotations
+from ..structures.findings import Finding, InputError, quote_first, refuse_errors
+from ..structures.instances import positions
+from ..structures.options import refuse_unused
+from ..structures.protocol import IouType
+from ..structures.skeleton import Skeleton
+from ..structures.sources import AnnotationFile
+from ..structures.units import NONE
+from .argument_types import AnnotationSource, PredictionSource, SigmaValues
 from .explain import with_faults
 from .ground_truth import check_annotations
 from .inputs import read_inputs

@@ -14,16 +14,16 @@ from ..diagnosis.options import ErrorDefinitions
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.table import predictions_beside
-from ..model.findings import Finding, InputError, quote_first
-from ..model.limits import MAX_INSTANCES_PER_IMAGE
-from ..model.options import Options
-from ..model.protocol import IouType
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary
 from ..render.thresholds import summarise_thresholds
 from ..results.thresholds import Thresholds
+from ..structures.findings import Finding, InputError, quote_first
+from ..structures.limits import MAX_INSTANCES_PER_IMAGE
+from ..structures.options import Options
+from ..structures.protocol import IouType
 from .argument_types import AnnotationSource, NMSChoice, PredictionSource, SigmaValues
 from .diagnose import evaluate_and_diagnose
 from .explain import with_faults

@@ -9,21 +9,17 @@ from typing import Any, Sequence
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..metrics.evaluation import evaluate
-from ..model.findings import Finding
-from ..model.options import Flag, Options, Positive
-from ..model.protocol import IouType
-from ..model.sources import GroundTruth
 from ..postprocess import tuning
 from ..postprocess.recipe import Recipe
 from ..postprocess.settings import NMSSettings
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, remarks_in, warnings_in
 from ..render.tuning import summarise_tuning
-from .argument_types import (
-    AnnotationSource,
-    PredictionSource,
-    SigmaValues,
-)
+from ..structures.findings import Finding
+from ..structures.options import Flag, Options, Positive
+from ..structures.protocol import IouType
+from ..structures.sources import GroundTruth
+from .argument_types import AnnotationSource, PredictionSource, SigmaValues
 from .explain import with_faults
 from .inputs import WITHOUT_NMS, Inputs, read_inputs
 from .predictions import PreparedPredictions

@@ -12,15 +12,15 @@ from ..diagnosis.counterparts import Side
 from ..formats import table
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import NAMES_BY_COUNT, read_metainfo
-from ..model.file_names import find_images
-from ..model.findings import Finding, InputError, quote_first, refuse_errors
-from ..model.instances import ANY_CATEGORY, Catalogue, id_order, positions
-from ..model.predictions import Predictions
-from ..model.ragged import in_parallel
-from ..model.skeleton import COCO_PERSON, Skeleton, find_names
-from ..model.sources import PredictionFile
 from ..postprocess.choice import nms_awaited_by
 from ..postprocess.recipe import Recipe
+from ..structures.file_names import find_images
+from ..structures.findings import Finding, InputError, quote_first, refuse_errors
+from ..structures.instances import ANY_CATEGORY, Catalogue, id_order, positions
+from ..structures.predictions import Predictions
+from ..structures.ragged import in_parallel
+from ..structures.skeleton import COCO_PERSON, Skeleton, find_names
+from ..structures.sources import PredictionFile
 
 # For the NMS of a file that does not tell its skeleton.
 _STAND_IN_SIGMA = 0.05

@@ -8,8 +8,8 @@ from helpers import annotation, codes, figure, people, points_of, result, words
 
 from oks_plugin import InputError, check, diagnose
 from oks_plugin.formats.metainfo import OUTPUT_NAMES, keypoint_names_in
-from oks_plugin.model.file_names import find_images
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.file_names import find_images
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 TRUTH, RESULTS = people(24, 2, noise=4)
 RNG = np.random.default_rng(0)

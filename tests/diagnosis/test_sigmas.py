@@ -4,7 +4,7 @@ from helpers import SIGMAS, annotation, dataset, figure, result
 
 from oks_plugin.diagnosis.sigma_meaning import expected_ks
 from oks_plugin.metrics.similarity import keypoint_similarity
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 
 def two_labellings(count, confusions=0.0, whole_poses=False, factor=1):

@@ -17,7 +17,7 @@ from oks_plugin import DiagnosisHook, InputError, compare
 from oks_plugin.engine import diagnosers, hook, outputs
 from oks_plugin.formats import samples as samples_module
 from oks_plugin.formats.metainfo import skeleton_of_dataset
-from oks_plugin.model.anatomy import usual_groups
+from oks_plugin.structures.anatomy import usual_groups
 
 
 def evaluator_of(metrics, dataset='coco'):

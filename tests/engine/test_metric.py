@@ -20,7 +20,7 @@ from simulate import as_samples, simulate
 from oks_plugin import InputError
 from oks_plugin.diagnosis import oks
 from oks_plugin.diagnosis.oks import DIAGNOSIS_KEYS
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 TRUTH, RESULTS = simulate(0, 14)
 TRUTH['categories'][0]['keypoints'] = COCO_PERSON.names

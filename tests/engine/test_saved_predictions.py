@@ -19,7 +19,7 @@ from helpers import (
 from simulate import as_samples, simulate
 
 from oks_plugin import InputError, check, compare, diagnose, estimate_sigmas, postprocess_results
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 TRUTH, RESULTS = simulate(0, 14, poses_per_object=(3, 5))
 TRUTH['categories'][0]['keypoints'] = COCO_PERSON.names

@@ -15,8 +15,8 @@ from oks_plugin.engine.setup.before_training import check_skeleton
 from oks_plugin.engine.setup.checkpoint import Checkpoint
 from oks_plugin.engine.setup.config import Setup, parse_config
 from oks_plugin.engine.setup.reading import contradictions
-from oks_plugin.model.skeleton import COCO_PERSON
 from oks_plugin.render.commands import cfg_options_line
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 CONFIG = Config.fromfile(f'{DEMO}.py')
 SOUND = Setup(CONFIG.to_dict(), 'test')

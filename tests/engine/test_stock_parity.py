@@ -10,7 +10,7 @@ from mmpose.evaluation import CocoMetric
 from simulate import as_samples, simulate
 
 from oks_plugin import OKSDiagnosisMetric, diagnose
-from oks_plugin.model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
+from oks_plugin.structures.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 
 def assert_same(samples, meta=None, stock='CocoMetric', **arguments):

@@ -16,7 +16,7 @@ from writers import write
 
 from oks_plugin import InputError, audit, check, diagnose, postprocess_results
 from oks_plugin.formats import sleap
-from oks_plugin.model import limits
+from oks_plugin.structures import limits
 
 ROUNDS = int(os.environ.get('FUZZ_ROUNDS', 25))
 FORMATS = dict(

@@ -5,7 +5,7 @@ from simulate import simulate
 
 from oks_plugin import InputError, diagnose
 from oks_plugin.formats.metainfo import read_metainfo
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 
 @pytest.mark.parametrize('name', ['coco', 'ap10k', 'crowdpose', 'aic', 'coco_wholebody', 'halpe'])

@@ -15,7 +15,7 @@ from writers import RESULTS, TRUTH, write
 from oks_plugin import Annotations, InputError, Predictions, check, diagnose
 from oks_plugin.formats import table
 from oks_plugin.formats.input_options import InputOptions
-from oks_plugin.model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
+from oks_plugin.structures.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 CLEAN = diagnose(TRUTH, RESULTS)
 BY_POINTS = {

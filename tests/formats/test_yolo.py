@@ -8,7 +8,7 @@ from labs import PARTS, SIDES, mice, off_by, with_score, yolo_dataset, yolo_json
 from writers import write
 
 from oks_plugin import InputError, check, diagnose
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 POINTS = mice(20)
 POSES = off_by(POINTS, 0.3)

@@ -17,7 +17,7 @@ from simulate import simulate
 
 from oks_plugin import diagnose
 from oks_plugin.metrics import suppression
-from oks_plugin.model import ragged
+from oks_plugin.structures import ragged
 
 
 def stock(metrics):

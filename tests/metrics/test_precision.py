@@ -6,7 +6,7 @@ import pytest
 from oks_plugin.metrics.matching import BITS, EVERY_THRESHOLD
 from oks_plugin.metrics.peaks import Peaks
 from oks_plugin.metrics.precision import Ranking
-from oks_plugin.model.ragged import order_by, rank_in_run, running_max
+from oks_plugin.structures.ragged import order_by, rank_in_run, running_max
 
 CATEGORIES = 4
 

@@ -21,7 +21,7 @@ from mmpose.registry import TASK_UTILS
 from simulate import as_samples, simulate
 
 from oks_plugin import OKSNMS, InputError
-from oks_plugin.model.ragged import CHUNK
+from oks_plugin.structures.ragged import CHUNK
 
 
 def corners(points):

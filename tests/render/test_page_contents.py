@@ -8,7 +8,7 @@ from browsing import expect, facts, follow, tiles
 from helpers import annotation, dataset, figure, load, people, points_of, reference_ap, result
 
 from oks_plugin import diagnose
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 
 def opened(report, tmp_path, visit, address=''):

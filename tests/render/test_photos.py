@@ -10,8 +10,8 @@ from PIL import Image
 from simulate import as_samples
 
 from oks_plugin import Annotations, Predictions, audit, diagnose
-from oks_plugin.model.file_names import folder_of_images
 from oks_plugin.render.pages.photos import Photos, photo_data
+from oks_plugin.structures.file_names import folder_of_images
 
 
 def photos_of(names, folder, page, budget=10**7):

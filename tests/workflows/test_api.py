@@ -7,7 +7,7 @@ from simulate import simulate
 
 import oks_plugin
 from oks_plugin import Annotations, InputError, Predictions, compare, diagnose
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 TRUTH, RESULTS = people(36, 3, noise=4)
 SECOND = {

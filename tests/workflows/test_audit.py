@@ -9,7 +9,7 @@ from plant_faults import spoil
 from oks_plugin import audit
 from oks_plugin.diagnosis.audit.ranking import rank_suspects
 from oks_plugin.diagnosis.audit.unclaimed import Unclaimed
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 TRUTH, RESULTS = people(80, 2, noise=3)
 LEGS = ['left_knee', 'right_knee', 'left_ankle', 'right_ankle']

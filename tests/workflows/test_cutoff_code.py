@@ -12,7 +12,7 @@ from tiny_yolo import tiny_yolo
 
 from oks_plugin import postprocess_results, thresholds
 from oks_plugin.formats.metainfo import OUTPUT_NAMES
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 BORDERS = np.linspace(0.2, 0.8, 17)
 

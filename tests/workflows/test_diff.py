@@ -6,7 +6,7 @@ import writers
 from helpers import load, people, points_of, words
 
 from oks_plugin import InputError, diff
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 POSES = people(100, 2, noise=3)[1]
 

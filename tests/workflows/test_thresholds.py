@@ -9,7 +9,7 @@ from simulate import simulate
 
 from oks_plugin import InputError, diagnose, postprocess_results, thresholds
 from oks_plugin.diagnosis.cutoffs import Scored, lowest_cutoff
-from oks_plugin.model.skeleton import COCO_PERSON
+from oks_plugin.structures.skeleton import COCO_PERSON
 
 TRUTH, GOOD = people(120, 2, noise=0.5)
 # Each keypoint's scores are on a scale of their own.

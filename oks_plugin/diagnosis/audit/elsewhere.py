@@ -5,11 +5,11 @@ from __future__ import annotations
 import numpy as np
 
 from ...metrics.similarity import keypoint_similarity
-from ...model.annotations import Annotations
-from ...model.geometry import bounds_of_boxes, iou, pairs_by_iou
-from ...model.pairing import Places, map_overlapping
-from ...model.predictions import Predictions
-from ...model.ragged import CHUNK
+from ...structures.annotations import Annotations
+from ...structures.geometry import bounds_of_boxes, iou, pairs_by_iou
+from ...structures.pairing import Places, map_overlapping
+from ...structures.predictions import Predictions
+from ...structures.ragged import CHUNK
 from .strays import outside_box
 
 _FEWEST_POINTS = 3

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 import numpy as np
 
 from ...metrics.similarity import keypoint_similarity, map_near_pairs
-from ...model.annotations import Annotations
-from ...model.predictions import Predictions
-from ...model.ragged import CHUNK, evenly, rank_in_run
-from ...model.skeleton import Skeleton
+from ...structures.annotations import Annotations
+from ...structures.predictions import Predictions
+from ...structures.ragged import CHUNK, evenly, rank_in_run
+from ...structures.skeleton import Skeleton
 
 _POSES_USED = 4
 # A pose is on an annotation from this OKS, taken without regard to left and right.

@@ -7,10 +7,10 @@ from typing import Sequence
 
 import numpy as np
 
-from ...model.anatomy import infer_limbs
-from ...model.annotations import Annotations
-from ...model.predictions import Predictions
-from ...model.skeleton import Skeleton
+from ...structures.anatomy import infer_limbs
+from ...structures.annotations import Annotations
+from ...structures.predictions import Predictions
+from ...structures.skeleton import Skeleton
 from .elsewhere import RULE_ALONE, elsewhere_odds
 from .evidence import ModelEvidence
 from .sides import exchange_odds, limb_exchanges

@@ -14,9 +14,9 @@ from typing import Sequence
 import numpy as np
 
 from ...metrics.logistic import fit_logistic
-from ...model.anatomy import LEFT, MIDDLE, infer_sides
-from ...model.ragged import evenly
-from ...model.skeleton import Skeleton
+from ...structures.anatomy import LEFT, MIDDLE, infer_sides
+from ...structures.ragged import evenly
+from ...structures.skeleton import Skeleton
 from .evidence import ModelEvidence
 
 _PAIRS_IN_SHAPE, _LIMBS_IN_SHAPE, _MOST_EXCHANGES = 10, 30, 30

@@ -11,11 +11,11 @@ from typing import Sequence
 import numpy as np
 
 from ...metrics.logistic import fit_logistic
-from ...model.anatomy import typical_distances
-from ...model.annotations import Annotations
-from ...model.geometry import bounds_of_boxes
-from ...model.ragged import evenly
-from ...model.skeleton import Skeleton
+from ...structures.anatomy import typical_distances
+from ...structures.annotations import Annotations
+from ...structures.geometry import bounds_of_boxes
+from ...structures.ragged import evenly
+from ...structures.skeleton import Skeleton
 from .evidence import ModelEvidence
 
 # In roots of the area. A smaller slip cannot be told from the model's own error.

@@ -10,10 +10,10 @@ import numpy as np
 from ...metrics.pose_similarity import PoseSimilarity
 from ...metrics.similarity import find_pairs
 from ...metrics.suppression import suppress
-from ...model.annotations import Annotations
-from ...model.geometry import area_of_bounds
-from ...model.predictions import Predictions
-from ...model.skeleton import Skeleton
+from ...structures.annotations import Annotations
+from ...structures.geometry import area_of_bounds
+from ...structures.predictions import Predictions
+from ...structures.skeleton import Skeleton
 from ..options import RELATED
 
 # The OKS from which a pose has found a label, and from which two poses are on one object.

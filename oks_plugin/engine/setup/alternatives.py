@@ -6,7 +6,7 @@ from typing import Any, Iterator
 
 from ...explain.hypothesis import ANY_TOOL, Kind
 from ...explain.rerun import Changes, Setting
-from ...model.skeleton import Skeleton
+from ...structures.skeleton import Skeleton
 from .config import USUAL_PADDING, Setup
 from .reading import wrongly_paired
 

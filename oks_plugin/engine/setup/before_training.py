@@ -13,10 +13,10 @@ from ...explain.hypothesis import Conclusion
 from ...explain.origin import Origin
 from ...explain.rerun import Setting
 from ...formats.metainfo import skeleton_of_dataset
-from ...model.annotations import Annotations
-from ...model.findings import Finding, format_count, quote_first
-from ...model.skeleton import Skeleton
 from ...render.explanations import in_words
+from ...structures.annotations import Annotations
+from ...structures.findings import Finding, format_count, quote_first
+from ...structures.skeleton import Skeleton
 from . import datasets
 from .checkpoint import Checkpoint
 from .config import Setup

@@ -12,9 +12,9 @@ from ...checks.box_layout import are_boxed, better_layout
 from ...explain.bounds import is_surely_above
 from ...explain.detectors.outside_crop import LAYOUT_SEEN
 from ...explain.rerun import Changes, Setting
-from ...model.annotations import Annotations
-from ...model.geometry import bounds_of_boxes
-from ...model.instances import positions
+from ...structures.annotations import Annotations
+from ...structures.geometry import bounds_of_boxes
+from ...structures.instances import positions
 from .config import Setup
 from .reading import mismatch
 

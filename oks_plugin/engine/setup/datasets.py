@@ -9,10 +9,10 @@ import numpy as np
 from mmengine.dataset import BaseDataset
 
 from ...checks.box_layout import other_layouts
-from ...model.annotations import Annotations
-from ...model.geometry import bounds_of_boxes, boxes_of_bounds, iou
-from ...model.instances import positions
-from ...model.ragged import evenly
+from ...structures.annotations import Annotations
+from ...structures.geometry import bounds_of_boxes, boxes_of_bounds, iou
+from ...structures.instances import positions
+from ...structures.ragged import evenly
 
 # What MMPose calls a `data_info`: one box or one image, before the pipeline.
 Item = Dict[str, Any]

@@ -8,7 +8,7 @@ from mmengine.model import is_model_wrapper
 
 from ...explain.rerun import Changes, Setting
 from ...formats.metainfo import skeleton_of_dataset
-from ...model.annotations import Annotations
+from ...structures.annotations import Annotations
 from ..outputs import never_fatal
 from .boxes import BoxFile
 from .checkpoint import Checkpoint

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...explain.hypothesis import ANY_TOOL
 from ...explain.rerun import Changes, Setting
-from ...model.skeleton import Skeleton, infer_mirror
+from ...structures.skeleton import Skeleton, infer_mirror
 from .config import Setup
 
 _UDP_BY_CODEC = dict(UDPHeatmap=True, MSRAHeatmap=False)

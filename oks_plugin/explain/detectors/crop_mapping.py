@@ -8,7 +8,7 @@ from typing import Any, Callable, Iterator, Sequence
 
 import numpy as np
 
-from ...model.ragged import evenly
+from ...structures.ragged import evenly
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis
 from ..mappings import FAR, NEAR, SHIFTS, XY_EXCHANGED, CoordinateMap, evidence_of

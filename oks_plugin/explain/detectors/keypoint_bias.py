@@ -6,7 +6,7 @@ from typing import Iterator
 
 import numpy as np
 
-from ...model.predictions import Predictions
+from ...structures.predictions import Predictions
 from ..case import Case
 from ..crops import crop_frame
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis

@@ -7,7 +7,7 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ...model.geometry import bounds_of_boxes
+from ...structures.geometry import bounds_of_boxes
 from ..bounds import BOUND_DISCOUNT, as_exact_as_the_rest, is_surely_above
 from ..case import Case
 from ..crops import frame_of

@@ -7,8 +7,8 @@ from typing import Iterator
 import numpy as np
 
 from ...checks.box_layout import better_layout
-from ...model import geometry
-from ...model.predictions import Predictions
+from ...structures import geometry
+from ...structures.predictions import Predictions
 from ..bounds import BOUND_DISCOUNT, as_exact_as_the_rest, is_surely_above
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Hypothesis

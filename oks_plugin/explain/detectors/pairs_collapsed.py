@@ -6,7 +6,7 @@ from typing import Iterator
 
 import numpy as np
 
-from ...model.anatomy import likely_mirror
+from ...structures.anatomy import likely_mirror
 from ..bounds import BOUND_DISCOUNT, is_surely_above, with_points
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Hypothesis

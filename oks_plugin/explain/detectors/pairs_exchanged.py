@@ -7,10 +7,10 @@ from typing import Any, Iterator
 import numpy as np
 
 from ...metrics.matching import accept_in_order
-from ...model.anatomy import likely_mirror
-from ...model.geometry import AREA_PER_BOX, area_of_boxes
-from ...model.pairing import map_pairs
-from ...model.ragged import CHUNK, first_best, run_starts
+from ...structures.anatomy import likely_mirror
+from ...structures.geometry import AREA_PER_BOX, area_of_boxes
+from ...structures.pairing import map_pairs
+from ...structures.ragged import CHUNK, first_best, run_starts
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis
 from ..paired import within_reach

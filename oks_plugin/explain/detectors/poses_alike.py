@@ -6,8 +6,8 @@ from typing import Iterator
 
 import numpy as np
 
-from ...model.geometry import bounds_of_boxes, bounds_of_points
-from ...model.predictions import Predictions
+from ...structures.geometry import bounds_of_boxes, bounds_of_points
+from ...structures.predictions import Predictions
 from ..case import Case
 from ..crops import crop_frame, frame_of
 from ..hypothesis import ANY_TOOL, Hypothesis

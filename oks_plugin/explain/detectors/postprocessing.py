@@ -7,13 +7,13 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ...model.ragged import rank_in_run
 from ...postprocess.nudging import fit_nudge, nudge, nudge_terms
 from ...postprocess.overlap import pose_similarity
 from ...postprocess.pipeline import merge_duplicates, suppress_and_merge
 from ...postprocess.rescoring import fit_to_matches, pose_features, rescore
 from ...postprocess.settings import RESCORE_TERMS, NMSSettings
 from ...postprocess.tuning import area_ratio_for
+from ...structures.ragged import rank_in_run
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis
 from ..judges import APJudge

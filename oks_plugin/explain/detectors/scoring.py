@@ -8,9 +8,9 @@ from typing import Iterator
 
 import numpy as np
 
-from ...model.ragged import in_parallel
 from ...postprocess.recipe import AS_GIVEN
 from ...postprocess.scoring import SCORE_MODES
+from ...structures.ragged import in_parallel
 from ..bounds import BOUND_DISCOUNT
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Hypothesis

@@ -12,7 +12,7 @@ from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import INVERSION, JITTER, MISS
 from ...diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
 from ...diagnosis.lost_at import REASONS
-from ...model.ragged import ranks
+from ...structures.ragged import ranks
 from ..hypothesis import ANY_TOOL, Hypothesis
 from ..origin import Origin
 

@@ -10,14 +10,14 @@ from typing import Any, List, Union
 import msgspec
 import numpy as np
 
-from ...model.annotations import Annotations
-from ...model.arrays import plain_id
-from ...model.findings import Finding, InputError, Level, format_count, quote_first
-from ...model.instances import Catalogue, Id, id_order, positions
-from ...model.limits import refuse_too_many_keypoints
-from ...model.ragged import evenly
-from ...model.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, Conventions, RawFields
-from ...model.units import VIDEO_FIELDS
+from ...structures.annotations import Annotations
+from ...structures.arrays import plain_id
+from ...structures.findings import Finding, InputError, Level, format_count, quote_first
+from ...structures.instances import Catalogue, Id, id_order, positions
+from ...structures.limits import refuse_too_many_keypoints
+from ...structures.ragged import evenly
+from ...structures.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, Conventions, RawFields
+from ...structures.units import VIDEO_FIELDS
 from ..files import decode, source_name
 from ..input_options import InputOptions
 from . import categories, records

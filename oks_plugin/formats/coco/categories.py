@@ -7,9 +7,9 @@ from itertools import compress
 
 import numpy as np
 
-from ...model.findings import Finding, quote_first
-from ...model.instances import Catalogue, Id
-from ...model.skeleton import Skeleton
+from ...structures.findings import Finding, quote_first
+from ...structures.instances import Catalogue, Id
+from ...structures.skeleton import Skeleton
 from ..input_options import InputOptions
 from .records import Annotation, Category
 

@@ -8,10 +8,10 @@ from typing import Any, Collection, Dict, List, Mapping, Sequence, Union
 import msgspec
 import numpy as np
 
-from ...model.annotations import Annotations
-from ...model.arrays import plain_id
-from ...model.sources import AnnotationFile
-from ...model.units import VIDEO_FIELDS
+from ...structures.annotations import Annotations
+from ...structures.arrays import plain_id
+from ...structures.sources import AnnotationFile
+from ...structures.units import VIDEO_FIELDS
 from ..files import FilePath, decode, to_json
 
 Record = Mapping[str, Any]

@@ -12,7 +12,7 @@ from typing import Any, Iterator, List, Optional, Sequence
 import msgspec
 import numpy as np
 
-from ...model.findings import Finding, InputError, format_count, quote_first
+from ...structures.findings import Finding, InputError, format_count, quote_first
 from ..expansion import refuse_padding
 
 _PLAIN_DECODER = msgspec.json.Decoder(List[float])

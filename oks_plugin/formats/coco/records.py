@@ -7,9 +7,9 @@ from typing import Any, Dict, List, Optional, Sequence, Union
 import msgspec
 import numpy as np
 
-from ...model.instances import Id
-from ...model.protocol import WHOLEBODY_FIELDS, Protocol
-from ...model.run_settings import RunSettings, TunedOn
+from ...structures.instances import Id
+from ...structures.protocol import WHOLEBODY_FIELDS, Protocol
+from ...structures.run_settings import RunSettings, TunedOn
 
 ABSENT = msgspec.Raw(b'[]')
 

@@ -10,14 +10,14 @@ from typing import Any, Collection, Dict, List, Sequence, Union
 import msgspec
 import numpy as np
 
-from ...model.findings import Finding, InputError, format_count, quote_first
-from ...model.instances import Id
-from ...model.limits import refuse_too_many_keypoints
-from ...model.predictions import LEAST_SCORE, Predictions
-from ...model.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
-from ...model.ragged import row_chunks
-from ...model.run_settings import RunSettings, TunedOn, float32_if_exact
-from ...model.sources import PREDICTIONS_IN_MEMORY, AnnotationFile, PredictionFile
+from ...structures.findings import Finding, InputError, format_count, quote_first
+from ...structures.instances import Id
+from ...structures.limits import refuse_too_many_keypoints
+from ...structures.predictions import LEAST_SCORE, Predictions
+from ...structures.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS, Protocol
+from ...structures.ragged import row_chunks
+from ...structures.run_settings import RunSettings, TunedOn, float32_if_exact
+from ...structures.sources import PREDICTIONS_IN_MEMORY, AnnotationFile, PredictionFile
 from ..files import FilePath, decode, source_name, to_json
 from ..input_options import InputOptions
 from ..metainfo import keypoint_names_in

@@ -7,7 +7,7 @@ from typing import Any, Tuple
 
 import numpy as np
 
-from ...model.findings import InputError
+from ...structures.findings import InputError
 from ..expansion import refuse_expansion, refuse_hdf5_expansion
 from ..files import HDF5_DAMAGE, optional_library, reading_as, require_within_limit
 from ..lookalikes import SLEAP_EXPORT

@@ -8,14 +8,20 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model.annotations import Annotations
-from ...model.file_names import find_images
-from ...model.findings import Finding, InputError, format_count, quote_first
-from ...model.geometry import areas_with_stand_ins
-from ...model.instances import Catalogue
-from ...model.predictions import LEAST_SCORE, Predictions
-from ...model.skeleton import Skeleton
-from ...model.sources import NAMED_SPLITS, AnnotationFile, Conventions, Coverage, PredictionFile
+from ...structures.annotations import Annotations
+from ...structures.file_names import find_images
+from ...structures.findings import Finding, InputError, format_count, quote_first
+from ...structures.geometry import areas_with_stand_ins
+from ...structures.instances import Catalogue
+from ...structures.predictions import LEAST_SCORE, Predictions
+from ...structures.skeleton import Skeleton
+from ...structures.sources import (
+    NAMED_SPLITS,
+    AnnotationFile,
+    Conventions,
+    Coverage,
+    PredictionFile,
+)
 from ..files import FilePath
 from ..input_options import InputOptions
 from .project import LABELS, Project, usual_cutoff

@@ -10,7 +10,7 @@ from typing import Any, Iterable
 
 import msgspec
 
-from ...model.findings import InputError
+from ...structures.findings import InputError
 from ..files import read_head, read_yaml
 from ..folders import one_of
 

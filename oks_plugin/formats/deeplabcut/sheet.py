@@ -8,10 +8,10 @@ from typing import Sequence
 
 import numpy as np
 
-from ...model.file_names import split_path
-from ...model.findings import InputError, quote_first
-from ...model.instances import positions
-from ...model.limits import refuse_too_many_keypoints
+from ...structures.file_names import split_path
+from ...structures.findings import InputError, quote_first
+from ...structures.instances import positions
+from ...structures.limits import refuse_too_many_keypoints
 from .hdf import read_hdf
 from .text import COORDINATES, HEADERS, read_csv
 

@@ -9,9 +9,9 @@ from typing import Any, Dict, List, Sequence, Tuple, Union
 import msgspec
 import numpy as np
 
-from ...model.file_names import find_images, split_path
-from ...model.findings import InputError, quote_first
-from ...model.sources import TEST, TRAIN
+from ...structures.file_names import find_images, split_path
+from ...structures.findings import InputError, quote_first
+from ...structures.sources import TEST, TRAIN
 from ..files import decode, reading_as
 from ..pickles import read_pickle
 from .project import Project

@@ -9,7 +9,7 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model.findings import InputError, quote_first
+from ...structures.findings import InputError, quote_first
 from ..expansion import refuse_padding
 from ..files import read_text, reading_as
 from ..lookalikes import SLEAP_EXPORT

@@ -8,9 +8,9 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model.findings import Finding, InputError, quote_first
-from ...model.instances import tabulate_ids
-from ...model.sources import AnnotationFile, Coverage, PredictionFile
+from ...structures.findings import Finding, InputError, quote_first
+from ...structures.instances import tabulate_ids
+from ...structures.sources import AnnotationFile, Coverage, PredictionFile
 
 
 def video_name(row: str) -> str:

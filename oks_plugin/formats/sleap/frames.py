@@ -6,10 +6,10 @@ from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
 
-from ...model.file_names import split_path
-from ...model.findings import InputError
-from ...model.limits import MAX_SLEAP_INSTANCES
-from ...model.sources import TEST, TRAIN, VALIDATION
+from ...structures.file_names import split_path
+from ...structures.findings import InputError
+from ...structures.limits import MAX_SLEAP_INSTANCES
+from ...structures.sources import TEST, TRAIN, VALIDATION
 from ..expansion import refuse_hdf5_expansion
 from ..files import HDF5_DAMAGE, FilePath, optional_library, reading_as
 

@@ -8,15 +8,15 @@ from typing import Any, Iterable
 
 import numpy as np
 
-from ...model.annotations import Annotations
-from ...model.file_names import DEEPEST_ENDING, find_images
-from ...model.findings import InputError, quote_first
-from ...model.geometry import areas_with_stand_ins
-from ...model.instances import Catalogue, positions
-from ...model.limits import MAX_INSTANCES_PER_IMAGE
-from ...model.predictions import LEAST_SCORE, Predictions
-from ...model.skeleton import Skeleton
-from ...model.sources import AnnotationFile, Conventions, Coverage, PredictionFile
+from ...structures.annotations import Annotations
+from ...structures.file_names import DEEPEST_ENDING, find_images
+from ...structures.findings import InputError, quote_first
+from ...structures.geometry import areas_with_stand_ins
+from ...structures.instances import Catalogue, positions
+from ...structures.limits import MAX_INSTANCES_PER_IMAGE
+from ...structures.predictions import LEAST_SCORE, Predictions
+from ...structures.skeleton import Skeleton
+from ...structures.sources import AnnotationFile, Conventions, Coverage, PredictionFile
 from ..files import FilePath
 from ..input_options import InputOptions
 from .frames import Frame, read_frames

@@ -7,8 +7,8 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple, Union
 
 import msgspec
 
-from ...model.file_names import split_path
-from ...model.findings import InputError
+from ...structures.file_names import split_path
+from ...structures.findings import InputError
 from ..files import read_head, read_text, read_yaml, reading_as
 from ..photos import photos_below
 

@@ -8,8 +8,8 @@ from typing import Sequence
 
 import numpy as np
 
-from ...model.findings import Finding, quote_first
-from ...model.skeleton import COCO_PERSON, Skeleton, infer_mirror
+from ...structures.findings import Finding, quote_first
+from ...structures.skeleton import COCO_PERSON, Skeleton, infer_mirror
 
 _EFFECT = 'Flipping in training then teaches the model to mix these keypoints up.'
 

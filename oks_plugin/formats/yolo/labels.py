@@ -8,14 +8,14 @@ from pathlib import Path
 
 import numpy as np
 
-from ...model.annotations import Annotations
-from ...model.file_names import as_unicode
-from ...model.findings import Finding, InputError, format_count, quote_first
-from ...model.geometry import AREA_PER_BOX
-from ...model.instances import Catalogue, positions
-from ...model.limits import refuse_too_many_keypoints
-from ...model.skeleton import COCO_PERSON, Skeleton
-from ...model.sources import AnnotationFile, Conventions
+from ...structures.annotations import Annotations
+from ...structures.file_names import as_unicode
+from ...structures.findings import Finding, InputError, format_count, quote_first
+from ...structures.geometry import AREA_PER_BOX
+from ...structures.instances import Catalogue, positions
+from ...structures.limits import refuse_too_many_keypoints
+from ...structures.skeleton import COCO_PERSON, Skeleton
+from ...structures.sources import AnnotationFile, Conventions
 from ..files import FilePath
 from ..folders import one_of
 from ..input_options import InputOptions

@@ -8,7 +8,7 @@ from typing import Sequence
 
 import numpy as np
 
-from ...model.findings import InputError
+from ...structures.findings import InputError
 from ..expansion import refuse_padding
 from ..files import read_text
 

@@ -10,12 +10,12 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ...model.file_names import as_unicode, find_images, plain_stem, split_path, without_suffix
-from ...model.findings import Finding, InputError, quote_first
-from ...model.instances import positions
-from ...model.limits import MAX_KEYPOINTS
-from ...model.predictions import Predictions
-from ...model.sources import AnnotationFile, Coverage, PredictionFile
+from ...structures.file_names import as_unicode, find_images, plain_stem, split_path, without_suffix
+from ...structures.findings import Finding, InputError, quote_first
+from ...structures.instances import positions
+from ...structures.limits import MAX_KEYPOINTS
+from ...structures.predictions import Predictions
+from ...structures.sources import AnnotationFile, Coverage, PredictionFile
 from ..coco.results import expected_keypoints, read_records
 from ..files import is_path
 from ..input_options import InputOptions

@@ -8,9 +8,9 @@ import numpy as np
 
 from ...diagnosis.audit.ranking import KINDS, LEAST_SUSPECT, OF_SOME_KEYPOINTS
 from ...diagnosis.classes import GOOD, UNLABELLED
-from ...model.file_names import without_home
-from ...model.predictions import Predictions
 from ...results.audit import Audit
+from ...structures.file_names import without_home
+from ...structures.predictions import Predictions
 from .cases import Cases
 
 _UNSUSPECTED, _SUSPECT = UNLABELLED, GOOD + 1

@@ -7,9 +7,9 @@ from typing import Any, Mapping, Sequence
 
 import numpy as np
 
-from ...model.annotations import Annotations
-from ...model.predictions import Predictions
-from ...model.skeleton import Skeleton
+from ...structures.annotations import Annotations
+from ...structures.predictions import Predictions
+from ...structures.skeleton import Skeleton
 
 
 @dataclass(frozen=True, eq=False)

@@ -11,9 +11,9 @@ from ...diagnosis.classes import UNLABELLED
 from ...diagnosis.comparison import fixed_and_broken
 from ...diagnosis.oks import OKSDiagnosis
 from ...metrics.matching import AT_75, THRESHOLDS, holds_at, match
-from ...model.predictions import Predictions
-from ...model.ragged import first_best, run_starts
 from ...results.comparison import Comparison
+from ...structures.predictions import Predictions
+from ...structures.ragged import first_best, run_starts
 from .cases import Cases
 
 # Beside all that were fixed or broken, the largest changes of each cause and of each keypoint.

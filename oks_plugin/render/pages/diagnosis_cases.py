@@ -12,9 +12,9 @@ from ...diagnosis.classes import CLASSES, GOOD
 from ...diagnosis.costs import nearest_poses
 from ...diagnosis.lost_at import REASONS
 from ...diagnosis.oks import OKSDiagnosis
-from ...model.file_names import without_home
-from ...model.findings import format_count
-from ...model.predictions import Predictions
+from ...structures.file_names import without_home
+from ...structures.findings import format_count
+from ...structures.predictions import Predictions
 from .cases import Cases
 
 # The kinds. From the last on, there is one for each of `REASONS`.

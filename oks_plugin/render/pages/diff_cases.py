@@ -9,9 +9,9 @@ import numpy as np
 
 from ...diagnosis.classes import GOOD, UNLABELLED
 from ...formats.photos import photo_names
-from ...model.annotations import Annotations
-from ...model.file_names import find_images
 from ...results.diff import Diff
+from ...structures.annotations import Annotations
+from ...structures.file_names import find_images
 from .cases import Cases
 
 MOST_OF_A_KIND = 2_000

@@ -15,7 +15,7 @@ from ...explain.crops import crop_frame
 from ...explain.hypothesis import Conclusion, Proof
 from ...explain.judges import PIXEL_ERROR
 from ...explain.paired import Paired, median_point
-from ...model.anatomy import infer_limbs, likely_mirror
+from ...structures.anatomy import infer_limbs, likely_mirror
 from ..layout import shorten
 from ..palette import COLOURS, INK
 from ..plots import canvas, typical_pose

@@ -21,8 +21,8 @@ from ...diagnosis.slices import (
     keypoint_bands,
 )
 from ...metrics.matching import AT_50, holds_at
-from ...model.geometry import area_of_bounds
-from ...model.ragged import evenly
+from ...structures.geometry import area_of_bounds
+from ...structures.ragged import evenly
 from ..palette import COLOURS, INK
 from ..plots import canvas
 

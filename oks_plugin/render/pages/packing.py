@@ -10,9 +10,9 @@ import numpy as np
 from ...diagnosis.classes import GOOD
 from ...diagnosis.slices import all_parts
 from ...formats.files import FilePath, to_json
-from ...model.anatomy import RIGHT, infer_limbs, infer_sides
-from ...model.file_names import without_home
-from ...model.geometry import bounds_of_points
+from ...structures.anatomy import RIGHT, infer_limbs, infer_sides
+from ...structures.file_names import without_home
+from ...structures.geometry import bounds_of_points
 from ..palette import COLOURS
 from .cases import Cases
 from .photos import Photos, photo_data

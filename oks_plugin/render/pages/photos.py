@@ -13,7 +13,7 @@ import numpy as np
 from PIL import Image, ImageOps
 
 from ...formats.files import FilePath
-from ...model.limits import MAX_EMBEDDED_PIXELS
+from ...structures.limits import MAX_EMBEDDED_PIXELS
 
 _LONGEST_SIDE, _QUALITY = 1280, 65
 

@@ -4,9 +4,9 @@ from simulate import simulate
 
 from oks_plugin import audit, diagnose
 from oks_plugin.metrics import suppression
-from oks_plugin.model import pairing
-from oks_plugin.model.geometry import bounds_of_points
-from oks_plugin.model.pairing import Places, map_overlapping, map_pairs
+from oks_plugin.structures import pairing
+from oks_plugin.structures.geometry import bounds_of_points
+from oks_plugin.structures.pairing import Places, map_overlapping, map_pairs
 
 
 def boxes(rng, count):

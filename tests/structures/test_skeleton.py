@@ -1,7 +1,7 @@
 import pytest
 
 from oks_plugin import InputError
-from oks_plugin.model.skeleton import COCO_PERSON, infer_mirror
+from oks_plugin.structures.skeleton import COCO_PERSON, infer_mirror
 
 
 @pytest.mark.parametrize(

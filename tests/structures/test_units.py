@@ -14,8 +14,7 @@ from oks_plugin import (
     estimate_sigmas,
     tune,
 )
-from oks_plugin.model.frames import videos_in_names
-from oks_plugin.model.units import Units
+from oks_plugin.structures.units import Units, videos_in_names
 
 TRUTH, RESULTS = people(40, noise=4)
 

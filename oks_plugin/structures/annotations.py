@@ -12,14 +12,7 @@ from numpy.typing import ArrayLike
 
 from . import geometry
 from .arrays import KeypointNames, as_ids, as_numbers
-from .instances import (
-    Catalogue,
-    Instances,
-    as_complex,
-    finite_or_nan,
-    id_order,
-    positions,
-)
+from .instances import Catalogue, Instances, as_complex, finite_or_nan, id_order, positions
 from .options import checked, distinct
 from .pairing import Places
 from .protocol import COCO_MAX_DETS

@@ -12,7 +12,7 @@ from simulate import as_samples
 
 from oks_plugin import OKSNMS, DiagnosisHook, InputError, OKSDiagnosisMetric, diagnose
 from oks_plugin.cli.arguments import parse
-from oks_plugin.model.options import Flag, Options, declarations
+from oks_plugin.structures.options import Flag, Options, declarations
 
 KINDS = Options.__subclasses__()
 EVERY = [(kind, name) for kind in KINDS for name in declarations(kind)]
