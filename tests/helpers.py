@@ -14,8 +14,8 @@ from xtcocotools.cocoeval import COCOeval
 
 from oks_plugin import OKSNMS, diagnose
 from oks_plugin.formats.input_options import InputOptions
+from oks_plugin.inputs.sequence import read_inputs
 from oks_plugin.structures.skeleton import COCO_PERSON
-from oks_plugin.workflows.inputs import read_inputs
 
 ROOT = Path(__file__).resolve().parents[1]
 DEMO = ROOT / 'configs/demo/hrnet-tiny_synthetic-128x96'

@@ -46,8 +46,8 @@ def our_ap(data: Data) -> Work:
     from dataclasses import replace
 
     from oks_plugin.formats.input_options import InputOptions
+    from oks_plugin.inputs.sequence import read_inputs
     from oks_plugin.metrics.evaluation import evaluate, official_metrics
-    from oks_plugin.workflows.inputs import read_inputs
 
     inputs = read_inputs(
         data.annotations, [data.results], InputOptions(sigmas=data.sigmas.tolist())

@@ -8,18 +8,18 @@ from typing import Any, Mapping
 from mmengine.fileio import get_local_path
 from mmengine.logging import MessageHub
 
-from ..checks.skeleton import check_counts, check_names, check_sigmas
 from ..formats.coco.annotations import read_annotations
 from ..formats.coco.fields import Record, read_image_records
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
+from ..inputs.checks.skeleton import check_counts, check_names, check_sigmas
+from ..inputs.labels import check_annotations, ground_truth
 from ..structures.converter import Converter
 from ..structures.findings import Finding, InputError, refuse_errors
 from ..structures.protocol import WHOLEBODY_KEYPOINTS, Protocol, iou_type_for_dataset
 from ..structures.skeleton import Skeleton
 from ..structures.sources import ANNOTATIONS_IN_MEMORY, AnnotationFile, GroundTruth
 from ..structures.units import AUTO
-from ..workflows.ground_truth import check_annotations, ground_truth
 
 
 @dataclass

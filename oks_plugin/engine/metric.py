@@ -17,13 +17,13 @@ from ..formats.coco.results import write_results
 from ..formats.input_options import InputOptions
 from ..formats.samples import Batch, CollectedSamples, Sample, Share, coco_of_samples, collect
 from ..formats.writing import write_json
+from ..inputs.argument_types import SigmaValues
 from ..postprocess.scoring import ScoreMode
 from ..render.layout import as_text, warnings_in
 from ..structures.findings import InputError, refuse_errors
 from ..structures.options import Options, PathName, Text, refuses_unknown_options
 from ..structures.predictions import Predictions
 from ..structures.protocol import IouType
-from ..workflows.argument_types import SigmaValues
 from . import outputs
 from .evaluated import Evaluated
 from .oks_job import OKSJob, StockOptions

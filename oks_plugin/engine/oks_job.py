@@ -21,6 +21,7 @@ from ..formats.samples import (
     collect_all,
     with_stock_areas,
 )
+from ..inputs.poses import PreparedPredictions, prepare
 from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import OKS, NMSSettings
@@ -35,7 +36,6 @@ from ..structures.run_settings import Boxes, RunSettings
 from ..structures.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
 from ..workflows.diagnose import evaluate_and_diagnose
 from ..workflows.explain import case_of
-from ..workflows.predictions import PreparedPredictions, prepare
 from .ground_truth import GroundTruthLoader
 from .outputs import never_fatal, running_setup
 

@@ -9,11 +9,11 @@ from typing import Any, Mapping, Sequence
 import numpy as np
 
 from ..diagnosis.pck import PCKDiagnosis
-from ..explain.origin import Origin
 from ..formats.coco.fields import Record
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import skeleton_of_dataset
 from ..formats.samples import Sample
+from ..inputs.origin import Origin
 from ..metrics.pck import PCK
 from ..results.report_content import ReportContent
 from ..structures.anatomy import usual_groups

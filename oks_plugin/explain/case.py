@@ -8,6 +8,7 @@ from typing import TYPE_CHECKING, Callable
 
 import numpy as np
 
+from ..inputs.origin import Origin
 from ..metrics.matching import accept_in_order
 from ..metrics.resampling import Resampling
 from ..metrics.similarity import Cutoff, RowPairs
@@ -17,7 +18,6 @@ from ..structures.predictions import Predictions
 from ..structures.skeleton import Skeleton
 from ..structures.units import Units
 from .judges import CREDIT, PIXEL_ERROR, Figure, Judge
-from .origin import Origin
 from .paired import Paired
 
 if TYPE_CHECKING:

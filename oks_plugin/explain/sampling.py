@@ -8,13 +8,13 @@ import numpy as np
 
 from ..diagnosis.oks import BEST_CASE_AP
 from ..diagnosis.pck import PCKDiagnosis
+from ..inputs.origin import Origin
 from ..structures.instances import Instances, Rows
 from ..structures.predictions import Predictions
 from ..structures.ragged import order_by, rank_in_run
 from ..structures.sources import GroundTruth
 from .case import Case
 from .judges import APJudge, PCKJudge
-from .origin import Origin
 
 # Of objects and of poses, in keypoints. On COCO's skeleton, about 1,500 and 12,000.
 _MOST_LABELLED, _MOST_PREDICTED = 26_000, 200_000

@@ -13,24 +13,15 @@ from ..structures.findings import InputError
 from ..structures.predictions import Predictions
 from ..structures.run_settings import Boxes
 from ..structures.sources import AnnotationFile, PredictionFile, Tool
-from . import (
-    alphapose,
-    arrays,
-    deeplabcut,
-    folders,
-    mmpose_dump,
-    mmpose_inference,
-    openpose,
-    sleap,
-    yolo,
-)
+from . import alphapose, arrays, deeplabcut, mmpose_dump, mmpose_inference, openpose, sleap, yolo
+from . import recognition as folders
 from .coco import annotations as coco_annotations
 from .coco import results as coco_results
 from .deeplabcut.project import Project
 from .deeplabcut.split import split_files
 from .files import is_path, reading_as
 from .input_options import InputOptions
-from .lookalikes import refuse_lookalike
+from .recognition import refuse_lookalike
 from .reports import diagnosis_files
 from .yolo.dataset import descriptions_in, label_path, read_dataset
 

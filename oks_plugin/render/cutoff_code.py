@@ -7,7 +7,7 @@ import re
 import textwrap
 from typing import NamedTuple
 
-from ..explain.origin import Origin
+from ..inputs.origin import Origin
 from ..postprocess.recipe import AS_GIVEN
 from ..results.thresholds import Thresholds
 from .layout import WIDTH

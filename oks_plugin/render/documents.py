@@ -12,8 +12,8 @@ from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
 from ..diagnosis.gains import Gains, ap_by_step
 from ..diagnosis.slices import Slice
-from ..explain.origin import Origin
 from ..formats.files import FORMAT_VERSION, to_json
+from ..inputs.origin import Origin
 from ..metrics.matching import THRESHOLDS
 from ..postprocess.recipe import Recipe
 from ..results import tables

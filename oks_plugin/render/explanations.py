@@ -8,7 +8,7 @@ from typing import Any, Iterable, Mapping, Sequence
 
 from ..explain.hypothesis import ANY_TOOL, Conclusion, Proof
 from ..explain.judges import PIXEL_ERROR
-from ..explain.origin import Origin
+from ..inputs.origin import Origin
 from ..results.report_content import ReportContent
 from ..structures.findings import Finding
 from ..structures.units import Units

@@ -9,8 +9,8 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.lost_at import REASONS
 from ..diagnosis.options import ErrorDefinitions
-from ..explain.origin import Origin
 from ..explain.proof import NEAR_PERFECT
+from ..inputs.origin import Origin
 from ..postprocess.recipe import AS_GIVEN
 from ..results.report_content import ReportContent
 from ..structures.annotations import Annotations

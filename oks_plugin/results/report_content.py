@@ -11,8 +11,8 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.pixels import PixelErrors
 from ..explain.hypothesis import Conclusion
-from ..explain.origin import Origin
 from ..formats.input_options import InputOptions
+from ..inputs.origin import Origin
 from ..structures.findings import Finding
 from ..structures.sources import Conventions
 

@@ -9,7 +9,7 @@ from typing import Literal, Sequence
 import numpy as np
 
 from ..diagnosis.cutoffs import Cutoffs, Plan
-from ..explain.origin import Origin
+from ..inputs.origin import Origin
 from ..structures.findings import Finding
 
 PlanName = Literal['usual', 'single', 'together']

@@ -11,6 +11,8 @@ from ..diagnosis.audit.unclaimed import Unclaimed
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.writing import write_file
+from ..inputs.argument_types import AnnotationSource, ModelSources, SigmaValues
+from ..inputs.sequence import WITHOUT_NMS, read_inputs
 from ..render.audit import summarise_audit
 from ..render.documents import document
 from ..render.exports import as_csv
@@ -21,10 +23,8 @@ from ..structures.findings import Finding, InputError, format_count, refuse_erro
 from ..structures.predictions import Predictions
 from ..structures.protocol import IouType
 from ..structures.sources import GroundTruth
-from .argument_types import AnnotationSource, ModelSources, SigmaValues
 from .compare import named_sources
 from .explain import with_faults
-from .inputs import WITHOUT_NMS, read_inputs
 from .result import Result, job, photo_folder
 
 

@@ -6,14 +6,14 @@ from typing import Any
 
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
+from ..inputs.argument_types import AnnotationSource, PredictionSource, SigmaValues
+from ..inputs.sequence import Inputs, read_inputs
 from ..render import sentences
 from ..render.documents import document
 from ..render.layout import Paragraph, Summary, all_findings
 from ..structures.findings import format_count
 from ..structures.protocol import IouType
-from .argument_types import AnnotationSource, PredictionSource, SigmaValues
 from .explain import with_faults
-from .inputs import Inputs, read_inputs
 from .result import Result, job
 
 

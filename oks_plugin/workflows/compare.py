@@ -15,6 +15,14 @@ from ..formats.input_options import FormatName, InputOptions
 from ..formats.matrices import is_matrix
 from ..formats.reports import is_report_dir, latest_report
 from ..formats.writing import write_file
+from ..inputs.argument_types import (
+    AnnotationSource,
+    KeypointGroups,
+    ModelSources,
+    NMSChoice,
+    SigmaValues,
+)
+from ..inputs.sequence import IfNoSigmas, Inputs, read_inputs
 from ..metrics.evaluation import evaluate
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
@@ -28,11 +36,9 @@ from ..structures.findings import InputError, refuse_errors
 from ..structures.options import Names, checked, refuse_unused
 from ..structures.protocol import IouType
 from . import runs
-from .argument_types import AnnotationSource, KeypointGroups, ModelSources, NMSChoice, SigmaValues
 from .diagnose import evaluate_and_diagnose
 from .explain import with_faults
 from .history import HistoryResult, history
-from .inputs import IfNoSigmas, Inputs, read_inputs
 from .report import Report
 from .result import PlottedResult, data_frame, job, photo_folder
 

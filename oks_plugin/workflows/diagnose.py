@@ -11,17 +11,11 @@ from ..diagnosis.classes import associate
 from ..diagnosis.oks import BEST_CASE_AP, OKSDiagnosis
 from ..diagnosis.options import RELATED, Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.slices import measure_slices, parts_by_field
-from ..formats.cutoffs import is_stored, read_cutoffs
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
+from ..formats.settings import is_stored, read_cutoffs
 from ..formats.table import predictions_beside
-from ..metrics.evaluation import UNDEFINED, evaluate, official_metrics
-from ..postprocess.choice import Postprocessing
-from ..postprocess.scoring import ScoreMode
-from ..results.report_content import ReportContent, SavedFiles
-from ..structures.protocol import IouType
-from ..structures.sources import GroundTruth
-from .argument_types import (
+from ..inputs.argument_types import (
     AnnotationSource,
     Cutoffs,
     KeypointGroups,
@@ -29,9 +23,15 @@ from .argument_types import (
     PredictionSource,
     SigmaValues,
 )
+from ..inputs.poses import PreparedPredictions
+from ..inputs.sequence import Inputs, read_inputs
+from ..metrics.evaluation import UNDEFINED, evaluate, official_metrics
+from ..postprocess.choice import Postprocessing
+from ..postprocess.scoring import ScoreMode
+from ..results.report_content import ReportContent, SavedFiles
+from ..structures.protocol import IouType
+from ..structures.sources import GroundTruth
 from .explain import case_of, explained
-from .inputs import Inputs, read_inputs
-from .predictions import PreparedPredictions
 from .report import Report
 from .result import job
 

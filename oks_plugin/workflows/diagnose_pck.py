@@ -8,12 +8,13 @@ from typing import Any, Mapping, Optional, Sequence
 import numpy as np
 from numpy.typing import ArrayLike
 
-from ..checks.predictions import repair_numbers
 from ..diagnosis.pck import PCKDiagnosis
-from ..explain.origin import Origin
 from ..explain.sampling import case_of_pck
 from ..formats.coco.fields import Record, with_fields
 from ..formats.input_options import InputOptions
+from ..inputs.checks.predictions import repair_numbers
+from ..inputs.labels import settle_fields
+from ..inputs.origin import Origin
 from ..metrics.pck import PCK
 from ..results.report_content import ReportContent
 from ..structures.anatomy import usual_groups
@@ -29,7 +30,6 @@ from ..structures.skeleton import Skeleton
 from ..structures.sources import ANNOTATIONS_IN_MEMORY, Conventions
 from ..structures.units import AUTO
 from .explain import explained
-from .ground_truth import settle_fields
 from .report import Report
 from .result import job
 

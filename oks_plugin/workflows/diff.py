@@ -10,6 +10,7 @@ from ..explain.changes import find_changes
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.writing import write_file
+from ..inputs.argument_types import PredictionSource
 from ..render.diff import explanations, summarise_diff
 from ..render.documents import document
 from ..render.exports import as_csv
@@ -18,7 +19,6 @@ from ..render.tables import as_rows
 from ..results.diff import Diff, spread
 from ..structures.anatomy import likely_mirror
 from ..structures.options import NotNegative, Options
-from .argument_types import PredictionSource
 from .result import Result, job, photo_folder
 from .unlabelled import read_sides
 

@@ -10,14 +10,14 @@ from ..explain.explainer import Explainer
 from ..explain.sampling import case_of_ap
 from ..explain.search import Search
 from ..explain.table import WITH_FINDINGS
+from ..inputs.poses import PreparedPredictions
+from ..inputs.sequence import Inputs
 from ..metrics.similarity import Cutoff
 from ..render.explanations import as_findings
 from ..render.layout import listed
 from ..results.report_content import ReportContent
 from ..structures.findings import Finding
 from ..structures.sources import GroundTruth
-from .inputs import Inputs
-from .predictions import PreparedPredictions
 
 
 def case_of(truth: GroundTruth, prepared: PreparedPredictions, cutoff: Cutoff = None) -> Case:

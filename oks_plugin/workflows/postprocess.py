@@ -9,11 +9,12 @@ import numpy as np
 
 from ..formats import table
 from ..formats.coco.results import write_results
-from ..formats.cutoffs import StoredCutoffs, holds_cutoffs, read_cutoffs
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import read_metainfo
-from ..formats.settings import SettingsFile
+from ..formats.settings import SettingsFile, StoredCutoffs, holds_cutoffs, read_cutoffs
+from ..inputs.argument_types import PredictionSource, SigmaValues, TunedSettings
+from ..inputs.poses import prepare
 from ..postprocess.recipe import Recipe
 from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import NMSSettings
@@ -26,8 +27,6 @@ from ..structures.predictions import Predictions
 from ..structures.protocol import IouType, Protocol, iou_type_for_dataset
 from ..structures.skeleton import Skeleton
 from ..structures.sources import PredictionFile
-from .argument_types import PredictionSource, SigmaValues, TunedSettings
-from .predictions import prepare
 from .result import Result, job
 
 

@@ -17,6 +17,7 @@ from ..diagnosis.pixels import measured_pairs
 from ..formats import matrices
 from ..formats.files import source_name
 from ..formats.reports import SCORE_KEYS, StoredRun, read_run
+from ..inputs.poses import PreparedPredictions
 from ..metrics.pck import PCK
 from ..results.report_content import ReportContent
 from ..structures.anatomy import usual_groups
@@ -30,7 +31,6 @@ from ..structures.sources import GroundTruth
 from ..structures.units import Units
 from .diagnose import evaluate_and_diagnose
 from .diagnose_pck import PCKOptions, content_of_pck
-from .predictions import PreparedPredictions
 
 _SAME_LABELS = 'Compare runs on the same labels, in the same order and under the same settings.'
 

@@ -14,6 +14,9 @@ from ..formats import table
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.metainfo import write_metainfo
+from ..inputs.argument_types import AnnotationSource, PredictionSource, SigmaValues
+from ..inputs.labels import check_annotations
+from ..inputs.sequence import read_inputs
 from ..render.documents import document, resampling_document
 from ..render.layout import Summary, warnings_in
 from ..render.sigmas import summarise_estimate, summarise_meaning
@@ -25,10 +28,7 @@ from ..structures.protocol import IouType
 from ..structures.skeleton import Skeleton
 from ..structures.sources import AnnotationFile
 from ..structures.units import NONE
-from .argument_types import AnnotationSource, PredictionSource, SigmaValues
 from .explain import with_faults
-from .ground_truth import check_annotations
-from .inputs import read_inputs
 from .result import Result, job
 
 

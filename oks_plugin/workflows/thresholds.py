@@ -14,6 +14,8 @@ from ..diagnosis.options import ErrorDefinitions
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.table import predictions_beside
+from ..inputs.argument_types import AnnotationSource, NMSChoice, PredictionSource, SigmaValues
+from ..inputs.sequence import Inputs, read_inputs
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
 from ..render.documents import document, resampling_document
@@ -24,10 +26,8 @@ from ..structures.findings import Finding, InputError, quote_first
 from ..structures.limits import MAX_INSTANCES_PER_IMAGE
 from ..structures.options import Options
 from ..structures.protocol import IouType
-from .argument_types import AnnotationSource, NMSChoice, PredictionSource, SigmaValues
 from .diagnose import evaluate_and_diagnose
 from .explain import with_faults
-from .inputs import Inputs, read_inputs
 from .result import PlottedResult, job
 
 if TYPE_CHECKING:

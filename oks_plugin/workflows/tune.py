@@ -8,6 +8,9 @@ from typing import Any, Sequence
 
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
+from ..inputs.argument_types import AnnotationSource, PredictionSource, SigmaValues
+from ..inputs.poses import PreparedPredictions
+from ..inputs.sequence import WITHOUT_NMS, Inputs, read_inputs
 from ..metrics.evaluation import evaluate
 from ..postprocess import tuning
 from ..postprocess.recipe import Recipe
@@ -19,10 +22,7 @@ from ..structures.findings import Finding
 from ..structures.options import Flag, Options, Positive
 from ..structures.protocol import IouType
 from ..structures.sources import GroundTruth
-from .argument_types import AnnotationSource, PredictionSource, SigmaValues
 from .explain import with_faults
-from .inputs import WITHOUT_NMS, Inputs, read_inputs
-from .predictions import PreparedPredictions
 from .result import Result, job
 
 

@@ -7,11 +7,11 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..checks.predictions import limit_per_image, repair_numbers
 from ..diagnosis.counterparts import Side
 from ..formats import table
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import NAMES_BY_COUNT, read_metainfo
+from ..inputs.checks.predictions import limit_per_image, repair_numbers
 from ..postprocess.choice import nms_awaited_by
 from ..postprocess.recipe import Recipe
 from ..structures.file_names import find_images

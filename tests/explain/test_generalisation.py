@@ -3,8 +3,8 @@ import pytest
 from helpers import inputs_of
 
 from oks_plugin.explain.detectors.generalisation import compare
-from oks_plugin.explain.origin import Origin
 from oks_plugin.explain.sampling import case_of_ap
+from oks_plugin.inputs.origin import Origin
 
 
 def case_with(noise, count, seed):

@@ -9,9 +9,9 @@ from helpers import load, words
 
 from oks_plugin import check, diagnose_pck
 from oks_plugin.formats.input_options import InputOptions
+from oks_plugin.inputs.sequence import read_inputs
 from oks_plugin.postprocess.choice import Postprocessing
 from oks_plugin.structures.skeleton import COCO_PERSON
-from oks_plugin.workflows.inputs import read_inputs
 
 ALL, WRISTS, LEGS = slice(None), [9, 10], slice(11, 17)
 # Each fault, its code and kind, and its mild and its strong size.

@@ -10,7 +10,7 @@ from oks_plugin import diagnose
 from oks_plugin.diagnosis.causes import CAUSES
 from oks_plugin.explain.detectors.training import advise
 from oks_plugin.explain.hypothesis import Conclusion
-from oks_plugin.explain.origin import Origin
+from oks_plugin.inputs.origin import Origin
 from oks_plugin.render.explanations import in_words
 from oks_plugin.structures.skeleton import COCO_PERSON
 

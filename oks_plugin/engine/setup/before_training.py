@@ -10,9 +10,9 @@ from typing import Any, Iterator
 import numpy as np
 
 from ...explain.hypothesis import Conclusion
-from ...explain.origin import Origin
 from ...explain.rerun import Setting
 from ...formats.metainfo import skeleton_of_dataset
+from ...inputs.origin import Origin
 from ...render.explanations import in_words
 from ...structures.annotations import Annotations
 from ...structures.findings import Finding, format_count, quote_first

@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterator, List
 import numpy as np
 from mmengine.dataset import BaseDataset
 
-from ...checks.box_layout import other_layouts
+from ...inputs.checks.box_layout import other_layouts
 from ...structures.annotations import Annotations
 from ...structures.geometry import bounds_of_boxes, boxes_of_bounds, iou
 from ...structures.instances import positions

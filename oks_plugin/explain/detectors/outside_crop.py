@@ -6,7 +6,7 @@ from typing import Iterator
 
 import numpy as np
 
-from ...checks.box_layout import better_layout
+from ...inputs.checks.box_layout import better_layout
 from ...structures import geometry
 from ...structures.predictions import Predictions
 from ..bounds import BOUND_DISCOUNT, as_exact_as_the_rest, is_surely_above

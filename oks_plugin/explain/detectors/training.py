@@ -12,9 +12,9 @@ from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import INVERSION, JITTER, MISS
 from ...diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
 from ...diagnosis.lost_at import REASONS
+from ...inputs.origin import Origin
 from ...structures.ragged import ranks
 from ..hypothesis import ANY_TOOL, Hypothesis
-from ..origin import Origin
 
 # A wrong channel order or input size looks just like a weak model.
 _IF_SET_UP = "If the test's preprocessing is the training's,"

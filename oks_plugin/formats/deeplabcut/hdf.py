@@ -10,8 +10,8 @@ import numpy as np
 from ...structures.findings import InputError
 from ..expansion import refuse_expansion, refuse_hdf5_expansion
 from ..files import HDF5_DAMAGE, optional_library, reading_as, require_within_limit
-from ..lookalikes import SLEAP_EXPORT
 from ..pickles import unpickle
+from ..recognition import SLEAP_EXPORT
 
 Key = Tuple[str, ...]
 

@@ -12,7 +12,7 @@ import msgspec
 
 from ...structures.findings import InputError
 from ..files import read_head, read_yaml
-from ..folders import one_of
+from ..recognition import one_of
 
 LABELS = 'CollectedData'
 _PCUTOFF = 0.6

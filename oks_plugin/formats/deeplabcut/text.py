@@ -12,7 +12,7 @@ import numpy as np
 from ...structures.findings import InputError, quote_first
 from ..expansion import refuse_padding
 from ..files import read_text, reading_as
-from ..lookalikes import SLEAP_EXPORT
+from ..recognition import SLEAP_EXPORT
 from .hdf import Key
 
 HEADERS = ('scorer', 'individuals', 'bodyparts', 'coords')

@@ -17,9 +17,9 @@ from ...structures.limits import refuse_too_many_keypoints
 from ...structures.skeleton import COCO_PERSON, Skeleton
 from ...structures.sources import AnnotationFile, Conventions
 from ..files import FilePath
-from ..folders import one_of
 from ..input_options import InputOptions
 from ..photos import upright_size
+from ..recognition import one_of
 from .dataset import Description, descriptions_in, label_path, read_dataset
 from .flips import with_flips
 from .lines import BOX_COLUMNS, Lines

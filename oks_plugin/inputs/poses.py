@@ -10,10 +10,6 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from ..checks import predictions as prediction_checks
-from ..checks.alignment import align
-from ..checks.skeleton import check_counts
-from ..explain.origin import Origin
 from ..postprocess.recipe import Recipe
 from ..structures.findings import Finding, Level
 from ..structures.predictions import Predictions
@@ -21,6 +17,10 @@ from ..structures.protocol import Protocol
 from ..structures.run_settings import RunSettings
 from ..structures.skeleton import Skeleton
 from ..structures.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
+from .checks import predictions as prediction_checks
+from .checks.alignment import align
+from .checks.skeleton import check_counts
+from .origin import Origin
 
 
 @dataclass(frozen=True, eq=False)

@@ -7,8 +7,6 @@ from typing import Sequence
 
 import numpy as np
 
-from ..checks import skeleton as skeleton_checks
-from ..checks.annotations import AnnotationChecks
 from ..formats.input_options import InputOptions
 from ..structures import geometry
 from ..structures.annotations import Annotations
@@ -17,6 +15,8 @@ from ..structures.limits import MAX_SLICES
 from ..structures.skeleton import Skeleton
 from ..structures.sources import AnnotationFile, GroundTruth, RawFields
 from ..structures.units import Units
+from .checks import skeleton as skeleton_checks
+from .checks.annotations import AnnotationChecks
 
 
 def check_annotations(file: AnnotationFile, options: InputOptions) -> AnnotationFile:

@@ -7,7 +7,6 @@ from typing import Any, Literal, Sequence
 
 import numpy as np
 
-from ..checks import skeleton as skeleton_checks
 from ..formats import table
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import read_metainfo
@@ -28,9 +27,10 @@ from ..structures.sources import (
 )
 from ..structures.wholebody import COCO_WHOLEBODY
 from . import implied
-from .ground_truth import check_annotations, ground_truth
-from .predictions import PreparedPredictions
-from .saved_predictions import prepare_saved
+from .checks import skeleton as skeleton_checks
+from .labels import check_annotations, ground_truth
+from .poses import PreparedPredictions
+from .saved_poses import prepare_saved
 from .scope import choose_scope, on_images, with_shared_split
 
 IfNoSigmas = Literal['refuse', 'warn', 'accept']

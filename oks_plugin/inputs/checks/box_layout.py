@@ -6,11 +6,11 @@ from typing import NamedTuple
 
 import numpy as np
 
-from ..structures.annotations import Annotations
-from ..structures.geometry import bounds_of_boxes, pairs_by_iou
-from ..structures.pairing import Places
-from ..structures.predictions import Predictions
-from ..structures.ragged import evenly
+from ...structures.annotations import Annotations
+from ...structures.geometry import bounds_of_boxes, pairs_by_iou
+from ...structures.pairing import Places
+from ...structures.predictions import Predictions
+from ...structures.ragged import evenly
 
 _SAME_BOX_IOU = 0.6
 # In pixels, which allows for rounding to one decimal.

@@ -7,9 +7,6 @@ from typing import Any, Sequence
 
 import numpy as np
 
-from ..checks import alignment
-from ..checks.box_layout import has_labels_boxes
-from ..checks.predictions import share_of_copies
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import NAMES_BY_COUNT, keypoint_names_in
 from ..metrics.evaluation import evaluate
@@ -19,7 +16,10 @@ from ..structures.findings import Finding
 from ..structures.instances import positions
 from ..structures.skeleton import Skeleton, find_names
 from ..structures.sources import GroundTruth, PredictionFile
-from .predictions import PreparedPredictions, prepare
+from .checks import alignment
+from .checks.box_layout import has_labels_boxes
+from .checks.predictions import share_of_copies
+from .poses import PreparedPredictions, prepare
 
 _HOW_TO_SAVE_SCORES: dict[Any, str] = dict(
     yolo='Give Ultralytics `save_json=True`, or `save_conf=True` with `save_txt`',

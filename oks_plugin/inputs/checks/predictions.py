@@ -6,18 +6,18 @@ from typing import Iterator
 
 import numpy as np
 
-from ..metrics.pose_similarity import PoseSimilarity
-from ..metrics.similarity import find_pairs
-from ..metrics.suppression import suppress
-from ..structures.annotations import Annotations
-from ..structures.findings import Finding, Level, format_count, quote_first
-from ..structures.geometry import area_of_bounds, bounds_of_boxes
-from ..structures.instances import Id
-from ..structures.limits import MAX_INSTANCES_PER_IMAGE, MAX_MATCHING_PAIRS
-from ..structures.predictions import Predictions
-from ..structures.ragged import evenly, rank_in_run
-from ..structures.skeleton import Skeleton
-from ..structures.sources import GroundTruth
+from ...metrics.pose_similarity import PoseSimilarity
+from ...metrics.similarity import find_pairs
+from ...metrics.suppression import suppress
+from ...structures.annotations import Annotations
+from ...structures.findings import Finding, Level, format_count, quote_first
+from ...structures.geometry import area_of_bounds, bounds_of_boxes
+from ...structures.instances import Id
+from ...structures.limits import MAX_INSTANCES_PER_IMAGE, MAX_MATCHING_PAIRS
+from ...structures.predictions import Predictions
+from ...structures.ragged import evenly, rank_in_run
+from ...structures.skeleton import Skeleton
+from ...structures.sources import GroundTruth
 from .box_layout import are_boxed, likely_layout, other_layouts
 
 _BOXES_SAMPLED, _GROUPS_SAMPLED, _POSES_SAMPLED = 2_000, 100, 100

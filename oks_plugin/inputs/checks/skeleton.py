@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..structures.findings import Finding, quote_first
-from ..structures.protocol import WHOLEBODY_KEYPOINTS, Protocol
-from ..structures.skeleton import Skeleton, find_names
+from ...structures.findings import Finding, quote_first
+from ...structures.protocol import WHOLEBODY_KEYPOINTS, Protocol
+from ...structures.skeleton import Skeleton, find_names
 
 # COCO's smallest sigma times ten. A keypoint is then near its label at half the object's size.
 _LAX_SIGMA = 0.25

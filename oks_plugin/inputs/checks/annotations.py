@@ -8,12 +8,12 @@ from typing import Iterator
 
 import numpy as np
 
-from ..structures import geometry
-from ..structures.annotations import Annotations
-from ..structures.findings import Finding, Level, format_count, quote_first
-from ..structures.limits import MAX_INSTANCES_PER_IMAGE
-from ..structures.protocol import WHOLEBODY_PARTS, Protocol
-from ..structures.sources import Conventions, RawFields
+from ...structures import geometry
+from ...structures.annotations import Annotations
+from ...structures.findings import Finding, Level, format_count, quote_first
+from ...structures.limits import MAX_INSTANCES_PER_IMAGE
+from ...structures.protocol import WHOLEBODY_PARTS, Protocol
+from ...structures.sources import Conventions, RawFields
 from .box_layout import likely_layout
 
 _USE_BOXES = 'set `use_area=False` to take 0.53 x w x h of each box'

@@ -1,0 +1,1 @@
+"""The one sequence from sources to checked labels and poses."""
