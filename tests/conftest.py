@@ -74,7 +74,7 @@ def scenes(tmp_path_factory):
 @pytest.fixture(autouse=True)
 def detectors_may_not_fail(monkeypatch):
     """For a user, one that fails is only a warning, which would hide its faults from the tests."""
-    monkeypatch.setattr('oks_plugin.explain.attempts._SURVIVED', ())
+    monkeypatch.setattr('oks_plugin.explain.search._SURVIVED', ())
 
 
 @pytest.hookimpl(tryfirst=True)

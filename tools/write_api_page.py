@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Iterator, get_args
 
 import oks_plugin
-from oks_plugin.diagnosis.options import Association, Rule, SwapScale
+from oks_plugin.diagnosis.definitions import Association, Rule, SwapScale
 from oks_plugin.formats.input_options import FormatName
 from oks_plugin.postprocess.scoring import ScoreMode
 from oks_plugin.structures.protocol import IouType

@@ -15,12 +15,12 @@ from ..structures.predictions import Predictions
 from ..structures.skeleton import Skeleton
 from ..structures.units import Units
 from .candidates import Roles
-from .causes import CAUSES, POINT_CAUSES, largest_causes
 from .classes import CLASSES, MISS, UNLABELLED, Classification, to_shares
-from .gains import Gains
-from .lost_at import REASONS, STAGES
+from .definitions import CAUSES, POINT_CAUSES, largest_causes
+from .paper.gains import Gains
 from .pixels import PixelErrors
 from .slices import Part, Slice, all_slices
+from .unmatched import REASONS, STAGES
 
 
 class Diagnosis(ABC):

@@ -10,7 +10,7 @@ import numpy as np
 from ..metrics.evaluation import Evaluation
 from ..structures.ragged import in_parallel
 from .candidates import Candidates, Roles
-from .causes import CAUSES, POINT_CAUSES
+from .definitions import CAUSES, POINT_CAUSES
 from .edits import Edits
 
 

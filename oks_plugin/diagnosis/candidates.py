@@ -16,10 +16,9 @@ from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS
 from ..metrics.similarity import Pairs, RowPairs, keypoints_counted
 from ..structures.ragged import first_best, run_starts, running_max
-from .causes import POINT_CAUSES
 from .classes import CLASSES, UNLABELLED, Classification
+from .definitions import POINT_CAUSES, RELATED
 from .moves import map_moved_pairs
-from .options import RELATED
 
 # The columns of a sum of ks: the class that each of `POINT_CAUSES` moves, then what never moves.
 _COLUMN_CLASSES = [*(CLASSES.index(name) for name in POINT_CAUSES.values()), UNLABELLED]

@@ -16,7 +16,7 @@ from ..structures.pairing import Places, map_overlapping
 from ..structures.predictions import Predictions
 from ..structures.ragged import first_best, run_starts
 from ..structures.skeleton import Skeleton
-from .options import RELATED, ErrorDefinitions
+from .definitions import RELATED, ErrorDefinitions
 
 CLASSES = ('good', 'jitter', 'inversion', 'swap', 'miss')
 GOOD, JITTER, INVERSION, SWAP, MISS, UNLABELLED = range(len(CLASSES) + 1)

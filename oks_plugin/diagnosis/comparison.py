@@ -12,8 +12,8 @@ from ..metrics.matching import AT_75, holds_at
 from ..metrics.resampling import ERROR_RATE, Resampling, t_margin
 from ..structures.units import Units
 from .classes import CLASSES, UNLABELLED
-from .gains import perfect_without_positives
 from .oks import OKSDiagnosis
+from .paper.gains import perfect_without_positives
 
 # A budget is too costly to resample hundreds of times, so folds of the units are left out in turn.
 _JACKKNIFE_FOLDS = 10

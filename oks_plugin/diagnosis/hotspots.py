@@ -8,7 +8,7 @@ from typing import Iterator
 import numpy as np
 
 from .base import Diagnosis
-from .causes import NEGLIGIBLE, POINT_CAUSES
+from .definitions import NEGLIGIBLE, POINT_CAUSES
 from .slices import SIZE_EDGES, overlap_band, parts_by_field
 
 # How far a part's share of the loss must exceed its share of the data, to be worth a mention.

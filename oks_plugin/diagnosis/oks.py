@@ -17,14 +17,12 @@ from ..structures.units import Units
 from .base import Diagnosis
 from .budget import ap_after_edits, shapley_values
 from .candidates import Candidates, Roles
-from .causes import CAUSES
 from .classes import CLASSES, UNLABELLED, OKSClassification, associate, classify
-from .costs import false_positive_costs
-from .gains import STEPS, Gains
-from .lost_at import reason_undetected, stage_lost_at
-from .options import ErrorDefinitions
+from .definitions import CAUSES, ErrorDefinitions
+from .paper.gains import STEPS, Gains
 from .pixels import measured_pairs
 from .slices import Part
+from .unmatched import false_positive_costs, reason_undetected, stage_lost_at
 
 # The name of the score of poses that came without scores, and were ranked by their OKS.
 BEST_CASE_AP = 'best-case AP'

@@ -11,7 +11,7 @@ from ..metrics.similarity import distance_at
 from ..structures.predictions import Predictions
 from ..structures.sources import GroundTruth
 from .classes import associate
-from .options import RELATED, ErrorDefinitions
+from .definitions import RELATED, ErrorDefinitions
 
 SIZE_PERCENTILES = {'small': 10, 'median': 50, 'large': 90}
 KS_LEVELS = ErrorDefinitions().ks_limits[::-1]

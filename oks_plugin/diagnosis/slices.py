@@ -13,8 +13,8 @@ from ..structures.annotations import Annotations
 from ..structures.instances import Instances, tabulate_ids
 from ..structures.pairing import Places, map_overlapping
 from ..structures.ragged import in_parallel
-from .causes import POINT_CAUSES
 from .classes import UNLABELLED, count_classes
+from .definitions import POINT_CAUSES
 
 if TYPE_CHECKING:
     from .base import Diagnosis

@@ -11,8 +11,7 @@ from typing import Callable, Mapping, Optional, Sequence
 from msgspec import Meta
 from typing_extensions import Annotated
 
-from ..diagnosis.causes import CAUSES
-from ..diagnosis.options import ErrorDefinitions
+from ..diagnosis.definitions import CAUSES, ErrorDefinitions
 from ..diagnosis.pck import PCK_CAUSES
 from ..explain.case import Case
 from ..explain.sampling import case_of_pck

@@ -11,8 +11,8 @@ from mmengine.dist import get_dist_info
 from mmengine.evaluator import BaseMetric
 from mmengine.logging import print_log
 
+from ..diagnosis.definitions import ErrorDefinitions
 from ..diagnosis.oks import DIAGNOSIS_KEYS
-from ..diagnosis.options import ErrorDefinitions
 from ..formats.coco.results import write_results
 from ..formats.input_options import InputOptions
 from ..formats.samples import Batch, CollectedSamples, Sample, Share, coco_of_samples, collect

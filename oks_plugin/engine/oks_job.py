@@ -10,7 +10,7 @@ from typing import Any, Callable, Literal, Mapping, Optional, Sequence
 
 import numpy as np
 
-from ..diagnosis.options import ErrorDefinitions
+from ..diagnosis.definitions import ErrorDefinitions
 from ..explain.case import Case
 from ..formats.coco.results import write_results
 from ..formats.input_options import InputOptions

@@ -8,15 +8,13 @@ from typing import Sequence
 
 from ..diagnosis.base import Diagnosis
 from ..structures.findings import Finding
-from .attempts import Attempts
 from .case import Case
-from .detectors import generalisation, no_signal, training
+from .detectors import ON_POSES, ON_RANKING, generalisation, no_signal, training
 from .hypothesis import KINDS, Conclusion, Hypothesis
 from .judges import PIXEL_ERROR
 from .rerun import SO_FAR, OutOfTime
-from .search import Search
+from .search import Attempts, Search
 from .settings import SettingSearch
-from .table import ON_POSES, ON_RANKING
 
 # A warning with one of these codes is a fault that may be the cause of any loss.
 _FAULTS_OF_THE_INPUT = (

@@ -10,7 +10,7 @@ from typing import Callable, NamedTuple
 import numpy as np
 
 from ..diagnosis.classes import associate
-from ..diagnosis.options import RELATED
+from ..diagnosis.definitions import RELATED
 from ..diagnosis.pixels import measured_pairs
 from ..metrics.evaluation import Evaluation
 from ..metrics.matching import THRESHOLDS

@@ -12,9 +12,8 @@ from typing import Any, Callable, NamedTuple
 import numpy as np
 
 from ..structures.predictions import Predictions
-from .crops import crop_frame
 from .fitting import fit_robustly
-from .paired import Paired, median_by_column, median_point, within_reach
+from .paired import Paired, crop_frame, median_by_column, median_point, within_reach
 
 
 class _Frames(NamedTuple):

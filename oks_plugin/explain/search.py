@@ -5,17 +5,39 @@ So one cause is told once, and a fitted patch cannot hide a fault that explains 
 
 from __future__ import annotations
 
+from contextlib import contextmanager
 from dataclasses import replace
-from typing import Mapping, Sequence
+from typing import Iterator, Mapping, Sequence
 
-from .attempts import Attempts
+import numpy as np
+
+from ..structures.findings import Finding
 from .case import Case
+from .detectors import WITH_FINDINGS
 from .hypothesis import Conclusion, Detector, Hypothesis
 from .proof import fitted, measure, repaired
-from .table import WITH_FINDINGS
 
+_SURVIVED: tuple[type[Exception], ...] = (Exception,)
 # Of two that win about the same, the one with fewer fitted numbers is told.
 _ABOUT_THE_SAME = 0.8
+
+
+class Attempts:
+    """`failures` has a warning for each thing that could not be looked for."""
+
+    def __init__(self) -> None:
+        self.failures: list[Finding] = []
+
+    @contextmanager
+    def looking_for(self, code: str) -> Iterator[None]:
+        try:
+            # Damaged files hold numbers that overflow. They become NaN, which shows nothing.
+            with np.errstate(over='ignore', invalid='ignore'):
+                yield
+        except _SURVIVED as error:
+            message = f'Could not look for {code} ({type(error).__name__}: {error}).'
+            finding = Finding('warning', 'explanation-failed', message, [code])
+            self.failures += [] if finding in self.failures else [finding]
 
 
 class Search:

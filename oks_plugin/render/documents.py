@@ -10,7 +10,7 @@ import msgspec
 from .. import __version__
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
-from ..diagnosis.gains import Gains, ap_by_step
+from ..diagnosis.paper.gains import Gains, ap_by_step
 from ..diagnosis.slices import Slice
 from ..formats.files import FORMAT_VERSION, to_json
 from ..inputs.origin import Origin

@@ -11,13 +11,12 @@ import numpy as np
 from matplotlib import rc_context, style
 from matplotlib.figure import Figure
 
-from ..diagnosis.causes import largest_first
 from ..diagnosis.cutoffs import Cutoffs, curve
+from ..diagnosis.definitions import largest_first
 from ..results.comparison import History
 from ..structures.ragged import evenly
 from .layout import percent, shorten
-from .palette import COLOURS, INK
-from .plots import canvas
+from .plots import COLOURS, INK, canvas
 
 _COLUMN = 3.25  # inches
 _PAPER: Any = ['default', {'font.size': 8, 'legend.frameon': False, 'hatch.linewidth': 0.5}]

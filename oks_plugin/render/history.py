@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ..diagnosis.causes import largest_causes
+from ..diagnosis.definitions import largest_causes
 from ..results.comparison import History
 from .exports import Export
 from .layout import Paragraph, Summary, Table, listed, percent, signed_percent

@@ -14,13 +14,30 @@ from matplotlib.figure import Figure
 from matplotlib.patches import Patch, Wedge
 
 from ..diagnosis.base import Diagnosis
-from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, to_shares
-from ..diagnosis.gains import Gains, perfect_without_positives
+from ..diagnosis.definitions import largest_first
+from ..diagnosis.paper.gains import Gains, perfect_without_positives
 from ..metrics.peaks import RECALLS
 from ..structures.annotations import Annotations
 from .layout import percent, shorten, signed_percent
-from .palette import COLOURS, INK
+
+COLOURS = dict(
+    good='#009e73',
+    jitter='#56b4e9',
+    inversion='#e69f00',
+    swap='#cc79a7',
+    miss='#d55e00',
+    fine='#009e73',
+    better='#009e73',
+    score='#0072b2',
+    duplicate='#999933',
+    background='#882255',
+    undetected='#332288',
+    remainder='#c4c8cc',
+    imprecise='#c4c8cc',
+    baseline='#5f6b76',
+)
+INK = '#1f2933'
 
 
 def canvas(width: float = 5.2, height: float = 3.7, **labels: Any) -> tuple[Figure, Any]:

@@ -7,8 +7,8 @@ from dataclasses import asdict
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
-from ..diagnosis.lost_at import REASONS
-from ..diagnosis.options import ErrorDefinitions
+from ..diagnosis.definitions import ErrorDefinitions
+from ..diagnosis.unmatched import REASONS
 from ..explain.proof import NEAR_PERFECT
 from ..inputs.origin import Origin
 from ..postprocess.recipe import AS_GIVEN

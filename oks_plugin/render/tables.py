@@ -7,8 +7,8 @@ from typing import Any, Iterable, Mapping
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
-from ..diagnosis.causes import CAUSES
 from ..diagnosis.classes import CLASSES, to_shares
+from ..diagnosis.definitions import CAUSES
 from ..diagnosis.slices import Slice
 from ..metrics.evaluation import UNDEFINED
 from ..results import tables

@@ -8,8 +8,8 @@ import numpy as np
 
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES
-from ..diagnosis.detections import FAR_FROM_POSES
-from ..diagnosis.lost_at import REASONS, STAGES
+from ..diagnosis.paper.gains import FAR_FROM_POSES
+from ..diagnosis.unmatched import REASONS, STAGES
 
 _LETTERS = np.array([name[0] for name in CLASSES] + ['.'])
 

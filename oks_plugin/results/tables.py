@@ -7,8 +7,8 @@ from typing import Any, Callable, Dict, Literal
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
-from ..diagnosis.causes import largest_first
 from ..diagnosis.classes import CLASSES, UNLABELLED
+from ..diagnosis.definitions import largest_first
 from .instances import instance_columns, names_at
 
 Columns = Dict[str, Any]

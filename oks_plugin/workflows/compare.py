@@ -8,8 +8,8 @@ from statistics import fmean
 from typing import TYPE_CHECKING, Any, Mapping, Optional, Sequence, Union
 
 from ..diagnosis.comparison import ModelRuns, compare_in_detail, differences_from_first
+from ..diagnosis.definitions import Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.oks import OKSDiagnosis
-from ..diagnosis.options import Association, ErrorDefinitions, Rule, SwapScale
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.matrices import is_matrix

@@ -8,8 +8,8 @@ from typing import Sequence
 import numpy as np
 
 from ..diagnosis.classes import associate
+from ..diagnosis.definitions import RELATED, Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.oks import BEST_CASE_AP, OKSDiagnosis
-from ..diagnosis.options import RELATED, Association, ErrorDefinitions, Rule, SwapScale
 from ..diagnosis.slices import measure_slices, parts_by_field
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions

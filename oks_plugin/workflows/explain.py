@@ -4,12 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from ..explain.attempts import Attempts
 from ..explain.case import Case
+from ..explain.detectors import WITH_FINDINGS
 from ..explain.explainer import Explainer
 from ..explain.sampling import case_of_ap
-from ..explain.search import Search
-from ..explain.table import WITH_FINDINGS
+from ..explain.search import Attempts, Search
 from ..inputs.poses import PreparedPredictions
 from ..inputs.sequence import Inputs
 from ..metrics.similarity import Cutoff

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, Sequence
 
 import numpy as np
 
-from ..diagnosis.gains import Gains, ap_by_step
+from ..diagnosis.paper.gains import Gains, ap_by_step
 from ..formats.files import FilePath
 from ..formats.writing import write_file
 from ..metrics.matching import THRESHOLDS

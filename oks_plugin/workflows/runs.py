@@ -11,7 +11,7 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES, UNLABELLED
 from ..diagnosis.comparison import Run
-from ..diagnosis.options import ErrorDefinitions
+from ..diagnosis.definitions import ErrorDefinitions
 from ..diagnosis.pck import PCKDiagnosis, StoredPCK
 from ..diagnosis.pixels import measured_pairs
 from ..formats import matrices

@@ -10,7 +10,7 @@ from msgspec import Meta
 from typing_extensions import Annotated
 
 from ..diagnosis.cutoffs import FEWEST_POINTS, Cutoffs
-from ..diagnosis.options import ErrorDefinitions
+from ..diagnosis.definitions import ErrorDefinitions
 from ..formats.files import FilePath
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.table import predictions_beside

@@ -23,7 +23,7 @@ from simulate import simulate
 
 from oks_plugin import diagnose
 from oks_plugin.diagnosis.budget import ap_after_edits, shapley_values
-from oks_plugin.diagnosis.causes import CAUSES, largest_causes
+from oks_plugin.diagnosis.definitions import CAUSES, largest_causes
 from oks_plugin.structures.skeleton import COCO_PERSON
 
 CLASS_OF = dict(miss='miss', swap='swap', inversion='inversion', jitter='jitter', fine='good')

@@ -4,7 +4,7 @@ from helpers import annotation, dataset, figure, inputs_of, load, result, run_of
 
 from oks_plugin import diagnose
 from oks_plugin.diagnosis.classes import classify
-from oks_plugin.diagnosis.options import ErrorDefinitions
+from oks_plugin.diagnosis.definitions import ErrorDefinitions
 from oks_plugin.metrics.similarity import Pairs
 
 

@@ -249,7 +249,7 @@ def test_faults_of_a_training_are_told_before_its_first_step(runner_with, folder
 
 def test_a_failure_is_one_warning_and_costs_nothing_else(runner_with, monkeypatch):
     expected = runner_with({'default_hooks.diagnosis': None}).test()
-    monkeypatch.setattr('oks_plugin.explain.attempts._SURVIVED', (Exception,))
+    monkeypatch.setattr('oks_plugin.explain.search._SURVIVED', (Exception,))
     monkeypatch.setattr(rerunner, 'pseudo_collate', lambda *_: 1 / 0)
     runner = runner_with({'train_dataloader.dataset.ann_file': 'none.json'})
     assert expected.items() <= runner.test().items()

@@ -11,12 +11,12 @@ from helpers import codes, inputs_of, words
 
 from oks_plugin import diagnose, tune
 from oks_plugin.cli import main
-from oks_plugin.explain import attempts
+from oks_plugin.explain import search as attempts
+from oks_plugin.explain.detectors import ON_POSES
 from oks_plugin.explain.hypothesis import ANY_TOOL, Hypothesis
 from oks_plugin.explain.proof import measure
 from oks_plugin.explain.sampling import case_of_ap
 from oks_plugin.explain.search import Search
-from oks_plugin.explain.table import ON_POSES
 from oks_plugin.inputs.origin import Origin
 
 SOUND = plant.synthetic(120)

@@ -7,7 +7,7 @@ import pytest
 from helpers import codes, people, points_of, words
 
 from oks_plugin import diagnose
-from oks_plugin.diagnosis.causes import CAUSES
+from oks_plugin.diagnosis.definitions import CAUSES
 from oks_plugin.explain.detectors.training import advise
 from oks_plugin.explain.hypothesis import Conclusion
 from oks_plugin.inputs.origin import Origin

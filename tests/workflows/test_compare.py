@@ -9,8 +9,8 @@ from helpers import inputs_of, people, words
 
 from oks_plugin import InputError, compare, diagnose
 from oks_plugin.diagnosis import comparison
+from oks_plugin.diagnosis.definitions import ErrorDefinitions
 from oks_plugin.diagnosis.oks import OKSDiagnosis
-from oks_plugin.diagnosis.options import ErrorDefinitions
 from oks_plugin.metrics.evaluation import evaluate
 from oks_plugin.render import comparison as rendered
 

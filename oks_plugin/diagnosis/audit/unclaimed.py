@@ -14,7 +14,7 @@ from ...structures.annotations import Annotations
 from ...structures.geometry import area_of_bounds
 from ...structures.predictions import Predictions
 from ...structures.skeleton import Skeleton
-from ..options import RELATED
+from ..definitions import RELATED
 
 # The OKS from which a pose has found a label, and from which two poses are on one object.
 _FOUND, _SAME_OBJECT = 0.5, 0.3

@@ -8,8 +8,8 @@ from typing import Iterator, Sequence
 import numpy as np
 from mmengine.fileio import load
 
-from ...explain.bounds import is_surely_above
 from ...explain.detectors.outside_crop import LAYOUT_SEEN
+from ...explain.hypothesis import is_surely_above
 from ...explain.rerun import Changes, Setting
 from ...inputs.checks.box_layout import are_boxed, better_layout
 from ...structures.annotations import Annotations

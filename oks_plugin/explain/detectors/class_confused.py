@@ -9,9 +9,8 @@ import numpy as np
 
 from ...metrics.matching import accept_in_order
 from ...metrics.similarity import RowPairs
-from ..bounds import BOUND_DISCOUNT
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Edit, Hypothesis
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Edit, Hypothesis
 from ..judges import APJudge
 
 # Of the poses on an object. Fewer are not worth a line.

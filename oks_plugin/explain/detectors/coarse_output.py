@@ -6,9 +6,8 @@ from typing import Iterator
 
 import numpy as np
 
-from ..bounds import BOUND_DISCOUNT, with_points
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Hypothesis
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, with_points
 from ..paired import median_by_column
 
 # The usual heatmap, decoded to a quarter of a cell, loses about one point of AP.

@@ -8,9 +8,8 @@ import numpy as np
 
 from ...structures.predictions import Predictions
 from ..case import Case
-from ..crops import crop_frame
 from ..hypothesis import ANY_TOOL, Edit, Hypothesis
-from ..paired import Paired, median_by_column, median_point
+from ..paired import Paired, crop_frame, median_by_column, median_point
 
 # A keypoint's offset is drawn towards 0, the more so the fewer standard errors it is away from it.
 _DOUBT = 3.0

@@ -8,11 +8,9 @@ from typing import Any, Iterator
 import numpy as np
 
 from ...structures.geometry import bounds_of_boxes
-from ..bounds import BOUND_DISCOUNT, as_exact_as_the_rest, is_surely_above
 from ..case import Case
-from ..crops import frame_of
-from ..hypothesis import ANY_TOOL, Hypothesis
-from ..paired import Paired, median_by_column, median_point
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest, is_surely_above
+from ..paired import Paired, frame_of, median_by_column, median_point
 
 # A keypoint must be wrong in this share of the poses, and the sound ones right in this share.
 _MOSTLY_WRONG, _MOSTLY_RIGHT = 0.7, 0.5

@@ -9,9 +9,8 @@ import numpy as np
 from ...inputs.checks.box_layout import better_layout
 from ...structures import geometry
 from ...structures.predictions import Predictions
-from ..bounds import BOUND_DISCOUNT, as_exact_as_the_rest, is_surely_above
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Hypothesis
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest, is_surely_above
 
 # MMPose's defaults, and then the other shapes of input that are in use.
 _PADDING, _ASPECTS = 1.25, (0.75, 1, 2 / 3, 0.5, 4 / 3, 1.5, 2)

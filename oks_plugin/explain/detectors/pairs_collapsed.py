@@ -7,9 +7,8 @@ from typing import Iterator
 import numpy as np
 
 from ...structures.anatomy import likely_mirror
-from ..bounds import BOUND_DISCOUNT, is_surely_above, with_points
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Hypothesis
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, is_surely_above, with_points
 from ..paired import FARTHEST
 
 # A pair has collapsed if it is no wider than this share of its labels' distance.

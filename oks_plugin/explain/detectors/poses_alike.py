@@ -9,9 +9,8 @@ import numpy as np
 from ...structures.geometry import bounds_of_boxes, bounds_of_points
 from ...structures.predictions import Predictions
 from ..case import Case
-from ..crops import crop_frame, frame_of
 from ..hypothesis import ANY_TOOL, Hypothesis
-from ..paired import median_by_column, median_point, within_reach
+from ..paired import crop_frame, frame_of, median_by_column, median_point, within_reach
 from ..shapes import abs_correlation, pairs_by_shape
 
 # How much the poses vary at most, as a share of how much the labels do.

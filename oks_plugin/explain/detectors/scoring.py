@@ -11,9 +11,8 @@ import numpy as np
 from ...postprocess.recipe import AS_GIVEN
 from ...postprocess.scoring import SCORE_MODES
 from ...structures.ragged import in_parallel
-from ..bounds import BOUND_DISCOUNT
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Hypothesis
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis
 from ..judges import APJudge
 
 # Of the poses. With so many on one score, their order in the file ranks them.

@@ -8,10 +8,10 @@ from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 import numpy as np
 
 from ...diagnosis.base import Diagnosis
-from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import INVERSION, JITTER, MISS
+from ...diagnosis.definitions import POINT_CAUSES
 from ...diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
-from ...diagnosis.lost_at import REASONS
+from ...diagnosis.unmatched import REASONS
 from ...inputs.origin import Origin
 from ...structures.ragged import ranks
 from ..hypothesis import ANY_TOOL, Hypothesis

@@ -13,8 +13,8 @@ from matplotlib.figure import Figure
 
 from ... import __version__
 from ...diagnosis.base import Diagnosis
-from ...diagnosis.causes import CAUSES
-from ...diagnosis.gains import Gains
+from ...diagnosis.definitions import CAUSES
+from ...diagnosis.paper.gains import Gains
 from ...formats.files import FilePath
 from ...metrics.matching import AT_75, THRESHOLDS
 from ...results import tables as numbers
@@ -30,7 +30,7 @@ from .. import history as trained
 from ..explanations import MOST_SHOWN, other_findings
 from ..layout import is_on_top, percent
 from ..log import LONG_SKELETON
-from ..palette import COLOURS
+from ..plots import COLOURS
 from . import audit_cases, comparison_cases, diagnosis_cases, diff_cases, histograms, links
 from .explanations import explanation_blocks
 from .links import LinkedTable

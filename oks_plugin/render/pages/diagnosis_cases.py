@@ -7,11 +7,10 @@ from typing import Any
 import numpy as np
 
 from ...diagnosis.base import Diagnosis
-from ...diagnosis.causes import POINT_CAUSES, largest_first
 from ...diagnosis.classes import CLASSES, GOOD
-from ...diagnosis.costs import nearest_poses
-from ...diagnosis.lost_at import REASONS
+from ...diagnosis.definitions import POINT_CAUSES, largest_first
 from ...diagnosis.oks import OKSDiagnosis
+from ...diagnosis.unmatched import REASONS, nearest_poses
 from ...structures.file_names import without_home
 from ...structures.findings import format_count
 from ...structures.predictions import Predictions

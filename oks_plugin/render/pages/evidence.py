@@ -8,17 +8,15 @@ import numpy as np
 from matplotlib.figure import Figure
 
 from ...diagnosis.base import Diagnosis
-from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import GOOD, to_shares
-from ...diagnosis.lost_at import REASONS
-from ...explain.crops import crop_frame
+from ...diagnosis.definitions import POINT_CAUSES
+from ...diagnosis.unmatched import REASONS
 from ...explain.hypothesis import Conclusion, Proof
 from ...explain.judges import PIXEL_ERROR
-from ...explain.paired import Paired, median_point
+from ...explain.paired import Paired, crop_frame, median_point
 from ...structures.anatomy import infer_limbs, likely_mirror
 from ..layout import shorten
-from ..palette import COLOURS, INK
-from ..plots import canvas, typical_pose
+from ..plots import COLOURS, INK, canvas, typical_pose
 from .histograms import score_figures
 
 _SIZE = 4.4, 3.4

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from ...diagnosis.causes import CAUSES
+from ...diagnosis.definitions import CAUSES
 from ...explain.hypothesis import Conclusion
 from ...results.report_content import ReportContent
 from ..commands import cfg_options_line, join_words

@@ -10,9 +10,8 @@ from typing import Mapping, Sequence
 import numpy as np
 from matplotlib.figure import Figure
 
-from ...diagnosis.detections import FAR_FROM_LABELS, FAR_FROM_POSES, SECOND_MATCH
-from ...diagnosis.gains import Gains
-from ...diagnosis.scores import highest_oks
+from ...diagnosis.paper.gains import FAR_FROM_LABELS, FAR_FROM_POSES, SECOND_MATCH, Gains
+from ...diagnosis.paper.scores import highest_oks
 from ...diagnosis.slices import (
     CROWDING_EDGES,
     CROWDING_NAMES,
@@ -23,8 +22,7 @@ from ...diagnosis.slices import (
 from ...metrics.matching import AT_50, holds_at
 from ...structures.geometry import area_of_bounds
 from ...structures.ragged import evenly
-from ..palette import COLOURS, INK
-from ..plots import canvas
+from ..plots import COLOURS, INK, canvas
 
 _SMALL, _WIDER = (3.6, 2.8), (4.4, 3.3)
 _SIZES = ('<32', '32-64', '64-96', '96-128', '>128')

@@ -8,9 +8,9 @@ from typing import Any, Mapping, Sequence
 from urllib.parse import quote, urlencode
 
 from ...diagnosis.base import Diagnosis
-from ...diagnosis.causes import POINT_CAUSES
 from ...diagnosis.classes import CLASSES
-from ...diagnosis.gains import STEPS, Gains, ap_by_step
+from ...diagnosis.definitions import POINT_CAUSES
+from ...diagnosis.paper.gains import STEPS, Gains, ap_by_step
 from ...results.report_content import ReportContent
 from .. import tables
 from ..layout import Table, percent, signed_percent

@@ -13,7 +13,7 @@ from ...formats.files import FilePath, to_json
 from ...structures.anatomy import RIGHT, infer_limbs, infer_sides
 from ...structures.file_names import without_home
 from ...structures.geometry import bounds_of_points
-from ..palette import COLOURS
+from ..plots import COLOURS
 from .cases import Cases
 from .photos import Photos, photo_data
 

@@ -2,24 +2,67 @@
 
 from __future__ import annotations
 
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from ..metrics.evaluation import Evaluation, Matches
-from ..metrics.matching import AT_50, holds_at
-from ..metrics.similarity import Pairs
-from ..structures.ragged import in_parallel
-from .classes import CLASSES, OKSClassification
+from ...metrics.evaluation import Evaluation, Matches
+from ...metrics.matching import AT_50, holds_at, thresholds_reached
+from ...metrics.similarity import Pairs
+from ...structures.ragged import in_parallel, run_starts
+from ..classes import CLASSES, OKSClassification
+from ..definitions import RELATED, ErrorDefinitions
 from .corrections import Corrections
-from .detections import FAR_FROM_LABELS, FAR_FROM_POSES, SECOND_MATCH, find_detection_errors
-from .options import ErrorDefinitions
 from .scores import oracle_scores, scoring_errors
 
+# What reports call these errors at OKS 0.5. The budget's causes of the same names are decided once,
+# at OKS 0.1, and are counted differently, so they keep those names to themselves.
+SECOND_MATCH = 'second_match_at_50'
+FAR_FROM_LABELS = 'far_from_labels_at_50'
+FAR_FROM_POSES = 'far_from_poses_at_50'
 KEYPOINT_STEPS = ('miss', 'swap', 'inversion', 'jitter')
 DETECTION_STEPS = ('duplicate', 'background', 'undetected')
 STEPS = (*KEYPOINT_STEPS, 'score', *DETECTION_STEPS)
 _LABELS = [CLASSES.index(step) for step in KEYPOINT_STEPS]
+
+
+@dataclass(frozen=True, eq=False)
+class DetectionErrors:
+    """The false positives and negatives that are more than imprecise.
+
+    Attributes:
+        duplicate: For each prediction, the thresholds at which it is one.
+        background: Likewise. A duplicate is never also background.
+        undetected: For each annotation, whether it is.
+    """
+
+    duplicate: np.ndarray
+    background: np.ndarray
+    undetected: np.ndarray
+
+    def ignore(self, step: str, matches: Matches) -> Matches:
+        """The outcome without one kind of error. None of them took part in a match."""
+        if step == 'undetected':
+            return replace(matches, non_ignored=matches.non_ignored & ~self.undetected)
+        forgiven = self.duplicate if step == 'duplicate' else self.background
+        return replace(matches, false_positive=matches.false_positive & ~forgiven)
+
+
+def find_detection_errors(matches: Matches, pairs: Pairs) -> DetectionErrors:
+    """Classify an outcome's errors, given the pairs that it was matched on."""
+    highest = np.zeros(len(matches.predictions))
+    starts = run_starts(pairs.prediction)
+    highest[pairs.prediction[starts]] = np.maximum.reduceat(pairs.oks, starts)
+    # Had any annotation that it reaches been free, the prediction would have taken it.
+    duplicate = matches.false_positive & thresholds_reached(highest)
+
+    related = pairs.take((pairs.oks >= RELATED) & matches.non_ignored[pairs.annotation])
+    background = matches.false_positive & ~duplicate
+    background[related.prediction] = 0
+    undetected = matches.non_ignored.copy()
+    undetected[related.annotation] = False
+    return DetectionErrors(duplicate, background, undetected)
 
 
 class Gains:

@@ -7,13 +7,13 @@ from typing import Sequence
 
 import numpy as np
 
-from ..metrics.evaluation import Evaluation
-from ..metrics.similarity import Pairs, distance_at, keypoints_counted
-from ..structures.instances import as_complex
-from ..structures.predictions import Predictions
-from .classes import GOOD, JITTER, MISS, UNLABELLED, OKSClassification
-from .moves import map_moved_pairs
-from .options import RELATED, ErrorDefinitions
+from ...metrics.evaluation import Evaluation
+from ...metrics.similarity import Pairs, distance_at, keypoints_counted
+from ...structures.instances import as_complex
+from ...structures.predictions import Predictions
+from ..classes import GOOD, JITTER, MISS, UNLABELLED, OKSClassification
+from ..definitions import RELATED, ErrorDefinitions
+from ..moves import map_moved_pairs
 
 # The class limits are AP thresholds too, so a point must land just inside them.
 _MARGIN = 1e-9

@@ -4,16 +4,16 @@ from __future__ import annotations
 
 import numpy as np
 
-from ..metrics.evaluation import Evaluation
-from ..metrics.matching import THRESHOLDS
-from ..metrics.pose_similarity import PoseSimilarity
-from ..metrics.similarity import FAINTEST, Pairs, map_near_pairs, pair_similarity
-from ..metrics.suppression import decay_scores, gaussian
-from ..structures.annotations import Annotations
-from ..structures.geometry import area_of_bounds
-from ..structures.pairing import has_large_group
-from ..structures.predictions import Predictions
-from ..structures.ragged import first_best, run_starts
+from ...metrics.evaluation import Evaluation
+from ...metrics.matching import THRESHOLDS
+from ...metrics.pose_similarity import PoseSimilarity
+from ...metrics.similarity import FAINTEST, Pairs, map_near_pairs, pair_similarity
+from ...metrics.suppression import decay_scores, gaussian
+from ...structures.annotations import Annotations
+from ...structures.geometry import area_of_bounds
+from ...structures.pairing import has_large_group
+from ...structures.predictions import Predictions
+from ...structures.ragged import first_best, run_starts
 
 _ORACLE_DECAY = 0.5
 # Among many objects, the search for each pose's best annotation widens only until it has one.

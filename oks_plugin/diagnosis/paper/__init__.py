@@ -1,0 +1,1 @@
+"""The analysis of Ronchi and Perona (2017): what each of their corrections wins."""
