@@ -38,7 +38,7 @@ if TYPE_CHECKING:
         thresholds,
         tune,
     )
-    from .engine import DiagnosisHook, OKSDiagnosisMetric
+    from .integrations.mmpose import DiagnosisHook, OKSDiagnosisMetric
 
 __version__ = '0.3.0'
 __all__ = [
@@ -79,7 +79,9 @@ def __getattr__(name: str) -> Any:
     """Import on first use: MMPose takes seconds, and the command line needs none of it."""
     if name not in __all__:
         raise AttributeError(f'module {__name__!r} has no attribute {name!r}')
-    module = importlib.import_module('.engine' if name in _NEED_MMPOSE else '.api', __name__)
+    module = importlib.import_module(
+        '.integrations.mmpose' if name in _NEED_MMPOSE else '.api', __name__
+    )
     return getattr(module, name)
 
 
@@ -90,4 +92,4 @@ def __dir__() -> list[str]:
 @wrapt.when_imported('mmpose.registry')
 def _register(registry: object) -> None:
     """Runs once MMPose has its registries, whether that was before this import or comes after."""
-    importlib.import_module('.engine', __name__)
+    importlib.import_module('.integrations.mmpose', __name__)

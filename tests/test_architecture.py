@@ -55,4 +55,4 @@ def test_the_import_is_light_and_registers_once_mmpose_comes():
         'from mmpose.evaluation import CocoMetric; from mmpose.registry import HOOKS, METRICS;'
         'print(METRICS.get("OKSDiagnosisMetric"), HOOKS.module_dict["DiagnosisHook"])'
     )
-    assert run_program(sys.executable, '-c', program).count('oks_plugin.engine') == 2
+    assert run_program(sys.executable, '-c', program).count('oks_plugin.integrations.mmpose') == 2

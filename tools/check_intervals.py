@@ -8,9 +8,9 @@ from dataclasses import dataclass
 import numpy as np
 from tabulate import tabulate
 
-from oks_plugin.diagnosis.comparison import ModelRuns, ap_difference, keypoint_differences
 from oks_plugin.diagnosis.definitions import RELATED, ErrorDefinitions
 from oks_plugin.diagnosis.oks import OKSDiagnosis
+from oks_plugin.jobs.compare.differences import ModelRuns, ap_difference, keypoint_differences
 from oks_plugin.metrics.evaluation import Evaluation
 from oks_plugin.structures.annotations import Annotations
 from oks_plugin.structures.instances import Catalogue

@@ -12,10 +12,10 @@ from dataclasses import replace
 import numpy as np
 from tabulate import tabulate
 
-from oks_plugin.diagnosis.audit.ranking import KINDS, rank_suspects
-from oks_plugin.diagnosis.audit.unclaimed import Unclaimed
 from oks_plugin.formats.input_options import InputOptions
 from oks_plugin.inputs.sequence import WITHOUT_NMS, read_inputs
+from oks_plugin.jobs.audit.ranking import KINDS, rank_suspects
+from oks_plugin.jobs.audit.unclaimed import Unclaimed
 from oks_plugin.structures.anatomy import LEFT, infer_sides
 from oks_plugin.structures.annotations import Annotations
 from oks_plugin.structures.skeleton import Skeleton

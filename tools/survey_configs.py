@@ -36,10 +36,10 @@ from simulate import as_labelled_samples, simulate
 from tqdm import tqdm
 
 from oks_plugin import DiagnosisHook
-from oks_plugin.engine.setup.before_training import check_skeleton
-from oks_plugin.engine.setup.config import Setup
-from oks_plugin.engine.setup.reading import contradictions
 from oks_plugin.formats.metainfo import skeleton_of_dataset
+from oks_plugin.integrations.mmpose.setup.before_training import check_skeleton
+from oks_plugin.integrations.mmpose.setup.config import Setup
+from oks_plugin.integrations.mmpose.setup.reading import contradictions
 from oks_plugin.structures.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 CONFIGS = Path(mmpose.__file__).parent / '.mim' / 'configs'

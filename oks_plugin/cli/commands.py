@@ -13,8 +13,8 @@ from ..formats.metainfo import refuse_existing_metainfo
 from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
 from ..render.exports import require_table_suffix
+from ..render.result import figure_suffix, require_photo_folder
 from ..structures.findings import InputError
-from ..workflows.result import figure_suffix, require_photo_folder
 from .flags import with_flags
 
 _WORKFLOWS: dict[str, Callable[..., Any]] = dict(

@@ -1,4 +1,4 @@
-"""Files that lie beside the ones that are read, and are easily given in their place."""
+"""Finds the file that a folder stands for, and names the files that only look like an input."""
 
 from __future__ import annotations
 
@@ -43,11 +43,11 @@ _BY_NAME = {
 _LISTED = 12
 # What Ultralytics, this plugin, AlphaPose and Lightning Pose call the result of a run.
 _OF_A_RUN = ('predictions.json', 'predictions.json.gz', 'alphapose-results.json', 'predictions.csv')
-_PREDICTIONS = (
+_PREDICTION_FILES = (
     *('*.json', '*.json.gz', '*.pkl', '*.slp', '*.h5'),
     *(f'*/{name}' for name in (*_OF_A_RUN, 'labels', 'labels_pr.val*.slp')),
 )
-_LABELS = ('*.json', '*.json.gz', '*.slp', 'annotations/*.json', '*/labels_gt.val*.slp')
+_LABEL_FILES = ('*.json', '*.json.gz', '*.slp', 'annotations/*.json', '*/labels_gt.val*.slp')
 
 
 def refuse_lookalike(path: Path) -> None:
@@ -73,13 +73,13 @@ def result_of_run(folder: Path) -> Path | None:
 
 
 def likely_predictions(folder: Path) -> list[Path]:
-    found = _matching(folder, _PREDICTIONS)
+    found = _matching(folder, _PREDICTION_FILES)
     # A run's text files hold less than its JSON.
     return [each for each in found if not (each.is_dir() and result_of_run(each.parent))]
 
 
 def likely_labels(folder: Path) -> list[Path]:
-    return _matching(folder, _LABELS)
+    return _matching(folder, _LABEL_FILES)
 
 
 def _matching(folder: Path, patterns: Sequence[str]) -> list[Path]:

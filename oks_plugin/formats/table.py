@@ -14,14 +14,13 @@ from ..structures.predictions import Predictions
 from ..structures.run_settings import Boxes
 from ..structures.sources import AnnotationFile, PredictionFile, Tool
 from . import alphapose, arrays, deeplabcut, mmpose_dump, mmpose_inference, openpose, sleap, yolo
-from . import recognition as folders
 from .coco import annotations as coco_annotations
 from .coco import results as coco_results
 from .deeplabcut.project import Project
 from .deeplabcut.split import split_files
 from .files import is_path, reading_as
 from .input_options import InputOptions
-from .recognition import refuse_lookalike
+from .recognition import likely_labels, likely_predictions, one_of, refuse_lookalike, result_of_run
 from .reports import diagnosis_files
 from .yolo.dataset import descriptions_in, label_path, read_dataset
 
@@ -167,8 +166,8 @@ def _labels_meant_by(source: Any) -> Any:
     folder = Path(source)
     if deeplabcut.recognises(folder) or sleap.recognises(folder) or descriptions_in(folder):
         return source
-    found = folders.likely_labels(folder)
-    return folders.one_of(found, folder, 'labels') if found else source
+    found = likely_labels(folder)
+    return one_of(found, folder, 'labels') if found else source
 
 
 def _predictions_meant_by(source: Any) -> Any:
@@ -176,12 +175,12 @@ def _predictions_meant_by(source: Any) -> Any:
     if not (is_path(source) and os.path.isdir(source)):
         return source
     folder = Path(source)
-    if result := folders.result_of_run(folder):
+    if result := result_of_run(folder):
         return result
     if any(each.recognises(folder) for each in FORMATS.values()):
         return source
-    found = folders.likely_predictions(folder)
-    return folders.one_of(found, folder, 'predictions') if found else source
+    found = likely_predictions(folder)
+    return one_of(found, folder, 'predictions') if found else source
 
 
 def _detect_format(source: Any, stated: str | None) -> str:

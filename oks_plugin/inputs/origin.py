@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import dataclass
-from typing import Sequence
+from typing import Any, Sequence
 
 from ..postprocess.recipe import Recipe
 from ..structures.run_settings import Boxes
@@ -45,3 +45,17 @@ class Origin:
     @property
     def may_be_mmposes(self) -> bool:
         return self.tool in ('mmpose', None)
+
+
+def inputs_document(annotation_file: str | None, origins: Sequence[Origin]) -> dict[str, Any]:
+    """What was read and done. With several predictions, all but `annotations` are lists."""
+    recipes = [origin.recipe or Recipe() for origin in origins]
+    columns: dict[str, list[Any]] = dict(
+        predictions=[origin.file_name for origin in origins],
+        score_mode=[origin.score_mode for origin in origins],
+        nms=[recipe.nms and recipe.nms.as_config for recipe in recipes],
+    )
+    values = {
+        name: cells[0] if len(cells) == 1 else cells or None for name, cells in columns.items()
+    }
+    return dict(annotations=annotation_file, **values)

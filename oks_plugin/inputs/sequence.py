@@ -11,7 +11,6 @@ from ..formats import table
 from ..formats.input_options import InputOptions
 from ..formats.metainfo import read_metainfo
 from ..postprocess.choice import Postprocessing
-from ..render.documents import inputs_document
 from ..structures.file_names import base_name
 from ..structures.findings import Finding, InputError, quote_first, refuse_errors
 from ..structures.instances import id_order, positions
@@ -29,6 +28,7 @@ from ..structures.wholebody import COCO_WHOLEBODY
 from . import implied
 from .checks import skeleton as skeleton_checks
 from .labels import check_annotations, ground_truth
+from .origin import inputs_document
 from .poses import PreparedPredictions
 from .saved_poses import prepare_saved
 from .scope import choose_scope, on_images, with_shared_split

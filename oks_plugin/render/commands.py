@@ -5,9 +5,10 @@ from __future__ import annotations
 import os
 import re
 import shlex
+from dataclasses import dataclass
 from typing import Any, Iterable, Iterator, Mapping
 
-from ..results.report_content import SavedFiles
+from ..formats.input_options import InputOptions
 from .layout import listed
 
 _PLAIN_WORD, _EXPANDED = re.compile(r'[\w+=:./-]+'), re.compile(r'["$`\\!]')
@@ -16,6 +17,15 @@ _READING = (
     *('format', 'prediction_format', 'prediction_metainfo'),
 )
 _OPTIONS = dict(audit=_READING, tune=(*_READING, 'max_dets', 'resample_by'))
+
+
+@dataclass(frozen=True)
+class SavedFiles:
+    """The paths and options with which another command reads the same labels and poses."""
+
+    annotations: str
+    predictions: str
+    options: InputOptions
 
 
 def command_line(command: str, files: SavedFiles) -> str:

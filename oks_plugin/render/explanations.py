@@ -2,25 +2,19 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from string import Formatter
 from typing import Any, Iterable, Mapping, Sequence
 
 from ..explain.hypothesis import ANY_TOOL, Conclusion, Proof
 from ..explain.judges import PIXEL_ERROR
 from ..inputs.origin import Origin
-from ..results.report_content import ReportContent
 from ..structures.findings import Finding
 from ..structures.units import Units
 from .commands import name_options
-from .layout import listed, percent_range, pixels, shorten, signed_percent
-from .sentences import interval_scope
+from .layout import interval_scope, listed, percent_range, pixels, shorten, signed_percent
 
-# More would push the budget off the first screen. The JSON has all.
-MOST_SHOWN = 3
 _NAMES_SHOWN = 4
-# A warning that sees a part of what an explanation tells in full.
-_TOLD_BY = {'outside-crop': 'predicted-box-layout'}
 
 
 @dataclass(frozen=True)
@@ -52,20 +46,6 @@ class Explanation:
     keypoints: Sequence[str]
     cfg_options: Mapping[str, Any]
     evidence: Mapping[str, Any]
-
-
-def explanations_of(content: ReportContent, with_commands: bool = True) -> list[Explanation]:
-    """Commands name no paths here, since the JSON and the page are shared."""
-    diagnosis = content.diagnosis
-    measure, explanations = 'AP' if diagnosis.similarity == 'OKS' else 'PCK', []
-    for each in content.conclusions:
-        words = in_words(each, content.origin, diagnosis.units, measure)
-        if (command := each.hypothesis.command) and content.has_fault:
-            words = replace(words, fix='Fix the fault first, and test again.')
-        elif command and with_commands:
-            words = replace(words, fix=f'{words.fix} Run `oks-plugin {command} ANN PRED`.')
-        explanations.append(words)
-    return explanations
 
 
 def in_words(
@@ -106,13 +86,6 @@ def as_findings(conclusions: Iterable[Conclusion], origin: Origin, units: Units)
             ids = words.evidence.get('order', ())
             findings.append(Finding('warning', code, f'{words.message} {words.fix}', ids))
     return findings
-
-
-def other_findings(content: ReportContent) -> list[Finding]:
-    """Those that no explanation tells."""
-    faults = [each.hypothesis for each in content.conclusions if each.kind == 'fault']
-    told = {code for each in faults for code in (each.finding, _TOLD_BY.get(each.code))}
-    return [each for each in content.findings if each.code not in told]
 
 
 def label_of(explanation: Explanation) -> str:

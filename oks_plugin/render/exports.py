@@ -10,9 +10,9 @@ from pathlib import Path
 from typing import Any, Callable, Collection, Mapping
 
 from ..formats.files import FilePath
+from ..structures.file_names import without_home
 from ..structures.findings import InputError
 from .layout import Table
-from .tables import without_folders
 
 _LATEX = {
     **{char: f'\\{char}' for char in '&%$#_{}'},
@@ -25,6 +25,7 @@ _LATEX = {
     '|': r'\textbar{}',
     '±': r'$\pm$',
 }
+_MAY_BE_PATHS = ('image_id', 'file_name', 'annotation_id')
 
 
 @dataclass(frozen=True)
@@ -97,3 +98,12 @@ def require_table_suffix(path: FilePath) -> None:
 def exporter_for(path: FilePath) -> Callable[[Export], str]:
     require_table_suffix(path)
     return _BY_SUFFIX[Path(path).suffix.lower()]
+
+
+def as_rows(columns: Mapping[str, Any]) -> list[dict[str, Any]]:
+    return [dict(zip(columns, row)) for row in zip(*columns.values())]
+
+
+def without_folders(columns: Mapping[str, Any]) -> dict[str, Any]:
+    """Cut down the ids and names that are absolute paths, for a file that is shared."""
+    return {n: without_home(cells) if n in _MAY_BE_PATHS else cells for n, cells in columns.items()}

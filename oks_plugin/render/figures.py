@@ -11,21 +11,17 @@ import numpy as np
 from matplotlib import rc_context, style
 from matplotlib.figure import Figure
 
-from ..diagnosis.cutoffs import Cutoffs, curve
 from ..diagnosis.definitions import largest_first
-from ..results.comparison import History
-from ..structures.ragged import evenly
 from .layout import percent, shorten
-from .plots import COLOURS, INK, canvas
+from .plots import INK, canvas
 
-_COLUMN = 3.25  # inches
-_PAPER: Any = ['default', {'font.size': 8, 'legend.frameon': False, 'hatch.linewidth': 0.5}]
+COLUMN = 3.25  # inches
+PAPER: Any = ['default', {'font.size': 8, 'legend.frameon': False, 'hatch.linewidth': 0.5}]
 # From Okabe and Ito's set. Neighbours differ in lightness, and from the fourth on in pattern.
 _FILLS = [
     *(('#003f66', ''), ('#e69f00', ''), ('#cfe8f7', '')),
     *(('#ffffff', '//////'), ('#009e73', '....'), ('#f0e442', 'xxxx'), ('#cc79a7', '||||')),
 ]
-_MOST_VERTICES = 300
 
 
 def as_file(figure: Figure, suffix: str) -> bytes:
@@ -33,14 +29,14 @@ def as_file(figure: Figure, suffix: str) -> bytes:
     # Publishers refuse Matplotlib's usual Type 3 fonts, and its SVG has outlines for text.
     as_text: Any = {'pdf.fonttype': 42, 'svg.fonttype': 'none', 'svg.hashsalt': 'oks'}
     undated = dict(pdf={'CreationDate': None}, svg={'Date': None}).get(suffix)
-    with style.context(_PAPER), rc_context(as_text), warnings.catch_warnings():
+    with style.context(PAPER), rc_context(as_text), warnings.catch_warnings():
         if suffix == 'svg':  # Its reader draws the scripts that Matplotlib's font lacks.
             warnings.filterwarnings('ignore', 'Glyph|Matplotlib currently does not support')
         figure.savefig(content, format=suffix, dpi=300, metadata=undated)
     return content.getvalue()
 
 
-@style.context(_PAPER)
+@style.context(PAPER)
 def budgets(measure: str, by_model: Mapping[str, Mapping[str, float]]) -> Figure:
     """A bar for each cause and model. A single model needs no name."""
     first, count = next(iter(by_model.values())), len(by_model)
@@ -48,7 +44,7 @@ def budgets(measure: str, by_model: Mapping[str, Mapping[str, float]]) -> Figure
         {cause: sum(each[cause] for each in by_model.values()) for cause in first}
     )
     height = 0.5 + len(causes) * (0.06 + 0.115 * count) + 0.15 * count * (count > 1)
-    figure, axes = canvas(_COLUMN, height, xlabel=f'{measure} lost, in points')
+    figure, axes = canvas(COLUMN, height, xlabel=f'{measure} lost, in points')
     bars, labels, thickness = [], [], 0.8 / count
     for i, ((name, budget), (colour, hatch)) in enumerate(zip(by_model.items(), cycle(_FILLS))):
         losses = np.array([budget[cause] for cause in causes])
@@ -73,46 +69,4 @@ def budgets(measure: str, by_model: Mapping[str, Mapping[str, float]]) -> Figure
         )
         for text in legend.get_texts():
             text.set_parse_math(False)
-    return figure
-
-
-@style.context(_PAPER)
-def precision_against_recall(cutoffs: Cutoffs) -> Figure:
-    figure, axes = canvas(_COLUMN, 3, xlabel='Right keypoints kept, %', ylabel='Precision, %')
-
-    def draw(chosen: np.ndarray, **look: Any) -> None:
-        _, right, wrong = curve(cutoffs.points.take(chosen & cutoffs.of_kept_poses))
-        total = cutoffs.points.is_right[chosen].sum()
-        if len(right) and right[-1]:
-            # The first few points swing between 0 and 100, which tells nothing.
-            shown = np.flatnonzero(right >= 0.05 * right[-1])[::-1]
-            shown = shown[evenly(len(shown), _MOST_VERTICES)]
-            axes.plot(100 * right[shown] / total, 100 * (right / (right + wrong))[shown], **look)
-
-    for k in range(len(cutoffs.skeleton)):
-        draw(cutoffs.keypoint == k, color='#aab1b8', lw=0.5, label='' if k else 'each keypoint')
-    draw(cutoffs.keypoint >= 0, color=INK, lw=1.4, label='all keypoints')
-    axes.axhline(100 * cutoffs.precision, color=INK, lw=0.6, ls='--')
-    for outcome, marker, colour, label in (
-        (cutoffs.single.overall, 's', 'white', 'one cut-off'),
-        (cutoffs.together.overall, 'o', COLOURS['miss'], 'one for each'),
-    ):
-        place = 100 * outcome.recall, 100 * outcome.precision
-        axes.plot(*place, marker, ms=6, mfc=colour, mec=INK, label=f'{label}, held out')
-    axes.set(xlim=(0, 100), ylim=(None, 100.3))
-    axes.legend(loc='lower left')
-    return figure
-
-
-@style.context(_PAPER)
-def losses_over_training(history: History, width: float = _COLUMN) -> Figure:
-    figure, axes = canvas(width, 3, xlabel=history.unit.capitalize(), ylabel='Points lost')
-    for cause, marker in zip(history.causes, 'osv^Dx+<>'):
-        losses = [100 * each.get(f'loss_{cause}', np.nan) for each in history.metrics]
-        look = dict(marker=marker, markevery=len(losses) // 10 + 1, ms=3.5, lw=1)
-        axes.plot(history.steps, losses, color=COLOURS[cause], label=cause, **look)
-    axes.xaxis.get_major_locator().set_params(integer=True)
-    if history.causes:
-        place = dict(loc='lower right', bbox_to_anchor=(1, 1), borderpad=0)
-        axes.legend(**place, ncol=3, columnspacing=0.8, handlelength=1.4, handletextpad=0.4)
     return figure

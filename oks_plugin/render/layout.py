@@ -9,7 +9,8 @@ import textwrap
 from dataclasses import dataclass, replace
 from typing import Iterable, List, Sequence, Union
 
-from ..structures.findings import Finding
+from ..structures.findings import Finding, format_count
+from ..structures.units import VIDEO_FIELDS, Units
 
 WIDTH = 100
 NOT_AVAILABLE = 'n/a'
@@ -159,3 +160,19 @@ def shorten(name: str, width: int = _NAME_WIDTH) -> str:
     name = ' '.join(name.split())
     start = (width - 2) // 2
     return name if len(name) <= width else f'{name[:start]}...{name[start + 3 - width :]}'
+
+
+def name_units(units: Units) -> str:
+    """Such as '4 videos'."""
+    if units.are_blocks:
+        return f'{format_count(len(units), "block")} of consecutive frames'
+    if units.by == 'image' or units.by in VIDEO_FIELDS:
+        return format_count(len(units), 'image' if units.by == 'image' else 'video')
+    return f'{format_count(len(units), "value")} of {shorten(units.by)}'
+
+
+def interval_scope(units: Units) -> str:
+    """What follows an interval: nothing for single images, which is what readers assume."""
+    if units.are_blocks:
+        return f', for this {"video" if units.by in VIDEO_FIELDS else shorten(units.by)} alone'
+    return '' if units.by == 'image' else f', over {name_units(units)}'

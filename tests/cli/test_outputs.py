@@ -68,7 +68,7 @@ def test_unsafe_outputs_are_refused_before_any_work(
     files, tmp_path, monkeypatch, capsys, flags, message
 ):
     monkeypatch.chdir(tmp_path)
-    monkeypatch.setattr('oks_plugin.workflows.diagnose.read_inputs', None)
+    monkeypatch.setattr('oks_plugin.jobs.diagnose.read_inputs', None)
     (tmp_path / 'alias').symlink_to('p.json')
     os.link('a.json', 'second_name')
     before = sorted(tmp_path.iterdir())

@@ -2,7 +2,7 @@ import numpy as np
 import pytest
 from helpers import SIGMAS, annotation, dataset, figure, result
 
-from oks_plugin.diagnosis.sigma_meaning import expected_ks
+from oks_plugin.jobs.sigmas.meaning import expected_ks
 from oks_plugin.metrics.similarity import keypoint_similarity
 from oks_plugin.structures.skeleton import COCO_PERSON
 

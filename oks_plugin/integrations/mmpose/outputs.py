@@ -1,0 +1,106 @@
+"""Where a diagnosis goes: the log, MMEngine's visualisation backends and report files."""
+
+from __future__ import annotations
+
+import logging
+import os
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterable, Iterator
+
+from mmengine.logging import MessageHub, MMLogger, print_log
+from mmengine.visualization import Visualizer
+
+from ...formats.files import FilePath
+from ...render.layout import printable
+from ...report import Report
+from ...report.content import ReportContent
+from .setup.config import Setup, parse_config
+
+
+def warn(message: str) -> None:
+    print_log(printable(message), 'current', logging.WARNING)
+
+
+@contextmanager
+def never_fatal(what: str) -> Iterator[None]:
+    """Turn any failure into a warning: no extra is worth a training run."""
+    try:
+        yield
+    except Exception as error:
+        warn(f'Could not {what} ({type(error).__name__}: {error}). Stock metrics are not affected.')
+
+
+def training_progress() -> tuple[str, int] | None:
+    """The unit and count of finished training, or None outside training."""
+    hub = MessageHub.get_current_instance()
+    if hub.get_info('loop_stage') != 'val' or hub.get_info('max_iters') is None:
+        return None
+    # An iteration-based loop calls its whole run one epoch.
+    unit = 'epoch' if hub.get_info('max_epochs', 1) > 1 else 'iter'
+    return unit, hub.get_info(unit, 0) + 1
+
+
+def is_final() -> bool:
+    """Whether this is a test or a run's last validation, and so is worth the costliest trials."""
+    hub = MessageHub.get_current_instance()
+    if training_progress() is None:
+        return hub.get_info('loop_stage') in ('val', 'test')
+    return bool(hub.get_info('iter', 0) + 1 >= hub.get_info('max_iters'))
+
+
+def running_setup() -> Setup:
+    """Return the config of the running loop. It is empty without a runner."""
+    hub = MessageHub.get_current_instance()
+    loop = 'val' if hub.get_info('loop_stage') == 'val' else 'test'
+    with suppress(SyntaxError, ValueError):  # MMEngine prints objects in a config as it can.
+        return Setup(parse_config(hub.get_info('cfg') or ''), loop)
+    return Setup({}, loop)
+
+
+def log_folder_of_test() -> str | None:
+    """Where a test's reports go by default. None in a validation, and without a runner."""
+    log_file = MMLogger.get_current_instance().log_file
+    is_test = MessageHub.get_current_instance().get_info('loop_stage') == 'test'
+    return os.path.dirname(log_file) if is_test and log_file else None
+
+
+def keep_unsmoothed(keys: Iterable[str]) -> None:
+    """MMEngine logs a key with `loss` in it as the mean of its last values, so forget those."""
+    scalars = MessageHub.get_current_instance().log_scalars
+    for key in keys:
+        for stage in ('val', 'test') if '/loss_' in key else ():
+            scalars.pop(f'{stage}/{key}', None)
+
+
+def publish(
+    content: ReportContent, prefix: str, folder: Path | None, images: FilePath | None
+) -> None:
+    report = Report(content)
+    with never_fatal('log the tables'):
+        print_log(f'\n{report}', 'current')
+    _show_waterfall(content, prefix)
+    if folder is None:
+        return
+    with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
+        report.write_json(folder / 'diagnosis.json')
+        report.write_csv(folder / 'instances.csv')
+    if images and not os.path.isdir(images):
+        warn(f'`images` names {images}, which is not a folder, so the photos are only linked.')
+        images = None
+    with never_fatal(f'write report.html to {folder}'):
+        report.write_html(folder / 'report.html', images)
+        print_log(f'Report: {folder / "report.html"}', 'current')
+
+
+def _show_waterfall(content: ReportContent, prefix: str) -> None:
+    """During training, add the waterfall to the backends that draw the curves."""
+    progress = training_progress()
+    if progress is None:
+        return
+    with never_fatal('draw the waterfall'):
+        from ...render import plots  # Matplotlib is slow to import.
+
+        image = plots.as_pixels(plots.waterfall(content.diagnosis))
+        name = f'{prefix}_{content.diagnosis.measure.lower()}_waterfall'.replace('/', '_')
+        Visualizer.get_current_instance().add_image(name, image, progress[1])

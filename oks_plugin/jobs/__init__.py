@@ -1,0 +1,1 @@
+"""Each command is one job here, with its function, result, text, JSON and page."""

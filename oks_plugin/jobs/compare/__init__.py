@@ -1,0 +1,326 @@
+"""`compare`: which differences between models are more than noise."""
+
+from __future__ import annotations
+
+import re
+from pathlib import Path
+from statistics import fmean
+from typing import TYPE_CHECKING, Any, Mapping, Optional, Sequence, Union
+
+from ...diagnosis.definitions import Association, ErrorDefinitions, Rule, SwapScale
+from ...diagnosis.oks import OKSDiagnosis
+from ...formats.files import FilePath, is_path
+from ...formats.input_options import FormatName, InputOptions
+from ...formats.matrices import is_matrix
+from ...formats.reports import is_report_dir, latest_report
+from ...formats.writing import write_file
+from ...inputs.argument_types import (
+    AnnotationSource,
+    KeypointGroups,
+    ModelSources,
+    NMSChoice,
+    SigmaValues,
+)
+from ...inputs.sequence import IfNoSigmas, Inputs, read_inputs
+from ...metrics.evaluation import evaluate
+from ...postprocess.choice import Postprocessing
+from ...postprocess.scoring import ScoreMode
+from ...render.exports import exporter_for
+from ...render.layout import Summary
+from ...render.result import PlottedResult, data_frame, job, photo_folder
+from ...report import Report
+from ...structures.file_names import base_name
+from ...structures.findings import InputError, refuse_errors
+from ...structures.options import Names, checked, refuse_unused
+from ...structures.protocol import IouType
+from ..diagnose import evaluate_and_diagnose
+from ..faults import with_faults
+from . import runs
+from .differences import Comparison, ModelRuns, compare_in_detail, differences_from_first
+from .history import HistoryResult, history
+from .paper_table import comparison_export
+from .text import comparison_document, summarise_comparison
+
+if TYPE_CHECKING:
+    import pandas
+    from matplotlib.figure import Figure
+    from numpy.typing import ArrayLike
+
+Reports = Union[Report, Sequence[Report], Mapping[str, Union[Report, Sequence[Report]]]]
+
+
+class ComparisonResult(PlottedResult):
+    """Models on the same annotations, each against the first.
+
+    Attributes:
+        metrics: Each model's, by its name. Those of several runs are their mean.
+        best: The name of the one with the highest score.
+        tied_with_best: Those that cannot be told from it.
+        findings: Warnings and notes about the inputs.
+    """
+
+    def __init__(self, comparison: Comparison, inputs: dict[str, Any]) -> None:
+        self._inputs = inputs
+        self._comparison, self.findings = comparison, comparison.findings
+        self.metrics = {model.name: model.metrics for model in comparison.models}
+        self.best, *self.tied_with_best = (model.name for model in comparison.leaders)
+
+    def to_dict(self) -> dict[str, Any]:
+        return comparison_document(self._comparison, self._inputs)
+
+    def to_pandas(self) -> pandas.DataFrame:
+        """A row for each model, with the columns of the CSV table: in points, from 0 to 100."""
+        return data_frame(comparison_export(self._comparison).columns)
+
+    def write_table(self, path: FilePath, columns: Sequence[str] | None = None) -> None:
+        """Write a row for each model as .tex, .md or .csv. `columns` are such as 'AP50'."""
+        chosen = checked('columns', columns, Optional[Names])
+        export = comparison_export(
+            self._comparison, [chosen] if isinstance(chosen, str) else chosen
+        )
+        write_file(self._output(path), exporter_for(path)(export))
+
+    def write_html(self, path: FilePath, images: FilePath | None = None) -> None:
+        """Write a page that opens offline, and embeds photos if their folder `images` is given."""
+        from .page import comparison_page  # Jinja and Pillow are slow to import.
+
+        write_file(
+            self._output(path), comparison_page(self._comparison, photo_folder(images), path)
+        )
+
+    def _summary(self) -> Summary:
+        return summarise_comparison(self._comparison)
+
+    def _figure(self) -> Figure:
+        from ...render import figures  # Matplotlib is slow to import.
+
+        by_model = {model.name: model.budget for model in self._comparison.models}
+        return figures.budgets(self._comparison.measure, by_model)
+
+
+@job
+def compare(
+    annotations: AnnotationSource | ArrayLike | Reports,
+    predictions: ModelSources | Mapping[str, ArrayLike] | Reports = (),
+    *,
+    names: Sequence[str] | None = None,
+    threshold: float | None = None,
+    scale: ArrayLike | FilePath | None = None,
+    keypoint_names: Sequence[str] | None = None,
+    metainfo: FilePath | None = None,
+    sigmas: SigmaValues | None = None,
+    iou_type: IouType | None = None,
+    use_area: bool | None = None,
+    max_dets: int | None = None,
+    groups: KeypointGroups | None = None,
+    resample_by: str = 'auto',
+    category: str | int | None = None,
+    split: FilePath | None = None,
+    format: FormatName | None = None,
+    prediction_format: FormatName | None = None,
+    prediction_metainfo: FilePath | None = None,
+    nms: NMSChoice | None = None,
+    score_mode: ScoreMode | None = None,
+    crop_aspect: float | None = None,
+    rule: Rule = 'paper',
+    association: Association = 'greedy',
+    swap_scale: SwapScale = 'target',
+    ks_limits: tuple[float, float] = (0.5, 0.85),
+    oracle_nms: bool = True,
+) -> ComparisonResult | HistoryResult:
+    """Compare each model with the first, or the validations of one training run with each other.
+
+    Args:
+        annotations: As in `diagnose`; or for PCK an (N, K, 2) array, a .npy or MPII's .mat. Or
+            alone: several `Report`s, the folders of several runs under PCK, or of one training run.
+        predictions: A list with those of each model, or a mapping from names to them. Under one
+            name, a list stands for several training runs.
+        names: One for each of a list. Those that share a name are runs of one model.
+        threshold: Compare by PCK, within this share of the scale. For MPII's file it is 0.5.
+        scale: With labels in an array, (N,) pixels, one number or a .npy. Else it is the longer
+            side of each label's box.
+        keypoint_names: With labels in an array. Inversions are found by them.
+        metainfo: As in `diagnose`.
+        sigmas: As in `diagnose`.
+        iou_type: As in `diagnose`.
+        use_area: As in `diagnose`.
+        max_dets: As in `diagnose`.
+        groups: As in `diagnose`.
+        resample_by: As in `diagnose`.
+        category: As in `diagnose`.
+        split: As in `diagnose`.
+        format: As in `diagnose`.
+        prediction_format: As in `diagnose`.
+        prediction_metainfo: As in `diagnose`.
+        nms: As in `diagnose`.
+        score_mode: As in `diagnose`.
+        crop_aspect: As in `diagnose`.
+        rule: As in `diagnose`.
+        association: As in `diagnose`.
+        swap_scale: As in `diagnose`.
+        ks_limits: As in `diagnose`.
+        oracle_nms: As in `diagnose`.
+
+    Returns:
+        Each model's metrics and its differences from the first, or those of each validation.
+
+    Example:
+        >>> print(compare('val.json', dict(plain='predictions.json', soft='soft.json')))
+    """
+    options = InputOptions.from_arguments(locals())
+    definitions = ErrorDefinitions.from_arguments(locals())
+    postprocessing = Postprocessing.from_arguments(locals())
+    radius = runs.RadiusOptions.from_arguments(locals())
+    changed = [*options.changed(), *definitions.changed(), *postprocessing.changed()]
+    for_pck = [*radius.changed(), *['scale'] * (scale is not None)]
+
+    if (measured := _measured_already(annotations, predictions)) is not None:
+        refuse_unused([*changed, *for_pck], 'As reports are measured already')
+        if is_path(measured):
+            return history(measured)
+        return _of_reports(_require_several(named_sources(measured, names)))
+
+    named = _require_several(named_sources(predictions, names))
+    sources = [source for _, source in named]
+    if is_matrix(annotations):
+        refuse_unused(set(changed) - {'resample_by'}, 'With labels in an array')
+        return _result(named, runs.of_arrays(annotations, sources, scale, radius, resample_by))
+
+    refuse_unused(set(for_pck) - {'threshold'}, 'With labels that are not an array')
+    if_no_sigmas: IfNoSigmas = 'accept' if radius.threshold else 'refuse'
+    inputs = with_faults(read_inputs(annotations, sources, options, postprocessing, if_no_sigmas))
+    refuse_errors(inputs.findings_by(_letters_or_names(named)))
+    truth = inputs.truth
+    if radius.threshold:
+        return _result(
+            named, [runs.by_pck(truth, p, radius.threshold) for p in inputs.predictions], inputs
+        )
+    inputs.require_scores()
+    contents = (evaluate_and_diagnose(truth, each, definitions) for each in inputs.predictions)
+    return _result(named, list(map(runs.Measured.of, contents)), inputs)
+
+
+def _measured_already(annotations: Any, predictions: Any) -> Any:
+    """The reports or their folders that stand for labels and predictions, or one training run."""
+
+    def is_report(source: Any) -> bool:
+        return isinstance(source, Report) or (is_path(source) and bool(latest_report(Path(source))))
+
+    later = [source for _, source in named_sources(predictions)]
+    if later and is_report(annotations):
+        return [annotations, *later]
+    if not later and is_path(annotations) and is_report_dir(Path(annotations)):
+        return annotations
+    if any(isinstance(each, Report) for each in later):
+        return predictions
+    members = annotations.values() if isinstance(annotations, Mapping) else annotations
+    if not later and isinstance(annotations, (Mapping, list, tuple)) and len(annotations):
+        return annotations if is_report(_several(next(iter(members)))[0]) else None
+    return None
+
+
+def _of_reports(named: Sequence[tuple[str, Any]]) -> ComparisonResult:
+    sources = [source for _, source in named]
+    if all(isinstance(each, Report) for each in sources):
+        contents = [each._content for each in sources]
+        return _result(named, runs.of_reports(contents), photos=contents[0].photos)
+    folders = [latest_report(Path(each)) if is_path(each) else None for each in sources]
+    if not all(folders):
+        raise InputError(
+            'Reports are compared with reports, and the folders of runs with such folders. For '
+            'anything else, give the labels first and then the predictions.'
+        )
+    return _result(named, runs.of_folders(list(filter(None, folders))))
+
+
+def _require_several(named: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
+    if len(dict(named)) < 2:
+        raise InputError(
+            'There is nothing to compare. Give the predictions of two or more models under '
+            'different names, or the `report_dir` of a training run alone, without labels.'
+        )
+    return named
+
+
+def _letters_or_names(named: Sequence[tuple[str, Any]]) -> Sequence[str]:
+    return 'AB' if len(named) == 2 else [name for name, _ in named]
+
+
+def _result(
+    named: Sequence[tuple[str, Any]],
+    measured: Sequence[runs.Measured],
+    inputs: Inputs | None = None,
+    photos: Path | None = None,
+) -> ComparisonResult:
+    """`inputs` are those that were read for it, if they have labels of any ordinary format."""
+    models, key = [], measured[0].key
+    for name in dict(named):
+        members = [i for i, (own, _) in enumerate(named) if own == name]
+        training = inputs.training if inputs and key == 'AP' else None
+        own_runs, _, figures, _ = zip(*(measured[i] for i in members))
+        models.append(
+            ModelRuns(
+                name, own_runs, figures, _mean_ap(training, members) if training else None, key
+            )
+        )
+    a, b, *more = (each.run for each in measured)
+    details = None
+    if isinstance(a, OKSDiagnosis) and isinstance(b, OKSDiagnosis) and not more:
+        details = compare_in_detail(a, b)
+
+    if inputs:
+        findings, read = inputs.findings_by(_letters_or_names(named)), inputs.document
+        photos = inputs.truth.file.photos
+    else:
+        shared = [f for f in measured[0].findings if all(f in each.findings for each in measured)]
+        own = zip(_letters_or_names(named), measured)
+        findings = shared + [
+            f.about(n) for n, each in own for f in each.findings if f not in shared
+        ]
+        read = dict(
+            annotations=None, predictions=[base_name(s) if is_path(s) else None for _, s in named]
+        )
+    comparison = Comparison(models, differences_from_first(models), details, findings, photos)
+    return ComparisonResult(comparison, read)
+
+
+def _mean_ap(inputs: Inputs, members: Sequence[int]) -> float:
+    return fmean(evaluate(inputs.truth, inputs.predictions[i].poses).baseline.ap for i in members)
+
+
+def named_sources(predictions: Any, names: Sequence[str] | None = None) -> list[tuple[str, Any]]:
+    if isinstance(predictions, Mapping):
+        if names is not None:
+            raise InputError('Give `names` or a mapping from names to predictions, and not both.')
+        return [(str(name), run) for name, runs in predictions.items() for run in _several(runs)]
+    sources = (
+        [] if isinstance(predictions, (list, tuple)) and not predictions else _several(predictions)
+    )
+    if names is None:
+        return list(zip(_default_names(sources), sources))
+    given = checked('names', names, Names)
+    if isinstance(given, str) or len(given) != len(sources):
+        raise InputError(
+            f'`names` must have one name for each of the {len(sources)} predictions, not {names!r}.'
+        )
+    return list(zip(given, sources))
+
+
+def _several(given: Any) -> list[Any]:
+    """Parsed results are a list too, but of records."""
+    is_several = isinstance(given, (list, tuple)) and given and not isinstance(given[0], Mapping)
+    return list(given) if is_several else [given]
+
+
+def _default_names(sources: Sequence[Any]) -> list[str]:
+    """The files' stems, or the folders that tell them apart, or else letters."""
+    if all(map(is_path, sources)):
+        paths = [Path(source).absolute() for source in sources]
+        for name in (
+            lambda p: p.name if p.is_dir() else re.sub(r'(\.json)?\.\w+$', '', p.name),
+            lambda p: p.parent.name,
+            lambda p: f'{p.parent.name}/{p.name}',
+        ):
+            if len(set(map(name, paths))) == len(paths):
+                return list(map(name, paths))
+    return [chr(ord('A') + i % 26) * (1 + i // 26) for i in range(len(sources))]

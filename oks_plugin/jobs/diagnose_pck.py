@@ -1,0 +1,157 @@
+"""`diagnose_pck`: why predictions with one instance a sample lose PCK."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
+from typing import Any, Mapping, Optional, Sequence
+
+import numpy as np
+from numpy.typing import ArrayLike
+
+from ..diagnosis.pck import PCKDiagnosis
+from ..explain.sampling import case_of_pck
+from ..formats.coco.fields import Record, with_fields
+from ..formats.input_options import InputOptions
+from ..inputs.checks.predictions import repair_numbers
+from ..inputs.labels import settle_fields
+from ..inputs.origin import Origin
+from ..metrics.pck import PCK
+from ..render.result import job
+from ..report import Report
+from ..report.content import ReportContent
+from ..structures.anatomy import usual_groups
+from ..structures.annotations import Annotations
+from ..structures.arrays import KeypointNames, as_ids, as_numbers
+from ..structures.findings import Finding, InputError, format_count
+from ..structures.instances import Catalogue, tabulate_ids
+from ..structures.limits import refuse_too_many_keypoints
+from ..structures.options import Groups, Name, Options, Positive, distinct
+from ..structures.predictions import Predictions
+from ..structures.protocol import Protocol
+from ..structures.skeleton import Skeleton
+from ..structures.sources import ANNOTATIONS_IN_MEMORY, Conventions
+from ..structures.units import AUTO
+from .faults import explained
+
+
+@dataclass(frozen=True)
+class PCKOptions(Options):
+    threshold: Positive
+    names: Optional[KeypointNames] = None
+    groups: Optional[Groups] = None
+    resample_by: Name = AUTO
+
+
+@job
+def diagnose_pck(
+    labels: ArrayLike,
+    predictions: ArrayLike,
+    scale: ArrayLike,
+    threshold: float,
+    names: Sequence[str] | None = None,
+    *,
+    image_ids: ArrayLike | None = None,
+    groups: Mapping[str, Sequence[str | int]] | None = None,
+    resample_by: str = AUTO,
+) -> Report:
+    """Find why predictions lose PCK, taken over all labelled keypoints.
+
+    Args:
+        labels: (N, K, 2) in pixels. NaN is unlabelled.
+        predictions: (N, K, 2), one for each label.
+        scale: (N,), such as the size of each head or box.
+        threshold: A keypoint is correct within this share of the scale.
+        names: Of the keypoints. Inversions are found between those that differ in their side.
+        image_ids: (N,). Swaps are found between the instances of one image.
+        groups: Name to keypoint names or indices.
+        resample_by: With 'auto', image ids such as 'clip_03/17' are resampled by video. Or 'none'.
+
+    Returns:
+        The report. Print it, or read `metrics`, `budget` and `verdict`.
+
+    Example:
+        >>> diagnose_pck(labels, poses, scale=np.full(len(labels), 100), threshold=0.05).budget
+    """
+    content = content_of_pck(
+        labels, predictions, scale, PCKOptions.from_arguments(locals()), image_ids
+    )
+    return Report(explained(content, case_of_pck(content.diagnosis, content.origin)))
+
+
+def content_of_pck(
+    labels: Any, predictions: Any, scale: Any, options: PCKOptions, image_ids: Any = None
+) -> ReportContent[PCKDiagnosis]:
+    true = as_numbers('labels', labels, ('N', len(options.names or ()) or 'K', 2))
+    count, keypoint_count = true.shape[:2]
+    refuse_too_many_keypoints(keypoint_count, '`labels`')
+    labelled = np.isfinite(true).all(axis=2)
+    sizes = as_numbers('scale', scale, (count,))
+    if (odd := labelled.any(axis=1) & ~(np.isfinite(sizes) & (sizes >= 0))).any():
+        raise InputError(
+            f'`scale` must be sizes in pixels, but row {odd.argmax()} has {sizes[odd][0]}.'
+        )
+    predicted = as_numbers('predictions', predictions, true.shape)
+    pck = PCK(
+        true, predicted, labelled & (sizes != 0)[:, None], sizes, options.threshold, pooled=True
+    )
+
+    skeleton = (
+        Skeleton.named(distinct('names', options.names))
+        if options.names
+        else Skeleton.numbered(keypoint_count)
+    )
+    parts = Protocol(groups={str(k): v for k, v in (options.groups or {}).items()}).keypoint_groups(
+        skeleton
+    )
+    ids = range(count) if image_ids is None else as_ids('image_ids', image_ids, count)
+    input_options = InputOptions(resample_by=options.resample_by)
+    diagnosis, findings = pck_diagnosis(
+        'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, input_options
+    )
+    conventions = Conventions('arrays', 'the scale')
+    return ReportContent(
+        diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, Origin('arrays')
+    )
+
+
+def pck_diagnosis(
+    measure: str,
+    pck: PCK,
+    skeleton: Skeleton,
+    groups: dict[str, np.ndarray],
+    image_ids: Sequence[Any],
+    input_options: InputOptions,
+    images: Mapping[Any, Record] | None = None,
+    records: Sequence[Record] = (),
+    confidence: np.ndarray | None = None,
+    **columns: Any,
+) -> tuple[PCKDiagnosis, list[Finding]]:
+    """`images`, by id, and `records` are COCO's records of the images and the annotations.
+
+    `columns` are what else is known of the annotations, as `Annotations.build` takes it.
+    """
+    if not pck.judged.any():
+        raise InputError(
+            'No keypoint is labelled in a sample with a scale above 0, so PCK is undefined.'
+        )
+    ids, image = tabulate_ids(image_ids)
+    image_records = [(images or {}).get(each, {}) for each in ids]
+    catalogue = Catalogue.of_images(ids, [each.get('file_name', '') for each in image_records])
+    columns['visibility'] = columns.get('visibility', 2.0) * pck.judged
+    annotations = Annotations.build(catalogue, image, pck.labels, **columns)
+    annotations, present = with_fields(
+        annotations, image_records, records, input_options.named_fields
+    )
+    annotations, units = settle_fields(annotations, input_options, present, ANNOTATIONS_IN_MEMORY)
+    poses = Predictions.of_points(
+        image_ids, pck.predictions, np.ones(pck.judged.shape) if confidence is None else confidence
+    )
+    poses, findings = repair_numbers(replace(poses, catalogue=annotations.catalogue))
+    if (unsized := pck.scale == 0).any():
+        message = (
+            f'The scale is 0 in {format_count(unsized.sum(), "sample")}, which PCK leaves out.'
+        )
+        findings.append(
+            Finding('warning', 'scale-zero', message, annotations.ids[unsized].tolist())
+        )
+    return PCKDiagnosis(measure, pck, annotations, poses, skeleton, groups, units), findings

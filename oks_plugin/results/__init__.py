@@ -1,1 +1,0 @@
-"""What each workflow found, as numbers."""
