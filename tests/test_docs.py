@@ -21,6 +21,7 @@ from simulate import HEIGHT, WIDTH, as_samples, simulate
 import oks_plugin
 from oks_plugin import DiagnosisHook
 from oks_plugin.cli import main
+from oks_plugin.cli.flags import described_arguments
 
 PAGES = [*sorted(ROOT.glob('*.md')), *sorted(ROOT.glob('docs/*.md'))]
 ANNOTATIONS = 'data/synthetic/val/annotations.json'
@@ -215,7 +216,8 @@ def test_a_public_function_declares_and_explains_every_argument(name):
     function = getattr(oks_plugin, name)
     arguments = write_api_page.parameters(function)
     sections = write_api_page.split_docstring(function)[1]
-    assert set(write_api_page.entries(sections['Args'])) == {each.name for each in arguments}
+    own, shared = map(described_arguments, (function, oks_plugin.diagnose))
+    assert set(own) <= {each.name for each in arguments} <= {*own, *shared}
     assert not [each for each in arguments if each.annotation in ('Any', each.empty)]
     assert {'Returns', 'Example'} <= set(sections)
 
@@ -266,10 +268,13 @@ def test_the_readme_is_short():
     assert len((ROOT / 'README.md').read_text('utf-8').splitlines()) <= 120
 
 
-def test_every_flag_and_every_findings_code_is_in_the_manual():
+def test_every_flag_and_every_findings_code_is_in_the_manual(capsys):
     manual = ''.join(page.read_text('utf-8') for page in PAGES)
     source = ''.join(path.read_text('utf-8') for path in ROOT.glob('oks_plugin/**/*.py'))
-    flags = set(re.findall(r"'(--[a-z-]+)'", source))
+    for command in ('diagnose', 'compare', 'thresholds', 'diff', 'tune', 'postprocess', 'sigmas'):
+        with pytest.raises(SystemExit):
+            main([command, '--help'])
+    flags = set(re.findall(r'^  (--[a-z-]+)', capsys.readouterr().out, re.MULTILINE))
     pattern = r"(?:'error'|'warning'|'note'|level),\s+'([a-z]+(?:-[a-z]+)+)',"
     codes = set(re.findall(pattern, source))
     assert len(flags) > 20

@@ -81,7 +81,7 @@ def with_choices(annotation: str) -> str:
 
 def describe(member: Any, takes_arguments: bool) -> Iterator[str]:
     summary, sections = split_docstring(member)
-    yield summary
+    yield summary.replace('\n\nAny other argument is as in `diagnose`.', '')
     if takes_arguments:
         yield from argument_table(member, entries(sections.get('Args', '')))
     elif attributes := entries(sections.get('Attributes', '')):
@@ -96,13 +96,13 @@ def describe(member: Any, takes_arguments: bool) -> Iterator[str]:
 def argument_table(member: Any, meanings: dict[str, str]) -> Iterator[str]:
     rows, shared = ['| Argument | Type | Default | Meaning |', '|---|---|---|---|'], []
     for each in parameters(member):
-        if meanings[each.name] == 'As in `diagnose`.':
+        if each.name not in meanings:
             shared.append(f'`{each.name}`')
             continue
         default = '' if each.default is each.empty else f'`{each.default!r}`'
         kind = with_choices(str(each.annotation)).replace('|', '\\|')
         rows.append(f'| `{each.name}` | `{kind}` | {default} | {meanings[each.name]} |')
-    if len(shared) < len(meanings):
+    if meanings:
         yield '\n'.join(rows)
     if shared:
         yield f'As in [`diagnose`](#diagnose): {", ".join(shared)}.'

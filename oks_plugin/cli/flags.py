@@ -1,36 +1,91 @@
-"""The flags that commands share. Values become numbers and lists here, and are checked later."""
+"""Derives a command's flags from its function. Values become numbers and lists here.
+
+The signature gives each flag's name and type, and the docstring its help. The `Options` classes
+check the values later.
+"""
 
 from __future__ import annotations
 
+import inspect
 import re
 from argparse import Action, ArgumentParser
-from typing import Any, Collection
+from typing import Any, Callable, Collection, get_args
+
+from ..diagnosis.definitions import Association, ErrorDefinitions, Rule, SwapScale
+from ..formats.input_options import FormatName, InputOptions
+from ..jobs.diagnose import diagnose
+from ..postprocess.choice import Postprocessing
+from ..postprocess.scoring import ScoreMode
+from ..structures.protocol import IouType
 
 LIST: dict[str, Any] = dict(nargs='+', action='extend')
+# The heading in `--help` for the options of each class.
+_HEADINGS: dict[str, Any] = {
+    'reading and measuring': InputOptions,
+    'scoring and NMS': Postprocessing,
+    'definitions': ErrorDefinitions,
+}
 
 
-def add_flags(parser: ArgumentParser, names: Collection[str]) -> None:
-    for title, flags in _FLAGS.items():
-        group = parser.add_argument_group(title)
-        for flag, description in flags.items():
-            if flag[len('--') :] in names:
-                group.add_argument(flag, **description)
+def options_of(function: Callable[..., Any]) -> list[inspect.Parameter]:
+    return [p for p in inspect.signature(function).parameters.values() if p.kind is p.KEYWORD_ONLY]
 
 
-def with_flags(text: str) -> str:
-    """Messages give options as Python does. This turns `nms='none'` into --nms none, and so on."""
-    known = {flag for flags in _FLAGS.values() for flag in flags}
+def add_flags(parser: ArgumentParser, function: Callable[..., Any], but: Collection[str]) -> None:
+    """Add a flag for each keyword-only argument of `function`, `but` for some."""
+    meanings = {**described_arguments(diagnose), **described_arguments(function)}
+    groups = {title: parser.add_argument_group(title) for title in _HEADINGS}
+    for each in options_of(function):
+        if each.name not in but:
+            titles = (t for t, options in _HEADINGS.items() if each.name in options.option_names())
+            group = next(map(groups.get, titles), None) or parser
+            reading = _reading(each)
+            flag = as_flag(each.name, False if reading.get('action') == 'store_false' else ...)
+            meaning = meanings.get(each.name, '').replace('%', '%%')
+            group.add_argument(flag, dest=each.name, help=meaning, **reading)
 
-    def as_flag(option: re.Match[str]) -> str:
-        name, value = option[1].replace('_', '-'), option[2].strip("'")
-        flag = f'--no-{name}' if value == 'False' else f'--{name}'
-        if flag not in known:
-            return option[0]
-        if value == 'False':  # The flag is then spelled unlike the key in a config.
-            return f'{flag} ({option[1]}=False)'
-        return flag if value == '...' else f'{flag} {value}'
 
-    return re.sub(r'`(\w+)=([^`\s]+)`', as_flag, text)
+def described_arguments(function: Callable[..., Any]) -> dict[str, str]:
+    """Read what the section `Args` of a docstring says of each argument."""
+    section = (inspect.getdoc(function) or '').partition('Args:\n')[2].partition('\n\n')[0]
+    found = re.findall(r'^    (\w+): (.*(?:\n        .*)*)', section, re.MULTILINE)
+    return {name: ' '.join(text.split()) for name, text in found}
+
+
+def as_flag(name: str, value: Any = ...) -> str:
+    flag = name.replace('_', '-')
+    if value is False:
+        return f'--no-{flag}'
+    return f'--{flag}' if value is ... else f'--{flag} {value}'
+
+
+def _reading(parameter: inspect.Parameter) -> dict[str, Any]:
+    """Tell argparse how to read a value of the parameter's type."""
+    kind = str(parameter.annotation).replace(' | None', '').replace('[(', '[').replace(')]', ']')
+    choices = dict(
+        FormatName=FormatName,
+        IouType=IouType,
+        ScoreMode=ScoreMode,
+        Rule=Rule,
+        Association=Association,
+        SwapScale=SwapScale,
+    )
+    if kind in choices:
+        return dict(metavar='|'.join(get_args(choices[kind])))
+    number_or_file = dict(type=_number_or_path, metavar='NUMBER|FILE')
+    by_kind: dict[str, dict[str, Any]] = {
+        'bool': dict(action='store_false'),
+        'int': dict(type=int, metavar='N'),
+        'float': dict(type=float, metavar='NUMBER'),
+        'tuple[float, float]': dict(type=float, nargs=2, metavar='NUMBER'),
+        'Sequence[str]': dict(**LIST, metavar='NAME'),
+        'SigmaValues': dict(nargs='+', action=_Sigmas, metavar='[NAME=]SIGMA'),
+        'KeypointGroups': dict(nargs='+', action=_Groups, metavar='NAME=A,B'),
+        'CutoffValues': number_or_file,
+        'ArrayLike | FilePath': number_or_file,
+        'TunedSettings': dict(metavar='FILE'),
+    }
+    return by_kind.get(kind, {})
 
 
 class _Collecting(Action):
@@ -84,100 +139,3 @@ def _number_or_path(text: str) -> float | str:
         return float(text)
     except ValueError:
         return text
-
-
-_FLAGS: dict[str, dict[str, dict[str, Any]]] = {
-    'outputs': {
-        '--json': dict(metavar='FILE', help='also write the result as JSON'),
-        '--csv': dict(metavar='FILE', help='also write a row for each instance, or image'),
-        '--table': dict(metavar='FILE', help='also write the table as .tex, .md or .csv'),
-        '--columns': dict(**LIST, metavar='NAME', help='of that table, such as AP AP50 APM miss'),
-        '--figure': dict(metavar='FILE', help='also write a figure as .pdf, .svg or .png'),
-        '--html': dict(metavar='FILE', help='also write a page that opens offline'),
-        '--images': dict(metavar='DIR', help='embed the photos from this folder in that page'),
-    },
-    'reading': {
-        '--category': dict(metavar='NAME_OR_ID', help='evaluate only this one'),
-        '--split': dict(
-            help="YOLO's (default val); else test (default), validation, train, all or a file"
-        ),
-        '--format': dict(
-            metavar='NAME',
-            help='coco, yolo, deeplabcut, sleap, mmpose, inferencer, alphapose or openpose',
-        ),
-        '--prediction-format': dict(metavar='NAME', help='the format of the predictions alone'),
-        '--prediction-metainfo': dict(
-            metavar='FILE_OR_NAME',
-            help="the model's skeleton, such as halpe26, or MMPose metainfo (it is executed)",
-        ),
-    },
-    'measuring': {
-        '--metainfo': dict(
-            metavar='FILE_OR_NAME', help='MMPose metainfo (it is executed), such as ap10k'
-        ),
-        '--sigmas': dict(
-            nargs='+', action=_Sigmas, help='one number, one a keypoint, or NAME=SIGMA'
-        ),
-        '--iou-type': dict(
-            metavar='TYPE', help='keypoints, keypoints_crowd or keypoints_wholebody'
-        ),
-        '--no-use-area': dict(
-            dest='use_area', action='store_false', help='use 0.53 x w x h for `area`'
-        ),
-        '--max-dets': dict(
-            type=int, metavar='N', help="predictions an image (by default the format's; COCO 20)"
-        ),
-        '--groups': dict(nargs='+', action=_Groups, metavar='NAME=A,B', help='an AP for each'),
-        '--slice-by': dict(**LIST, metavar='FIELD', help='fields of images or annotations'),
-        '--resample-by': dict(
-            metavar='FIELD|auto|none',
-            help='what intervals draw whole, such as animal (default auto: videos, if any)',
-        ),
-        '--cutoff': dict(
-            type=_number_or_path,
-            metavar='SCORE|FILE',
-            help='the lowest keypoint score that counts, or the JSON of thresholds',
-        ),
-        '--precision': dict(type=float, help='the share of right points to reach (default 0.95)'),
-        '--unlabelled': dict(
-            metavar='wrong|ignored',
-            help='a keypoint without a label (default: wrong for DeepLabCut and SLEAP)',
-        ),
-        '--tolerance': dict(
-            type=float, metavar='PIXELS', help='for 95%% of the keypoints (default 1)'
-        ),
-    },
-    'PCK': {
-        '--threshold': dict(
-            type=float, metavar='SHARE', help='compare by PCK within this share of the scale'
-        ),
-        '--scale': dict(
-            type=_number_or_path, metavar='PIXELS|FILE', help='for labels in a .npy: one, or a .npy'
-        ),
-    },
-    'scoring and NMS': {
-        '--nms': dict(
-            metavar='none|mmpose|default|FILE',
-            help='apply this first, and not the NMS of the run that saved the poses; '
-            "FILE is tune's JSON",
-        ),
-        '--score-mode': dict(
-            metavar='MODE', help="score poses again, as the metric's score_mode does"
-        ),
-        '--crop-aspect': dict(
-            type=float,
-            metavar='RATIO',
-            help="width / height of the model's input, for a file without `crop_area` "
-            '(default 0.75)',
-        ),
-    },
-    'definitions': {
-        '--rule': dict(metavar='paper|coco-analyze', help='how errors are classed and corrected'),
-        '--association': dict(metavar='greedy|best', help='which poses are judged'),
-        '--swap-scale': dict(metavar='target|own', help='whose area counts in a swap'),
-        '--ks-limits': dict(nargs=2, type=float, metavar=('NEAR', 'GOOD'), help='default 0.5 0.85'),
-        '--no-oracle-nms': dict(
-            dest='oracle_nms', action='store_false', help='keep oracle scores as is'
-        ),
-    },
-}

@@ -24,7 +24,7 @@ _BY_NAME = {
         "is one of DeepLabCut's steps on the way to whole animals. Track the video, and give the "
         '`_el.h5` (or `_bx.h5`, `_sk.h5`) that this writes.'
     ),
-    ('documentation_data-*.pickle',): "is DeepLabCut's split. Give it as `split=...`.",
+    ('documentation_data-*.pickle',): "is DeepLabCut's split. Give it as the option `split`.",
     ('dlc*-results.csv', 'combinedevaluation-results.csv'): (
         "holds DeepLabCut's own figures. Give the .h5 of predictions in `evaluation-results`."
     ),

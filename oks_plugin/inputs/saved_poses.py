@@ -12,7 +12,7 @@ from ..formats.metainfo import NAMES_BY_COUNT, keypoint_names_in
 from ..metrics.evaluation import evaluate
 from ..postprocess.choice import MMPOSE_NMS, Postprocessing
 from ..postprocess.recipe import Recipe
-from ..structures.findings import Finding
+from ..structures.findings import Finding, option
 from ..structures.instances import positions
 from ..structures.skeleton import Skeleton, find_names
 from ..structures.sources import GroundTruth, PredictionFile
@@ -113,7 +113,7 @@ def _on_missing_scores(file: PredictionFile) -> Finding:
     message = (
         f"The poses have no scores, so the model's AP is not known. "
         f'{_HOW_TO_SAVE_SCORES.get(file.tool, "Save COCO results, which have them")}. To rank by '
-        "the mean keypoint score instead, add `score_mode='keypoint'`."
+        f'the mean keypoint score instead, add {option("score_mode", "keypoint")}.'
     )
     return Finding('warning', 'scores-missing', message)
 
@@ -127,7 +127,7 @@ def _on_unknown_nms(
         return []
     message = (
         "The predictions are from before NMS, and do not tell their run's, so MMPose's was "
-        'applied. If the run had another, give it with `nms=...`.'
+        f'applied. If the run had another, give it with {option("nms")}.'
     )
     return [Finding('warning', 'before-nms', message)]
 
@@ -143,7 +143,7 @@ def _if_nms_wins(prepared: PreparedPredictions, truth: GroundTruth) -> list[Find
         return []
     message = (
         f'The predictions seem to be from before NMS: about {share:.0%} are near copies of '
-        f"another. With `nms='mmpose'`, AP is {100 * after:.1f}. To take them as they are, "
-        "`nms='none'`."
+        f'another. With {option("nms", "mmpose")}, AP is {100 * after:.1f}. To take them as they '
+        f'are, {option("nms", "none")}.'
     )
     return [Finding('warning', 'before-nms', message)]

@@ -8,7 +8,7 @@ from typing import Sequence
 import numpy as np
 
 from ..structures.file_names import find_images
-from ..structures.findings import Finding, InputError, format_count
+from ..structures.findings import Finding, InputError, format_count, option
 from ..structures.instances import tabulate_ids
 from ..structures.sources import (
     ALL,
@@ -84,14 +84,14 @@ def choose_scope(
             return Scope(evaluated, findings, name)
         message = (
             f'Evaluated on {format_count((evaluated & is_labelled).sum(), f"{name} frame")} of the '
-            f"{(covered & is_labelled).sum():,} labelled. `split='all'` takes all."
+            f'{(covered & is_labelled).sum():,} labelled. {option("split", "all")} takes all.'
         )
         return Scope(evaluated, [*findings, Finding('note', 'test-frames', message)], name, parts)
     if wanted or np.any(covered & is_labelled & (split != TRAIN)):
         kind = 'training' if asked == TRAIN else wanted[0] if wanted else TEST
         raise InputError(
             f'No labelled frame is a {kind} frame of all these predictions. Use models with the '
-            "same split, or take all frames with `split='all'`."
+            f'same split, or take all frames with {option("split", "all")}.'
         )
     message = 'The model was trained on all of these frames, which flatters it.'
     return Scope(covered, [*findings, Finding('warning', 'training-frames', message)], TRAIN)

@@ -12,7 +12,7 @@ from ..formats.input_options import InputOptions
 from ..formats.metainfo import read_metainfo
 from ..postprocess.choice import Postprocessing
 from ..structures.file_names import base_name
-from ..structures.findings import Finding, InputError, quote_first, refuse_errors
+from ..structures.findings import Finding, InputError, option, quote_first, refuse_errors
 from ..structures.instances import id_order, positions
 from ..structures.protocol import WHOLEBODY_KEYPOINTS, iou_type_for_dataset
 from ..structures.skeleton import Skeleton
@@ -149,7 +149,8 @@ def _settle_skeleton(
     message = (
         f'No sigmas are known for the {len(skeleton)} keypoints of {base_name(file.name)} '
         f"({quote_first(skeleton.names)}), as they are not COCO's 17. AP needs them: pass "
-        '`sigmas=...` (0.05 is a start) or `metainfo=...` with a file or an MMPose dataset name.'
+        f'{option("sigmas")} (0.05 is a start) or {option("metainfo")} with a file or an MMPose '
+        'dataset name.'
     )
     if if_no_sigmas == 'refuse' and file.conventions.lists_all_images:
         suspects = [each.message for each in file.findings + findings if each.level != 'note']

@@ -76,19 +76,7 @@ def check(
 ) -> CheckResult:
     """List what is wrong or suspect in annotations, and in predictions if there are any.
 
-    Args:
-        annotations: As in `diagnose`.
-        predictions: As in `diagnose`.
-        metainfo: As in `diagnose`.
-        sigmas: As in `diagnose`.
-        iou_type: As in `diagnose`.
-        use_area: As in `diagnose`.
-        max_dets: As in `diagnose`.
-        category: As in `diagnose`.
-        split: As in `diagnose`.
-        format: As in `diagnose`.
-        prediction_format: As in `diagnose`.
-        prediction_metainfo: As in `diagnose`.
+    Any other argument is as in `diagnose`.
 
     Returns:
         The findings, and whether they are free of errors.

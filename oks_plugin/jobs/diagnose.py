@@ -17,7 +17,7 @@ from ..formats.settings import is_stored, read_cutoffs
 from ..formats.table import predictions_beside
 from ..inputs.argument_types import (
     AnnotationSource,
-    Cutoffs,
+    CutoffValues,
     KeypointGroups,
     NMSChoice,
     PredictionSource,
@@ -63,7 +63,7 @@ def diagnose(
     swap_scale: SwapScale = 'target',
     ks_limits: tuple[float, float] = (0.5, 0.85),
     oracle_nms: bool = True,
-    cutoff: Cutoffs | None = None,
+    cutoff: CutoffValues | None = None,
 ) -> Report:
     """Score saved predictions, and find why they lose AP.
 

@@ -20,7 +20,7 @@ from ..postprocess.scoring import ScoreMode
 from ..postprocess.settings import NMSSettings
 from ..render.layout import Paragraph, Summary, warnings_in
 from ..render.result import Result, document, job
-from ..structures.findings import Finding, InputError, format_count, refuse_errors
+from ..structures.findings import Finding, InputError, format_count, option, refuse_errors
 from ..structures.instances import ANY_CATEGORY
 from ..structures.options import checked
 from ..structures.predictions import Predictions
@@ -89,6 +89,8 @@ def postprocess_results(
 ) -> PostprocessResult:
     """Score and suppress predictions as `tune` found best, and apply the cut-offs of `thresholds`.
 
+    Any other argument is as in `diagnose`.
+
     Args:
         predictions: From before NMS, as in `diagnose`.
         settings: The JSON of `tune`, as a path or parsed, or its result. Or that of `thresholds`.
@@ -96,9 +98,6 @@ def postprocess_results(
             dropped, and keypoints become 0, 0, 0.
         metainfo: As in `diagnose`, for settings that hold no sigmas.
         sigmas: As in `diagnose`, for settings that hold none.
-        iou_type: As in `diagnose`.
-        format: As in `diagnose`.
-        prediction_format: As in `diagnose`.
 
     Returns:
         The poses that remain.
@@ -126,8 +125,8 @@ def postprocess_results(
         skeleton = Skeleton.numbered(poses.keypoint_count).with_default_sigmas(1, 'no NMS')
     if len(poses) and not len(skeleton.sigmas):
         raise InputError(
-            'These settings hold no sigmas. Pass the `sigmas=...` or `metainfo=...` that `tune` '
-            "had, such as `metainfo='coco'`."
+            f'These settings hold no sigmas. Pass the {option("sigmas")} or {option("metainfo")} '
+            f'that `tune` had, such as {option("metainfo", "coco")}.'
         )
 
     recipe = replace(recipe, sigmas=None)  # The skeleton has them now, unless an option came first.

@@ -100,22 +100,12 @@ def tune(
 ) -> TuningResult:
     """Search for the best score mode and NMS, and measure the search on held-out images.
 
+    Any other argument is as in `diagnose`.
+
     Args:
-        annotations: As in `diagnose`.
         predictions: From before NMS.
         crop_aspect: Width over height of the model's input, for poses without `crop_area`.
         progress: Whether to show a bar.
-        metainfo: As in `diagnose`.
-        sigmas: As in `diagnose`.
-        iou_type: As in `diagnose`.
-        use_area: As in `diagnose`.
-        max_dets: As in `diagnose`.
-        resample_by: As in `diagnose`.
-        category: As in `diagnose`.
-        split: As in `diagnose`.
-        format: As in `diagnose`.
-        prediction_format: As in `diagnose`.
-        prediction_metainfo: As in `diagnose`.
 
     Returns:
         The settings, as arguments of the metric, and their gain on held-out images.

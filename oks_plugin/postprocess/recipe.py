@@ -9,7 +9,7 @@ import numpy as np
 
 from ..formats.settings import read_settings
 from ..structures.annotations import Annotations
-from ..structures.findings import InputError
+from ..structures.findings import InputError, option
 from ..structures.options import Number, Sigmas, checked
 from ..structures.predictions import Predictions
 from ..structures.protocol import IouType
@@ -92,7 +92,7 @@ class Recipe:
         if len(sigmas) != poses.keypoint_count:
             raise InputError(
                 f'The poses have {poses.keypoint_count} keypoints, but there are {len(sigmas)} '
-                "sigmas. Pass the skeleton's own `sigmas=...`, or use settings "
+                f"sigmas. Pass the skeleton's own {option('sigmas')}, or use settings "
                 'that were tuned on this skeleton.'
             )
         if settings.area_ratio == 'dataset':

@@ -2,8 +2,10 @@
 
 from __future__ import annotations
 
+from contextlib import contextmanager
+from contextvars import ContextVar
 from dataclasses import dataclass, replace
-from typing import Any, Collection, Iterable, Literal, Sequence
+from typing import Any, Callable, Collection, Iterable, Iterator, Literal, Sequence
 
 from .file_names import without_home
 
@@ -32,6 +34,28 @@ class Finding:
 
     def about(self, source: str) -> Finding:
         return replace(self, message=f'{source}: {self.message}')
+
+
+def _as_keyword(name: str, value: Any) -> str:
+    return f'`{name}={"..." if value is ... else repr(value)}`'
+
+
+_SPELLING: ContextVar[Callable[[str, Any], str]] = ContextVar('spelling', default=_as_keyword)
+
+
+def option(name: str, value: Any = ...) -> str:
+    """Spell an option as the user would type it: as a keyword, unless `spelling_options` is on."""
+    return _SPELLING.get()(name, value)
+
+
+@contextmanager
+def spelling_options(spell: Callable[[str, Any], str | None]) -> Iterator[None]:
+    """Let `spell` write the options in all messages. Where it gives None, they stay keywords."""
+    token = _SPELLING.set(lambda name, value: spell(name, value) or _as_keyword(name, value))
+    try:
+        yield
+    finally:
+        _SPELLING.reset(token)
 
 
 def refuse_errors(findings: Iterable[Finding]) -> None:

@@ -6,10 +6,10 @@ import numpy as np
 import pytest
 import writers
 from helpers import ROOT, annotation, coco_of, dataset, figure, load, result, run_program, words
+from oks_plugin.cli.arguments import parse
 from simulate import simulate
 
 from oks_plugin import InputError, compare, diagnose, postprocess_results
-from oks_plugin.cli.arguments import parse
 from oks_plugin.cli.flags import with_flags
 
 TRUTH, RESULTS = simulate(0, 14)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from typing import Iterator
 
+from ...structures.findings import option
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Hypothesis
 
@@ -15,10 +16,12 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     if case.has_signal:
         return
     # Poses that are merely very weak prove no fault.
-    is_random = len(case.poses) > 0 and case.paired.is_random and case.units.allow_intervals
+    is_random = len(case.poses) > 0 and case.is_random and case.units.allow_intervals
     seen = 'no better than chance' if is_random else 'too far off for their errors to tell why'
     is_sigma_to_blame = case.skeleton.sigmas_are_default and len(case.paired) and not is_random
-    first = 'The default sigma may be too strict here: try `sigmas=...`. ' * bool(is_sigma_to_blame)
+    first = f'The default sigma may be too strict here: try {option("sigmas")}. ' * bool(
+        is_sigma_to_blame
+    )
     yield Hypothesis(
         'no-signal',
         'fault' if is_random else 'training',

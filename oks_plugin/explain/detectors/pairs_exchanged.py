@@ -8,6 +8,7 @@ import numpy as np
 
 from ...metrics.matching import accept_in_order
 from ...structures.anatomy import likely_mirror
+from ...structures.findings import option
 from ...structures.geometry import AREA_PER_BOX, area_of_boxes
 from ...structures.pairing import map_pairs
 from ...structures.ragged import CHUNK, first_best, run_starts
@@ -53,7 +54,8 @@ def detect(case: Case) -> Iterator[Hypothesis]:
 
     moved = np.flatnonzero(order != unchanged)
     is_by_side = np.array_equal(order[moved], mirror[moved])
-    by_name = 'Reorder them as keypoints[{order}], or name them with `prediction_metainfo=...`.'
+    by_name = 'Reorder them as keypoints[{order}], or name them with '
+    by_name += f'{option("prediction_metainfo")}.'
     yield Hypothesis(
         'pairs-exchanged',
         'fault',

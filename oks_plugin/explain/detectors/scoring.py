@@ -10,6 +10,7 @@ import numpy as np
 
 from ...postprocess.recipe import AS_GIVEN
 from ...postprocess.scoring import SCORE_MODES
+from ...structures.findings import option
 from ...structures.ragged import in_parallel
 from ..case import Case
 from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis
@@ -85,7 +86,9 @@ def _best_mode(case: Case) -> Iterator[Hypothesis]:
         'Another score ranks the poses better.',
         {
             'mmpose': f"Set `score_mode` to '{mode}' in the evaluator.",
-            ANY_TOOL: f"Rank or filter the poses by that. For its AP, add `score_mode='{mode}'`.",
+            ANY_TOOL: (
+                f'Rank or filter the poses by that. For its AP, add {option("score_mode", mode)}.'
+            ),
         },
         remedy=f'Ranking them by {_MODES[mode]}',
         repair=lambda *_: lambda _: cases[mode],

@@ -7,7 +7,7 @@ from itertools import compress
 
 import numpy as np
 
-from ...structures.findings import Finding, quote_first
+from ...structures.findings import Finding, option, quote_first
 from ...structures.instances import Catalogue, Id
 from ...structures.skeleton import Skeleton
 from ..input_options import InputOptions
@@ -36,7 +36,7 @@ def leave_out(
             'The categories have different skeletons. This is the AP of those with '
             f'{commonest // 3} keypoints, and leaves out '
             f'{quote_first(names[each] for each in others)}. Evaluate each of these with '
-            '`category=...` and its own `sigmas=...`.'
+            f'{option("category")} and its own {option("sigmas")}.'
         )
         findings.append(Finding('warning', 'several-skeletons', message, others))
     return others
@@ -64,7 +64,7 @@ def read_skeleton(in_use: list[Category], count: int, findings: list[Finding]) -
         message = (
             f'The keypoints of {quote_first(each.name for each in others)} have other names than '
             f'those of {first.name!r}, whose names, mirror pairs and sigmas are used for all. If '
-            'they are other skeletons, evaluate each with `category=...`.'
+            f'they are other skeletons, evaluate each with {option("category")}.'
         )
         findings.append(Finding('warning', 'several-skeletons', message, [c.id for c in others]))
     return Skeleton.named(names[:count], _limbs(first, count))

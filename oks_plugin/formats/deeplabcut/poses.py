@@ -10,7 +10,7 @@ import numpy as np
 
 from ...structures.annotations import Annotations
 from ...structures.file_names import find_images
-from ...structures.findings import Finding, InputError, format_count, quote_first
+from ...structures.findings import Finding, InputError, format_count, option, quote_first
 from ...structures.geometry import areas_with_stand_ins
 from ...structures.instances import Catalogue
 from ...structures.predictions import LEAST_SCORE, Predictions
@@ -32,7 +32,6 @@ from .video import on_labelled_frames, video_name
 NAME = 'DeepLabCut'
 _SIGMA = 0.1
 _AREA = "that of the labelled points' box, or the median for fewer than three points"
-_SPLIT_SOURCE = "Give `split=...` the shuffle's Documentation_data pickle."
 
 
 def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
@@ -68,7 +67,7 @@ def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
         max(20, len(sheet.individuals)),
         measures_pixels=True,
         pixel_pairing='image' if len(sheet.individuals) == 1 else 'associated',
-        split_source=_SPLIT_SOURCE,
+        split_source=_split_source(),
         cutoff=usual_cutoff(project),
         applies_cutoff=named is not None and named.pcutoff is not None,
     )
@@ -171,12 +170,16 @@ def _with_split(
         if found := find_split(Path(annotation_file.name), path):
             split = read_split(found, rows, np.isin(np.arange(len(rows)), annotations.image))
             return replace(file, split=split)
-        finding = Finding('note', 'split-unknown', f'{unknown} {_SPLIT_SOURCE}')
+        finding = Finding('note', 'split-unknown', f'{unknown} {_split_source()}')
     except InputError as error:
         reason = (
             str(error).replace(str(found), found.name)
             if found
-            else f'{error} Give one as `split=...`.'
+            else f'{error} Give one as {option("split")}.'
         )
         finding = Finding('warning', 'split-unusable', f'{unknown} {reason}')
     return replace(file, findings=[*file.findings, finding])
+
+
+def _split_source() -> str:
+    return f"Give {option('split')} the shuffle's Documentation_data pickle."

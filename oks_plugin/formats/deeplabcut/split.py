@@ -10,7 +10,7 @@ import msgspec
 import numpy as np
 
 from ...structures.file_names import find_images, split_path
-from ...structures.findings import InputError, quote_first
+from ...structures.findings import InputError, option, quote_first
 from ...structures.sources import TEST, TRAIN
 from ..files import decode, reading_as
 from ..pickles import read_pickle
@@ -87,7 +87,7 @@ def _trained_on(path: Path, rows: Sequence[str]) -> np.ndarray:
     if names or sorted(train + test) != list(range(len(rows))):
         raise InputError(
             f"{path.name} does not split the labels' {len(rows):,} rows. Use the CollectedData "
-            'file that lies beside it in training-datasets, or another `split=...`.'
+            f'file that lies beside it in training-datasets, or another {option("split")}.'
         )
     return np.isin(np.arange(len(rows)), train)
 

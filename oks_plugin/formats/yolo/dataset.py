@@ -8,7 +8,7 @@ from typing import Any, Dict, Iterator, List, Optional, Tuple, Union
 import msgspec
 
 from ...structures.file_names import split_path
-from ...structures.findings import InputError
+from ...structures.findings import InputError, option
 from ..files import read_head, read_text, read_yaml, reading_as
 from ..photos import photos_below
 
@@ -54,7 +54,7 @@ def read_dataset(path: Path, split: Optional[str]) -> Tuple[Description, List[Pa
     entries = next((content[key] for key in keys if content.get(key)), None)
     if entries is None:
         raise InputError(
-            f'{path} has no `{keys[0]}` entry. Add it, or name another with `split=...`.'
+            f'{path} has no `{keys[0]}` entry. Add it, or name another with {option("split")}.'
         )
     with reading_as('YOLO data.yaml', path, (OSError, ValueError)):  # A path may be impossible.
         root = str(content.get('path') or '.')

@@ -11,7 +11,7 @@ from typing import Any, Sequence
 import numpy as np
 
 from ...structures.file_names import as_unicode, find_images, plain_stem, split_path, without_suffix
-from ...structures.findings import Finding, InputError, quote_first
+from ...structures.findings import Finding, InputError, option, quote_first
 from ...structures.instances import positions
 from ...structures.limits import MAX_KEYPOINTS
 from ...structures.predictions import Predictions
@@ -159,7 +159,7 @@ def _photos_of(
         catalogue, source = annotation_file.annotations.catalogue, annotation_file.name
         names, images = catalogue.file_names, _find_photos(stems, catalogue.file_names)
         sizes = catalogue.image_sizes[images]
-        fix = 'Use the labels of the same photos; for another YOLO split, pass `split=...`.'
+        fix = f'Use the labels of the same photos; for another YOLO split, pass {option("split")}.'
     elif source := options.photos or '':
         names = photo_names(Path(source))
         images, fix = _find_photos(stems, names), 'Give the folder of the same photos.'
@@ -169,7 +169,7 @@ def _photos_of(
     else:
         raise InputError(
             f"{path} is in fractions of the photos' sizes. Use `predictions.json`; or in a diff, "
-            'give their folder as `images=...`.'
+            f'give their folder as {option("images")}.'
         )
     is_unknown = (images < 0) | np.isnan(sizes).any(axis=1)
     if is_unknown.any():

@@ -11,7 +11,7 @@ from ...metrics.similarity import find_pairs
 from ...structures import geometry
 from ...structures.annotations import Annotations
 from ...structures.file_names import base_name, find_images, plain_stem, split_path
-from ...structures.findings import Finding, format_count, quote_first
+from ...structures.findings import Finding, format_count, option, quote_first
 from ...structures.instances import ANY_CATEGORY, Catalogue, positions
 from ...structures.predictions import Predictions
 from ...structures.ragged import evenly, rank_in_run
@@ -80,7 +80,7 @@ def align(
             f'The category of {format_count(no_category.sum(), "prediction")} '
             f"({quote_first(strays)}) is not among the annotations' categories "
             f'({quote_first(catalogue.category_ids)}), so they count for nothing and AP may be 0. '
-            'Use the same `category_id` in both, or choose one with `category=...`.'
+            f'Use the same `category_id` in both, or choose one with {option("category")}.'
         )
         if truth.file.conventions.format == 'COCO':
             message += ' MMPose gives 1 to detector boxes and bottom-up poses.'
@@ -97,8 +97,8 @@ def map_keypoints(
         return poses, []
     if len(names) != poses.keypoint_count:
         message = (
-            f'`prediction_metainfo=...` names {len(names)} keypoints, but the predictions have '
-            f"{poses.keypoint_count}. Give the metainfo of the model's own skeleton."
+            f'{option("prediction_metainfo")} names {len(names)} keypoints, but the predictions '
+            f"have {poses.keypoint_count}. Give the metainfo of the model's own skeleton."
         )
         return Predictions.empty(len(skeleton)), [Finding('error', 'keypoint-counts', message)]
     source = sources_by_name(names, truth)
@@ -110,7 +110,7 @@ def map_keypoints(
     message = (
         f'The predictions have no keypoint called {quote_first(absent)}, so each counts as a miss. '
         f'Theirs are {quote_first(names, 8)}. Use the same names, or name the labels with '
-        '`metainfo=...`.'
+        f'{option("metainfo")}.'
     )
     is_most = 2 * len(absent) > len(skeleton)
     return mapped, [

@@ -10,13 +10,12 @@ import numpy as np
 
 from ...structures import geometry
 from ...structures.annotations import Annotations
-from ...structures.findings import Finding, Level, format_count, quote_first
+from ...structures.findings import Finding, Level, format_count, option, quote_first
 from ...structures.limits import MAX_INSTANCES_PER_IMAGE
 from ...structures.protocol import WHOLEBODY_PARTS, Protocol
 from ...structures.sources import Conventions, RawFields
 from .box_layout import likely_layout
 
-_USE_BOXES = 'set `use_area=False` to take 0.53 x w x h of each box'
 # Of an image's side. A label may lie a little outside it.
 _LARGEST_FRACTION = 1.5
 # In a category. Below this, AP is too high by more than a point or so: see docs/definitions.md.
@@ -140,7 +139,7 @@ class AnnotationChecks:
         if not self.protocol.use_area:
             return
 
-        fix = f'Write the area of each object in square pixels, or {_USE_BOXES}.'
+        fix = f'Write the area of each object in square pixels, or {_use_boxes()}.'
         missing = counted & np.isnan(self.raw_fields.area)
         yield from self.about(
             missing, 'error', 'area-missing', f'`area` is missing from {{}}. OKS needs it. {fix}'
@@ -244,7 +243,7 @@ class AnnotationChecks:
                 f'There are more annotations than the limit of {self.protocol.max_dets} '
                 f'predictions in {format_count(len(full), "image")} (ids '
                 f'{quote_first(catalogue.image_ids[i] for i in full)}), so even perfect poses lose '
-                f'AP. Set `max_dets={counts.max()}` or more.',
+                f'AP. Set {option("max_dets", counts.max())} or more.',
                 [catalogue.image_ids[i] for i in full],
             )
 
@@ -255,7 +254,7 @@ class AnnotationChecks:
                 'crowd-index-missing',
                 f'`crowdIndex` is missing from {format_count(len(unrated), "image")} (ids '
                 f'{quote_first(catalogue.image_ids[i] for i in unrated)}), which AP(E), AP(M) and '
-                "AP(H) leave out. Add it, or use `iou_type='keypoints'`.",
+                f'AP(H) leave out. Add it, or use {option("iou_type", "keypoints")}.',
                 [catalogue.image_ids[i] for i in unrated],
             )
 
@@ -275,3 +274,7 @@ class AnnotationChecks:
 def _overhang(inner: np.ndarray, outer: np.ndarray) -> np.ndarray:
     """How far `inner` sticks out of `outer`."""
     return np.maximum(outer[:2] - inner[:2], inner[2:] - outer[2:]).max(axis=0)
+
+
+def _use_boxes() -> str:
+    return f'set {option("use_area", False)} to take 0.53 x w x h of each box'

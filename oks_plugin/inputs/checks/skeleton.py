@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import numpy as np
 
-from ...structures.findings import Finding, quote_first
+from ...structures.findings import Finding, option, quote_first
 from ...structures.protocol import WHOLEBODY_KEYPOINTS, Protocol
 from ...structures.skeleton import Skeleton, find_names
 
@@ -32,9 +32,9 @@ def check_counts(
     listed = ', '.join(f'{count} {what}' for what, count in known.items())
     message = (
         f'The keypoint counts disagree: {listed}. OKS needs one sigma for each keypoint. Set '
-        '`metainfo=...` or `sigmas=...` for this skeleton. For a model of another skeleton, '
-        '`prediction_metainfo=...` (such as halpe26, body_25 or a file) maps its keypoints by '
-        'name; in an MMPose config, set `pred_converter` or `gt_converter`.'
+        f'{option("metainfo")} or {option("sigmas")} for this skeleton. For a model of another '
+        f'skeleton, {option("prediction_metainfo")} (such as halpe26, body_25 or a file) maps its '
+        'keypoints by name; in an MMPose config, set `pred_converter` or `gt_converter`.'
     )
     return [Finding('error', 'keypoint-counts', message)]
 
@@ -73,7 +73,7 @@ def check_sigmas(skeleton: Skeleton) -> list[Finding]:
     if skeleton.sigmas_are_default and np.median(sigmas) >= _LAX_SIGMA:
         message = (
             f'The default sigma of {sigmas[0]:.3g} lets almost any pose match, which inflates AP. '
-            f"COCO's run from 0.025 to 0.107. Set `sigmas=...` (0.05 is a start). {_ESTIMATE}"
+            f"COCO's run from 0.025 to 0.107. Set {option('sigmas')} (0.05 is a start). {_ESTIMATE}"
         )
         return [Finding('warning', 'sigmas-large', message)]
     if skeleton.sigmas_are_default:

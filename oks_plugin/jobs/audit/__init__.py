@@ -86,18 +86,10 @@ def audit(
 ) -> AuditResult:
     """Rank the labels by how likely they are to be wrong. They are never changed.
 
+    Any other argument is as in `diagnose`.
+
     Args:
-        annotations: As in `diagnose`.
         predictions: A list with those of each model. None should have been trained on these labels.
-        metainfo: As in `diagnose`.
-        sigmas: As in `diagnose`.
-        iou_type: As in `diagnose`.
-        use_area: As in `diagnose`.
-        category: As in `diagnose`.
-        split: As in `diagnose`.
-        format: As in `diagnose`.
-        prediction_format: As in `diagnose`.
-        prediction_metainfo: As in `diagnose`.
 
     Returns:
         Every label, the most suspect first, and the objects that may lack one.

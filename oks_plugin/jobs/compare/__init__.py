@@ -130,6 +130,8 @@ def compare(
 ) -> ComparisonResult | HistoryResult:
     """Compare each model with the first, or the validations of one training run with each other.
 
+    Any other argument is as in `diagnose`.
+
     Args:
         annotations: As in `diagnose`; or for PCK an (N, K, 2) array, a .npy or MPII's .mat. Or
             alone: several `Report`s, the folders of several runs under PCK, or of one training run.
@@ -140,26 +142,6 @@ def compare(
         scale: With labels in an array, (N,) pixels, one number or a .npy. Else it is the longer
             side of each label's box.
         keypoint_names: With labels in an array. Inversions are found by them.
-        metainfo: As in `diagnose`.
-        sigmas: As in `diagnose`.
-        iou_type: As in `diagnose`.
-        use_area: As in `diagnose`.
-        max_dets: As in `diagnose`.
-        groups: As in `diagnose`.
-        resample_by: As in `diagnose`.
-        category: As in `diagnose`.
-        split: As in `diagnose`.
-        format: As in `diagnose`.
-        prediction_format: As in `diagnose`.
-        prediction_metainfo: As in `diagnose`.
-        nms: As in `diagnose`.
-        score_mode: As in `diagnose`.
-        crop_aspect: As in `diagnose`.
-        rule: As in `diagnose`.
-        association: As in `diagnose`.
-        swap_scale: As in `diagnose`.
-        ks_limits: As in `diagnose`.
-        oracle_nms: As in `diagnose`.
 
     Returns:
         Each model's metrics and its differences from the first, or those of each validation.

@@ -22,7 +22,7 @@ from ...report.content import ReportContent
 from ...structures.anatomy import usual_groups
 from ...structures.annotations import Annotations
 from ...structures.arrays import KeypointNames, as_points
-from ...structures.findings import Finding, InputError
+from ...structures.findings import Finding, InputError, option
 from ...structures.instances import Catalogue, positions, tabulate_ids
 from ...structures.options import Options, Positive
 from ...structures.predictions import Predictions
@@ -62,8 +62,8 @@ def of_arrays(
     threshold = radius.threshold or stored.threshold
     if scale is None or threshold is None:
         raise InputError(
-            'Labels in an array are compared by PCK, which needs `threshold=...` and `scale=...`: '
-            'a keypoint is correct within their product, in pixels.'
+            f'Labels in an array are compared by PCK, which needs {option("threshold")} and '
+            f'{option("scale")}: a keypoint is correct within their product, in pixels.'
         )
     points = as_points('annotations', stored.points)[..., :2]
     scale = np.full(len(points), scale) if isinstance(scale, (int, float)) else scale

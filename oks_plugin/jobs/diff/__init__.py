@@ -89,12 +89,13 @@ def diff(
 ) -> DiffResult:
     """Compare two files of predictions on the same images, as before and after an export.
 
+    Any other argument is as in `diagnose`.
+
     Args:
         a: Predictions, as in `diagnose`. Neither file is taken for the truth.
         b: Other predictions, in the same format or another.
         tolerance: In pixels, for 95% of the keypoints.
         metainfo: As in `diagnose`, to name the keypoints.
-        format: As in `diagnose`.
         images: The folder of the photos. YOLO's text files need it, for their sizes.
 
     Returns:

@@ -14,7 +14,7 @@ from ...inputs.checks.predictions import limit_per_image, repair_numbers
 from ...postprocess.choice import nms_awaited_by
 from ...postprocess.recipe import Recipe
 from ...structures.file_names import find_images
-from ...structures.findings import Finding, InputError, quote_first, refuse_errors
+from ...structures.findings import Finding, InputError, option, quote_first, refuse_errors
 from ...structures.instances import ANY_CATEGORY, Catalogue, id_order, positions
 from ...structures.predictions import Predictions
 from ...structures.ragged import in_parallel
@@ -99,7 +99,8 @@ def _on_shared_keypoints(
     if not (in_b >= 0).any():
         raise InputError(
             f'A has {counts[0]} keypoints a pose and B has {counts[1]}, with no name in common. '
-            'Compare models of one skeleton, or name the one without names with `metainfo=...`.'
+            'Compare models of one skeleton, or name the one without names with '
+            f'{option("metainfo")}.'
         )
     shared = np.flatnonzero(in_b >= 0), in_b[in_b >= 0]
     poses = [

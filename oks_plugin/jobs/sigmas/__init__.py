@@ -18,7 +18,7 @@ from ...inputs.sequence import read_inputs
 from ...render.layout import Summary, warnings_in
 from ...render.result import Result, document, job, resampling_document
 from ...structures.annotations import Annotations
-from ...structures.findings import Finding, InputError, quote_first, refuse_errors
+from ...structures.findings import Finding, InputError, option, quote_first, refuse_errors
 from ...structures.instances import positions
 from ...structures.options import refuse_unused
 from ...structures.protocol import IouType
@@ -120,21 +120,12 @@ def estimate_sigmas(
 ) -> SigmaResult:
     """Estimate sigmas from two labellings of the same images. With one, explain those in use.
 
+    Any other argument is as in `diagnose`.
+
     Args:
         a: Annotations, as in `diagnose`.
         b: A second person's.
         predictions: Without `b`, a model to set against the sigmas.
-        metainfo: As in `diagnose`.
-        sigmas: As in `diagnose`.
-        iou_type: As in `diagnose`.
-        use_area: As in `diagnose`.
-        max_dets: As in `diagnose`.
-        resample_by: As in `diagnose`.
-        category: As in `diagnose`.
-        split: As in `diagnose`.
-        format: As in `diagnose`.
-        prediction_format: As in `diagnose`.
-        prediction_metainfo: As in `diagnose`.
 
     Returns:
         A sigma for each keypoint. `write_metainfo` saves them for MMPose.
@@ -155,7 +146,7 @@ def estimate_sigmas(
     if predictions is not None:
         raise InputError(
             'Estimate first and write a metainfo file. Then give the predictions, and that file as '
-            '`metainfo=...`.'
+            f'{option("metainfo")}.'
         )
 
     unused = ('sigmas', 'max_dets', 'prediction_format', 'prediction_metainfo')

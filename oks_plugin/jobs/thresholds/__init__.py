@@ -19,7 +19,7 @@ from ...postprocess.choice import Postprocessing
 from ...postprocess.scoring import ScoreMode
 from ...render.layout import Summary
 from ...render.result import PlottedResult, document, job, resampling_document
-from ...structures.findings import Finding, InputError, quote_first
+from ...structures.findings import Finding, InputError, option, quote_first
 from ...structures.limits import MAX_INSTANCES_PER_IMAGE
 from ...structures.options import Options
 from ...structures.protocol import IouType
@@ -115,26 +115,12 @@ def thresholds(
 ) -> ThresholdsResult:
     """Choose the lowest cut-offs for poses and for their keypoints that reach a precision.
 
+    Any other argument is as in `diagnose`.
+
     Args:
-        annotations: As in `diagnose`.
-        predictions: As in `diagnose`.
         precision: The share of the points that pass which must be right.
         unlabelled: Whether a keypoint without a label is 'wrong' or 'ignored'. By default it is
             wrong for DeepLabCut and SLEAP, where no label means that it is not there.
-        metainfo: As in `diagnose`.
-        sigmas: As in `diagnose`.
-        iou_type: As in `diagnose`.
-        use_area: As in `diagnose`.
-        max_dets: As in `diagnose`.
-        resample_by: As in `diagnose`.
-        category: As in `diagnose`.
-        split: As in `diagnose`.
-        format: As in `diagnose`.
-        prediction_format: As in `diagnose`.
-        prediction_metainfo: As in `diagnose`.
-        nms: As in `diagnose`.
-        score_mode: As in `diagnose`.
-        crop_aspect: As in `diagnose`.
 
     Returns:
         The cut-offs, with their precision and recall on images that did not choose them.
@@ -200,6 +186,7 @@ def _on_keypoints(found: Thresholds) -> Iterator[Finding]:
     if lacking := [name for name, each in named.items() if np.isnan(each.threshold)]:
         message = (
             f'{100 * found.cutoffs.precision:g}% precision is out of reach for '
-            f'{quote_first(lacking)}, so none of these pass. Ask for less with `precision=...`.'
+            f'{quote_first(lacking)}, so none of these pass. Ask for less with '
+            f'{option("precision")}.'
         )
         yield Finding('warning', 'precision-out-of-reach', message, lacking)
