@@ -11,6 +11,7 @@ import numpy as np
 from ..inputs.origin import Origin
 from ..metrics.matching import accept_in_order
 from ..metrics.resampling import Resampling
+from ..metrics.significance import is_share_above, mean_and_error
 from ..metrics.similarity import Cutoff, RowPairs
 from ..structures.annotations import Annotations
 from ..structures.geometry import pairs_by_iou
@@ -26,6 +27,8 @@ if TYPE_CHECKING:
 PoseEdit = Callable[[Predictions], Predictions]
 # Below this score, poses are of no use. Up to the second, chance alone can give that much PCK.
 _NEAR_ZERO, _WITHIN_CHANCE = 0.05, 0.3
+# A blob in the middle of each box beats its own scrambled names by up to this factor.
+_LEAD_OVER_CHANCE = 1.25
 _SAME_OBJECT_IOU = 0.5
 _MOST_CREDIT = 0.1
 _RESAMPLES = 200
@@ -111,6 +114,16 @@ class Case:
         """Within bounds, since any change makes a few poses jump to another object or side."""
         return (other.credit - self.credit).clip(-_MOST_CREDIT, _MOST_CREDIT)
 
+    def is_share_above(self, hits: np.ndarray, tried: np.ndarray, share: float) -> np.ndarray:
+        """Tell whether a share is surely exceeded, given masks with a row for each of `paired`."""
+        return is_share_above(hits, tried, self.paired.objects.image, self.units, share)
+
+    def mean_credit_added_by(self, other: Case) -> tuple[float, float]:
+        """Return the mean of `credit_added_by`, and its standard error."""
+        image = self.labels.image[~self.labels.ignored]
+        mean, error = mean_and_error(self.credit_added_by(other), 1, image, self.units)
+        return float(mean), float(error)
+
     @cached_property
     def resampling(self) -> Resampling:
         return Resampling.of(self.units, _RESAMPLES)
@@ -149,4 +162,16 @@ class Case:
     def has_signal(self) -> bool:
         """Whether the poses are good enough for their errors to tell anything."""
         score = self.score.value
-        return score >= _WITHIN_CHANCE or (score >= _NEAR_ZERO and not self.paired.is_random)
+        return score >= _WITHIN_CHANCE or (score >= _NEAR_ZERO and not self.is_random)
+
+    @cached_property
+    def is_random(self) -> bool:
+        """Whether the keypoints would fit about as well under each other's names."""
+        paired, count = self.paired, len(self.skeleton)
+        if count < 3:
+            return False
+        scrambled = [np.roll(paired.points, step, axis=1) for step in (count // 3, count // 2)]
+        by_chance = np.mean([paired.closeness(each).sum(axis=1) for each in scrambled], axis=0)
+        lead = paired.closeness(paired.points).sum(axis=1) - _LEAD_OVER_CHANCE * by_chance
+        mean, error = mean_and_error(lead, 1, paired.objects.image, self.units)
+        return bool(mean <= 2 * error)

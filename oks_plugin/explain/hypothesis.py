@@ -128,8 +128,3 @@ def as_exact_as_the_rest(case: Case, faulty: np.ndarray) -> Edit:
     borrowed = np.take_along_axis(error, np.take_along_axis(sound_first, pick, 1), 1)
     points = paired.labels + np.nan_to_num(borrowed) * paired.tolerance
     return with_points(case, np.where(faulty, points, np.nan))
-
-
-def is_surely_above(count: Any, total: Any, share: float) -> np.ndarray:
-    """Whether `count` of `total` is three standard errors above `share`. A bound needs that."""
-    return np.asarray(count > total * share + 3 * np.sqrt(total * share * (1 - share)))

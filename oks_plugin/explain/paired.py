@@ -77,16 +77,6 @@ class Paired:
         lacking = np.count_nonzero(~np.isnan(self.error)) - self.own_closeness.sum()
         return bool(won.sum() > _WORTH_A_TRIAL * lacking)
 
-    @cached_property
-    def is_random(self) -> bool:
-        """Whether the keypoints would fit about as well under each other's names."""
-        count = self.labels.shape[1]
-        if count < 3:
-            return False
-        scrambled = [np.roll(self.points, step, axis=1) for step in (count // 3, count // 2)]
-        by_chance = np.mean([self.closeness(points).sum() for points in scrambled])
-        return bool(self.own_closeness.sum() <= 1.25 * by_chance + 2 * by_chance**0.5)
-
 
 def within_reach(points: np.ndarray) -> np.ndarray:
     return np.where(abs(points) < FARTHEST, points, np.nan).astype(complex, copy=False)

@@ -8,7 +8,7 @@ from functools import cached_property
 import numpy as np
 
 from ..metrics.resampling import ERROR_RATE
-from ..structures.predictions import Predictions
+from ..metrics.significance import CrossFitting
 from .case import Case
 from .hypothesis import Basis, Conclusion, Hypothesis, Proof, Repair
 from .judges import CREDIT, PIXEL_ERROR, share_won
@@ -21,7 +21,6 @@ _SHOWS = 0.01
 _SMALLEST, _SMALLEST_SHARE, _SMALLEST_PIXELS = 0.003, 0.05, 0.1
 # On fewer objects, a fitted offset is the offset of those objects.
 _FEWEST_FOR_PIXELS = 20
-_FOLDS = 5
 _FEW_UNITS = 10
 # A large gain, as a share. On few objects luck wins more, so it is also at least 1/√objects.
 _LARGE = 0.05
@@ -147,10 +146,6 @@ class _Trial:
 
 def _cross_fitted(case: Case, repair: Repair) -> Case:
     """Each image's poses under a repair that was fitted without its unit."""
-    fold = case.units.folds(_FOLDS)
-    parts = []
-    for k in range(fold.max() + 1):
-        poses = repair(case, fold != k)(case).poses
-        parts.append(poses.take(fold[poses.image] == k))
-    pooled = Predictions.joined(parts)
+    folds = CrossFitting(case.units)
+    pooled = folds.pooled(folds.fit(lambda images: repair(case, images)(case).poses))
     return case.with_poses(pooled.take(np.argsort(pooled.position, kind='stable')))

@@ -11,6 +11,7 @@ import numpy as np
 from ..metrics.evaluation import Matches, evaluate
 from ..metrics.matching import AT_50, holds_at, match
 from ..metrics.resampling import Resampling
+from ..metrics.significance import FOLDS, CrossFitting
 from ..structures.annotations import Annotations
 from ..structures.findings import InputError
 from ..structures.geometry import AREA_PER_BOX
@@ -25,7 +26,6 @@ from .rescoring import fit_to_matches, pose_features, rescore
 from .scoring import KEYPOINT_SCORE_THR, SCORE_MODES
 from .settings import NMSSettings
 
-_FOLDS = 5
 _DIGESTS_STORED = 256
 _ROUNDING = 1e-9
 # A nudge has many coefficients, and so wins a little on its own images even where there is no bias.
@@ -105,9 +105,8 @@ def tune(
         progress: Wraps the list of candidates.
     """
     tuner = _Tuner(truth, poses)
-    fold = tuner.folds()
-    folds = int(fold.max()) + 1
-    trained_on = [*(fold != k for k in range(folds)), fold >= 0]
+    folds = tuner.folds()
+    trained_on = [*folds.training, folds.fold >= 0]
     best: dict[int, _Trial] = {}
     for score_mode, suppression, merge in progress([*product(SCORE_MODES, _SUPPRESSIONS, _MERGES)]):
         for split, trial in tuner.trials(score_mode, {**suppression, **merge}, trained_on):
@@ -117,14 +116,16 @@ def tune(
     for split, images in enumerate(trained_on):
         best[split] = tuner.nudged(best[split], images)
 
-    held_out = tuner.matches(_pool([best[k].poses for k in range(folds)], fold))
+    held_out = tuner.matches(
+        folds.pooled([_by_rank(best[k].poses) for k in range(len(folds.training))])
+    )
     baseline_nms = NMSSettings.parse(baseline_config['nms'])
     baseline = tuner.matches(apply_nms(poses, truth.skeleton.variances, baseline_nms))
     resampling = Resampling.of(truth.units)
     low, high = resampling.interval(
         held_out.ap - baseline.ap, resampling.ap(held_out) - resampling.ap(baseline)
     ).tolist()
-    final = best[folds]
+    final = best[len(folds.training)]
     needs = [] if poses.box is None else ['bbox']
     if poses.box_score is not None and np.any(poses.box_score != 1):
         needs.append('bbox_score')
@@ -139,7 +140,7 @@ def tune(
         iou_type=truth.protocol.iou_type,
         tuned_on=sorted(truth.annotations.digests)[:_DIGESTS_STORED],
         units=truth.units,
-        folds=folds,
+        folds=len(folds.training),
     )
     if found.beats_baseline:
         return found
@@ -157,15 +158,14 @@ class _Tuner:
     truth: GroundTruth
     poses: Predictions
 
-    def folds(self) -> np.ndarray:
-        """(images,), the fold of each."""
+    def folds(self) -> CrossFitting:
         labelled = self.truth.units.labelled.sum()
-        if labelled < _FOLDS or not len(self.poses):
+        if labelled < FOLDS or not len(self.poses):
             raise InputError(
-                f'Tuning needs predictions and at least {_FOLDS} labelled images, to test on some '
+                f'Tuning needs predictions and at least {FOLDS} labelled images, to test on some '
                 f'that it did not fit on. There are {len(self.poses):,} and {labelled}.'
             )
-        return self.truth.units.folds(_FOLDS)
+        return CrossFitting(self.truth.units)
 
     def matches(self, poses: Predictions) -> Matches:
         return evaluate(self.truth, poses).baseline
@@ -226,11 +226,6 @@ class _Tuner:
         return self.matches(poses).ap_and_ar_on(images)[0]
 
 
-def _pool(by_fold: list[Predictions], fold: np.ndarray) -> Predictions:
-    """Each image's poses from the fold that held it out."""
-    parts = []
-    for k, poses in enumerate(by_fold):
-        # Folds may choose scores on different scales. Ranks among all images are comparable.
-        rank = ranks(-poses.score, ties='min')
-        parts.append(replace(poses, score=-rank).take(fold[poses.image] == k))
-    return Predictions.joined(parts)
+def _by_rank(poses: Predictions) -> Predictions:
+    """Folds may choose scores on different scales, but ranks among all images are comparable."""
+    return replace(poses, score=-ranks(-poses.score, ties='min'))

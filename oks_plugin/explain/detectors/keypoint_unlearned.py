@@ -9,7 +9,7 @@ import numpy as np
 
 from ...structures.geometry import bounds_of_boxes
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest, is_surely_above
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest
 from ..paired import Paired, frame_of, median_by_column, median_point
 
 # A keypoint must be wrong in this share of the poses, and the sound ones right in this share.
@@ -41,7 +41,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     count, right = labelled.sum(axis=0), paired.is_near.sum(axis=0)
     is_blank = labelled & np.isnan(paired.points)
     never = (is_blank.sum(axis=0) == count) & (count >= _FEWEST_ABSENT)
-    is_wrong = never | is_surely_above(count - right, count, _MOSTLY_WRONG)
+    is_wrong = never | case.is_share_above(labelled & ~paired.is_near, labelled, _MOSTLY_WRONG)
     if not is_wrong.any():
         return
     absent = is_wrong & (is_blank.sum(axis=0) > count / 2)

@@ -10,7 +10,7 @@ from ...inputs.checks.box_layout import better_layout
 from ...structures import geometry
 from ...structures.predictions import Predictions
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest, is_surely_above
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest
 
 # MMPose's defaults, and then the other shapes of input that are in use.
 _PADDING, _ASPECTS = 1.25, (0.75, 1, 2 / 3, 0.5, 4 / 3, 1.5, 2)
@@ -66,7 +66,7 @@ def _labels_outside(case: Case) -> Iterator[Hypothesis]:
     judged = ~np.isnan(paired.error) & is_crop[:, None]
     outside = judged & is_outside(paired.labels, paired.tolerance / 2)
     missed = outside & ~paired.is_near
-    if not is_surely_above(missed.any(axis=1).sum(), is_crop.sum(), _MANY):
+    if not case.is_share_above(missed.any(axis=1), is_crop, _MANY):
         return
     # A model that places keypoints beyond this crop had another one, or none.
     is_confined = is_outside(paired.points, paired.tolerance / 2)[outside].mean() < 0.2

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...structures.anatomy import likely_mirror
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, is_surely_above, with_points
+from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, with_points
 from ..paired import FARTHEST
 
 # A pair has collapsed if it is no wider than this share of its labels' distance.
@@ -26,7 +26,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     # (pairs, K). Labels that are close together could not show it.
     can_tell = (true_width > paired.tolerance) & ~np.isnan(width)
     is_together = can_tell & (width < _TOGETHER * true_width)
-    collapsed = is_surely_above(is_together.sum(axis=0), can_tell.sum(axis=0), _OFTEN)
+    collapsed = case.is_share_above(is_together, can_tell, _OFTEN)
     is_together &= collapsed
     if not collapsed.any():
         return

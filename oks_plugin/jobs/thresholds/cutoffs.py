@@ -12,6 +12,7 @@ from ...diagnosis.classes import JITTER, MISS, UNLABELLED
 from ...diagnosis.oks import OKSDiagnosis
 from ...inputs.origin import Origin
 from ...metrics.matching import AT_50, holds_at
+from ...metrics.significance import CrossFitting
 from ...structures.findings import Finding
 from ...structures.ragged import ranks
 
@@ -21,7 +22,6 @@ FEWEST_POINTS = 30
 _FEWEST_KEPT = 10
 # The parts of the share that may be wrong which are tried for the poses alone.
 _SHARES_FOR_POSES = (1, 0.5, 0.25)
-_FOLDS = 5
 _MOST_DIGITS = 12
 PlanName = Literal['usual', 'single', 'together']
 
@@ -132,9 +132,10 @@ class Cutoffs:
         self.poses = _poses(diagnosis)
         self.points, self.keypoint = _points(self.poses, diagnosis, unlabelled_is_wrong)
 
-        self._fold = self.units.folds(_FOLDS)[diagnosis.predictions.image]
+        folds, image = CrossFitting(self.units), diagnosis.predictions.image
+        self._fold = folds.fold[image]
         self._chosen = self._choose(self._fold >= 0)
-        self._held_out = [self._choose(self._fold != k) for k in range(_FOLDS)]
+        self._held_out = folds.fit(lambda images: self._choose(images[image]))
         of_poses = np.take([each.pose for each in self._held_out], self._fold)
         self._pose_passes = ~(self.poses.score < of_poses)
         self.instance = Outcome.of(self.poses, self._chosen.pose, self._pose_passes)
