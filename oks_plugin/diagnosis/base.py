@@ -28,6 +28,7 @@ class Diagnosis(ABC):
 
     Attributes:
         similarity: What poses are judged by, 'OKS' or 'PCK'.
+        family: The kind of score, 'AP' or 'PCK'.
         measure: What the score is called: 'AP', or the name of a kind of PCK.
         groups: The keypoints of each named part of the skeleton.
         cutoff: The lowest keypoint score that counts in the pixel error.
@@ -35,6 +36,7 @@ class Diagnosis(ABC):
     """
 
     similarity: Literal['OKS', 'PCK']
+    family: Literal['AP', 'PCK']
     measure: str
     annotations: Annotations
     predictions: Predictions

@@ -45,6 +45,7 @@ class OKSDiagnosis(Diagnosis):
     """
 
     similarity = 'OKS'
+    family = 'AP'
     measure = 'AP'
 
     def __init__(

@@ -72,6 +72,7 @@ class PCKDiagnosis(Diagnosis):
     """Why a model loses PCK. The annotations and predictions have one row for each of `pck`'s."""
 
     similarity = 'PCK'
+    family = 'PCK'
 
     def __init__(
         self,

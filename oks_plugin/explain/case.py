@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, replace
 from functools import cached_property, reduce
-from typing import TYPE_CHECKING, Callable
+from typing import Callable
 
 import numpy as np
 
@@ -18,11 +18,8 @@ from ..structures.geometry import pairs_by_iou
 from ..structures.predictions import Predictions
 from ..structures.skeleton import Skeleton
 from ..structures.units import Units
-from .judges import CREDIT, PIXEL_ERROR, Figure, Judge
+from .judges import CREDIT, PIXEL_ERROR, APJudge, Figure, Judge
 from .paired import Paired
-
-if TYPE_CHECKING:
-    from .rerun import Rerun
 
 PoseEdit = Callable[[Predictions], Predictions]
 # Below this score, poses are of no use. Up to the second, chance alone can give that much PCK.
@@ -43,7 +40,6 @@ class Case:
         given: The poses from before NMS, as they were before `edits`.
         cutoff: The lowest keypoint score that counts in the error in pixels.
         training: The same model on its training frames, if there are such predictions.
-        rerun: The model itself, if it is at hand.
     """
 
     judge: Judge
@@ -54,11 +50,16 @@ class Case:
     edits: tuple[PoseEdit, ...] = ()
     cutoff: Cutoff = None
     training: Case | None = None
-    rerun: Rerun | None = None
 
     @property
     def labels(self) -> Annotations:
         return self.judge.labels
+
+    @property
+    def ap_judge(self) -> APJudge:
+        """The judge, for a detector that needs `RANKED_POSES`."""
+        assert isinstance(self.judge, APJudge)
+        return self.judge
 
     @property
     def skeleton(self) -> Skeleton:

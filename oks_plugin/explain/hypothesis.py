@@ -3,17 +3,28 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
-from typing import Any, Callable, Iterable, Literal, Mapping, Sequence
+from typing import Any, Callable, Iterable, Literal, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from ..structures.sources import Tool
 from .case import Case
-from .judges import share_won
+from .judges import APJudge, share_won
 from .paired import Paired
 
 Kind = Literal['fault', 'gain', 'training']
 Basis = Literal['held_out', 'rerun', 'upper_bound']
+Picture = Literal[
+    'error_field',
+    'offsets',
+    'exchanges',
+    'widths',
+    'ranking',
+    'losses',
+    'reasons',
+    'scores',
+    'errors',
+]
 KINDS = ('fault', 'gain', 'training')
 ANY_TOOL = None
 
@@ -21,8 +32,66 @@ Edit = Callable[[Case], Case]
 # Fitted on the images of a case that a mask selects. The edit then applies to all.
 Repair = Callable[[Case, np.ndarray], Edit]
 # A bound wins whatever the cause, so a real repair that wins half as much is the better reason.
-BOUND_DISCOUNT = 0.5
+_BOUND_DISCOUNT = 0.5
 _SEED = 0
+
+
+class Need(NamedTuple):
+    """An input that a detector cannot do without.
+
+    Attributes:
+        is_met: Tells whether a case has it.
+        lacking: The reason to give if not. Without one, the detector simply does not apply.
+    """
+
+    is_met: Callable[[Case], bool]
+    lacking: str = ''
+
+
+RANKED_POSES = Need(lambda case: isinstance(case.judge, APJudge))
+SCORES = Need(lambda case: case.origin.has_scores, 'no scores')
+TOP_DOWN = Need(lambda case: case.origin.boxes != 'none')
+BOXES = Need(lambda case: case.poses.box is not None, 'no boxes')
+
+
+@dataclass(frozen=True, eq=False)
+class Detector:
+    """One kind of explanation, with all that other code needs to know of it.
+
+    Attributes:
+        code: Names the explanation in the JSON. It never changes.
+        detect: Proposes hypotheses about a case. Some explanations are proposed in another way.
+        needs: The inputs that it cannot do without.
+        covers: The causes of the budget that need no further word once it holds.
+        yields_to: The codes of the warnings that give the true reason for what it would see.
+        replaces: The codes of the warnings that see only a part of what it tells.
+        shown_by: The cause whose cases show it best. Without one, the costliest cases do.
+        picture: How the page draws its evidence. Without one, it draws what the repair wins.
+        label: What its line of the log starts with, if it is neither a fault nor a gain.
+        discount: What its gain counts for against a rival's, if it would win whatever the cause.
+        is_gross: Whether it can keep the score at 0. Every command looks for such faults.
+        is_costly: Whether it runs NMS again. It is then asked last, and not at every validation.
+        needs_many_objects: Whether the sample of a re-run is too small for it.
+    """
+
+    code: str
+    detect: Callable[[Case], Iterable[Hypothesis]] = lambda case: ()
+    needs: Sequence[Need] = ()
+    covers: Sequence[str] = ()
+    yields_to: Sequence[str] = ()
+    replaces: Sequence[str] = ()
+    shown_by: str | None = None
+    picture: Picture | None = None
+    label: str = ''
+    discount: float = 1
+    is_gross: bool = False
+    is_costly: bool = False
+    needs_many_objects: bool = False
+
+    def __call__(self, case: Case) -> list[Hypothesis]:
+        if not all(need.is_met(case) for need in self.needs):
+            return []
+        return [replace(each, detector=self) for each in self.detect(case)]
 
 
 @dataclass(frozen=True, eq=False)
@@ -30,46 +99,45 @@ class Hypothesis:
     """A guess at why points are lost. With neither repair nor bound, its evidence must be proof.
 
     Attributes:
-        code: Names the kind of explanation. It never changes.
         kind: What it is if it holds.
         seen: What was seen, as a template of `evidence` and `keypoints`.
-        fixes: What to do, likewise, by tool.
+        fixes: What to do, as such a template for each tool.
         remedy: What the repair is called, as the subject of "... wins 2 AP".
-        bound: Mends the poses by looking at their labels, where nothing else can.
+        bound: An oracle, which mends the poses by looking at their labels.
         least_fault: A fault that wins less than this is only a gain.
-        numbers: How many the repair fits.
-        chosen_from: How many like it the detector tried.
+        parameters: The number of parameters that the repair fits.
+        chosen_from: How many like it the detector tried, for Bonferroni's correction.
         is_bias: Whether the repair only moves keypoints. Pixels can then show what it wins, and
             it can be fitted on the training frames.
-        discount: What its gain counts for against a rival's, as it would win whatever the cause.
         is_last: Whether nothing else can be looked for once it holds.
-        command: The one of `oks-plugin` to run next.
+        command: The command of `oks-plugin` to run next.
         finding: The code that `check` gives it as a fault.
         seen_in: The poses and labels that show it, for a picture.
+        detector: The one that proposed it, which fills this in.
     """
 
-    code: str
     kind: Kind
     seen: str
-    fixes: Mapping[Tool | None, str]
+    fixes: Mapping[Tool | None, str] = field(default_factory=dict)
     evidence: Mapping[str, Any] = field(default_factory=dict)
     keypoints: Sequence[str] = ()
     remedy: str = 'Undoing it'
     repair: Repair | None = None
     bound: Edit | None = None
     least_fault: float = 0
-    numbers: int = 0
+    parameters: int = 0
     chosen_from: int = 1
     is_bias: bool = False
-    discount: float = 1
     is_last: bool = False
     cfg_options: Mapping[str, Any] = field(default_factory=dict)
     command: str | None = None
     finding: str | None = None
     seen_in: Paired | None = None
+    detector: Detector = Detector('')
 
-
-Detector = Callable[[Case], Iterable[Hypothesis]]
+    @property
+    def discount(self) -> float:
+        return _BOUND_DISCOUNT if self.bound else self.detector.discount
 
 
 @dataclass(frozen=True)
@@ -99,6 +167,10 @@ class Conclusion:
     hypothesis: Hypothesis
     kind: Kind
     proof: Proof | None = None
+
+    @property
+    def detector(self) -> Detector:
+        return self.hypothesis.detector
 
     @property
     def share_won(self) -> float:

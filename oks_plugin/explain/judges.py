@@ -5,7 +5,7 @@ from __future__ import annotations
 from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Callable, NamedTuple
+from typing import Callable, ClassVar, NamedTuple
 
 import numpy as np
 
@@ -22,6 +22,7 @@ from ..structures.predictions import Predictions
 from ..structures.protocol import Protocol
 from ..structures.skeleton import Skeleton
 from ..structures.sources import PixelPairing
+from .paired import Paired
 
 # The measures beside the score. The second is smooth, and so shows a change on fewer objects.
 PIXEL_ERROR, CREDIT = 'pixel_error', 'credit'
@@ -43,6 +44,7 @@ class Judge(ABC):
         measure: What the score is called.
     """
 
+    quality_name: ClassVar[str]
     measure: str
     labels: Annotations
     skeleton: Skeleton
@@ -56,6 +58,10 @@ class Judge(ABC):
     def judge(self, poses: Predictions) -> tuple[Figure, RowPairs]:
         """Their score, and their pairs as in the diagnosis. A pose's `position` must be its row."""
 
+    @abstractmethod
+    def quality(self, paired: Paired) -> np.ndarray:
+        """Return the (pairs,) OKS or PCK of each pose."""
+
     def pixel_error(self, poses: Predictions, pairs: RowPairs, cutoff: Cutoff) -> Figure:
         """Negated, so that more is better."""
         total, count = pixel_sums(poses, self.labels, pairs, cutoff)
@@ -68,12 +74,16 @@ class Judge(ABC):
 
 @dataclass(frozen=True, eq=False)
 class APJudge(Judge):
+    quality_name = 'Mean OKS'
     protocol: Protocol
     pixel_pairing: PixelPairing
 
     @cached_property
     def tolerance(self) -> np.ndarray:
         return distance_at(0.5, self.skeleton.variances, self.labels.area[:, None]).clip(_TINY)
+
+    def quality(self, paired: Paired) -> np.ndarray:
+        return paired.mean_by_pair(paired.closeness(paired.points))
 
     def evaluate(self, poses: Predictions, floor: float = THRESHOLDS[0]) -> Evaluation:
         return Evaluation(self.labels, poses, self.skeleton, self.protocol, floor)
@@ -90,7 +100,11 @@ class APJudge(Judge):
 class PCKJudge(Judge):
     """The labels, the poses and `pck` have one row for each sample."""
 
+    quality_name = 'PCK'
     pck: PCK
+
+    def quality(self, paired: Paired) -> np.ndarray:
+        return paired.mean_by_pair(paired.is_near)
 
     @cached_property
     def tolerance(self) -> np.ndarray:

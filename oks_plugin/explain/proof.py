@@ -68,7 +68,7 @@ class _Trial:
         self.large = max(_LARGE, max(self.objects, 1) ** -0.5)
         self._resampled: dict[str, np.ndarray] = {}
         self.training = case.training if hypothesis.is_bias else None
-        is_alone = case.units.labelled_count < 2 and not self.training and hypothesis.numbers > 0
+        is_alone = case.units.labelled_count < 2 and not self.training and hypothesis.parameters > 0
         self.basis: Basis = 'upper_bound' if hypothesis.bound or is_alone else basis
 
     @cached_property
@@ -78,7 +78,7 @@ class _Trial:
     @cached_property
     def held_out(self) -> Case:
         case, repair = self.case, self.hypothesis.repair
-        if repair is None or self.basis == 'upper_bound' or not self.hypothesis.numbers:
+        if repair is None or self.basis == 'upper_bound' or not self.hypothesis.parameters:
             return self.fitted_on_all
         if self.training:
             return repair(self.training, self.training.all_images)(case)

@@ -7,13 +7,13 @@ from __future__ import annotations
 
 from contextlib import contextmanager
 from dataclasses import replace
-from typing import Iterator, Mapping, Sequence
+from typing import Iterator, Sequence
 
 import numpy as np
 
 from ..structures.findings import Finding
 from .case import Case
-from .detectors import WITH_FINDINGS
+from .detectors import GROSS
 from .hypothesis import Conclusion, Detector, Hypothesis
 from .proof import fitted, measure, repaired
 
@@ -53,9 +53,9 @@ class Search:
         self.case, self._attempts, self._seeks_gains = case, attempts, seeks_gains
         self.conclusions: list[Conclusion] = []
 
-    def run(self, first: Mapping[str, Detector], then: Mapping[str, Detector] = {}) -> Search:
-        """The detectors `then` are asked only once the `first` find no more faults."""
-        while best := self._next(first, then):
+    def run(self, detectors: Sequence[Detector]) -> Search:
+        """Search with these detectors. The costly ones wait until no more faults are found."""
+        while best := self._next(detectors):
             self.conclusions.append(best)
             if best.hypothesis.is_last:
                 break
@@ -66,10 +66,8 @@ class Search:
                 self._seeks_gains &= best.hypothesis.bound is None
         return self
 
-    def _next(
-        self, first: Mapping[str, Detector], then: Mapping[str, Detector]
-    ) -> Conclusion | None:
-        hypotheses = self._propose(self.case, first)
+    def _next(self, detectors: Sequence[Detector]) -> Conclusion | None:
+        hypotheses = self._propose(self.case, [each for each in detectors if not each.is_costly])
         proven = self._prove(self.case, hypotheses)
         if faults := [each for each in proven if each.kind == 'fault']:
             return _best(faults)
@@ -77,14 +75,15 @@ class Search:
             return hidden
         if not self._seeks_gains:
             return None
-        return _best(proven + self._prove(self.case, self._propose(self.case, then)))
+        costly = self._propose(self.case, [each for each in detectors if each.is_costly])
+        return _best(proven + self._prove(self.case, costly))
 
-    def _propose(self, case: Case, detectors: Mapping[str, Detector]) -> list[Hypothesis]:
-        told = {each.hypothesis.code for each in self.conclusions}
+    def _propose(self, case: Case, detectors: Sequence[Detector]) -> list[Hypothesis]:
+        told = {each.detector.code for each in self.conclusions}
         hypotheses: list[Hypothesis] = []
-        for code in detectors if len(case.poses) else ():
-            with self._attempts.looking_for(code):
-                hypotheses += () if code in told else detectors[code](case)
+        for detector in detectors if len(case.poses) else ():
+            with self._attempts.looking_for(detector.code):
+                hypotheses += () if detector.code in told else detector(case)
         return hypotheses
 
     def _prove(self, case: Case, hypotheses: Sequence[Hypothesis]) -> list[Conclusion]:
@@ -93,15 +92,15 @@ class Search:
         tried = sum(each.chosen_from for each in hypotheses)
         proven: list[Conclusion] = []
         for each in hypotheses:
-            with self._attempts.looking_for(each.code):
+            with self._attempts.looking_for(each.detector.code):
                 proven += filter(None, [measure(case, each, tried)])
         return proven
 
     def _behind_another(self, hypotheses: Sequence[Hypothesis]) -> Conclusion | None:
         """Of two gross faults, each keeps the score at 0 until the other is repaired too."""
-        for first in (each for each in hypotheses if each.code in WITH_FINDINGS):
+        for first in (each for each in hypotheses if each.detector.is_gross):
             case = repaired(self.case, first)
-            others = {code: detect for code, detect in WITH_FINDINGS.items() if code != first.code}
+            others = [each for each in GROSS if each is not first.detector]
             best = _best(self._prove(case, self._propose(case, others)))
             if best and best.kind == 'fault':
                 return replace(best, hypothesis=fitted(case, best.hypothesis))
@@ -111,4 +110,4 @@ class Search:
 def _best(proven: Sequence[Conclusion]) -> Conclusion | None:
     worth = {each: each.share_won * each.hypothesis.discount for each in proven}
     best = [each for each in proven if worth[each] >= _ABOUT_THE_SAME * max(worth.values())]
-    return min(best, key=lambda each: (each.hypothesis.numbers, -worth[each]), default=None)
+    return min(best, key=lambda each: (each.hypothesis.parameters, -worth[each]), default=None)

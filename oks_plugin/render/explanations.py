@@ -53,7 +53,7 @@ def in_words(
 ) -> Explanation:
     """`units` are those that a proof was measured over."""
     hypothesis, proof = conclusion.hypothesis, conclusion.proof
-    fix = hypothesis.fixes.get(origin.tool, hypothesis.fixes[ANY_TOOL])
+    fix = hypothesis.fixes.get(origin.tool, hypothesis.fixes.get(ANY_TOOL, ''))
     named = dict(
         keypoints=some_names(hypothesis.keypoints), options=name_options(hypothesis.cfg_options)
     )
@@ -63,7 +63,7 @@ def in_words(
     if proof and proof.basis == 'rerun' and conclusion.kind == 'gain':
         fix += ' It was chosen on this set.'
     return Explanation(
-        hypothesis.code,
+        hypothesis.detector.code,
         conclusion.kind,
         f'{seen} {_what_it_wins(hypothesis.remedy, proof, units) if proof else ""}'.strip(),
         fix,
@@ -88,12 +88,9 @@ def as_findings(conclusions: Iterable[Conclusion], origin: Origin, units: Units)
     return findings
 
 
-def label_of(explanation: Explanation) -> str:
-    if explanation.kind != 'training':
-        return explanation.kind.capitalize()
-    return {'no-signal': 'Unclear', 'class-confused': 'Classes'}.get(
-        explanation.code, explanation.code.capitalize()
-    )
+def label_of(conclusion: Conclusion) -> str:
+    is_labelled = conclusion.kind == 'training' and conclusion.detector.label
+    return conclusion.detector.label if is_labelled else conclusion.kind.capitalize()
 
 
 def _what_it_wins(remedy: str, proof: Proof, units: Units | None) -> str:

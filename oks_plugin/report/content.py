@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field
 from pathlib import Path
-from typing import Any, Generic, Mapping, Sequence, TypeVar
+from typing import Any, Callable, Generic, Mapping, Sequence, TypeVar
 
 import numpy as np
 
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.pixels import PixelErrors
+from ..explain.case import Case
 from ..explain.hypothesis import Conclusion
 from ..inputs.origin import Origin
 from ..render.commands import SavedFiles
@@ -26,6 +27,7 @@ class ReportContent(Generic[AnyDiagnosis]):
     Attributes:
         official: The benchmark's own numbers, under MMPose's keys.
         score_key: The key among them of the score that is diagnosed.
+        case: Makes the sample that explanations are sought on.
         dropped: How many poses were lost before they could be scored, by cause.
         annotation_file: The name of the annotations' file, if they came from one.
         photos: The folder that the annotations' file names start from, if that is known.
@@ -40,6 +42,7 @@ class ReportContent(Generic[AnyDiagnosis]):
     findings: Sequence[Finding]
     conventions: Conventions
     origin: Origin
+    case: Callable[[], Case]
     dropped: Mapping[str, int] = field(default_factory=dict)
     annotation_file: str | None = None
     photos: Path | None = None

@@ -43,9 +43,10 @@ def summarise_report(content: ReportContent) -> Summary:
 
 def _explanations(content: ReportContent) -> list[Block]:
     """The first few, and then what there is to paste. That is never wrapped."""
+    in_words = explanations_of(content, with_commands=content.files is None)
     blocks: list[Block] = [
-        Paragraph(f'{each.message} {each.fix}', label_of(each))
-        for each in explanations_of(content, with_commands=content.files is None)[:MOST_SHOWN]
+        Paragraph(f'{words.message} {words.fix}', label_of(each))
+        for each, words in zip(content.conclusions[:MOST_SHOWN], in_words)
     ]
     if content.cfg_options:
         blocks.append(f'Try:     {cfg_options_line(content.cfg_options)}')

@@ -22,8 +22,6 @@ from .content import ReportContent
 
 # More would push the budget off the first screen. The JSON has all.
 MOST_SHOWN = 3
-# A warning that sees a part of what an explanation tells in full.
-_TOLD_BY = {'outside-crop': 'predicted-box-layout'}
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -163,9 +161,9 @@ def _area(content: ReportContent) -> str:
 def explanations_of(content: ReportContent, with_commands: bool = True) -> list[Explanation]:
     """Commands name no paths here, since the JSON and the page are shared."""
     diagnosis = content.diagnosis
-    measure, explanations = 'AP' if diagnosis.similarity == 'OKS' else 'PCK', []
+    explanations = []
     for each in content.conclusions:
-        words = in_words(each, content.origin, diagnosis.units, measure)
+        words = in_words(each, content.origin, diagnosis.units, diagnosis.family)
         if (command := each.hypothesis.command) and content.has_fault:
             words = replace(words, fix='Fix the fault first, and test again.')
         elif command and with_commands:
@@ -177,5 +175,5 @@ def explanations_of(content: ReportContent, with_commands: bool = True) -> list[
 def other_findings(content: ReportContent) -> list[Finding]:
     """Those that no explanation tells."""
     faults = [each.hypothesis for each in content.conclusions if each.kind == 'fault']
-    told = {code for each in faults for code in (each.finding, _TOLD_BY.get(each.code))}
+    told = {code for each in faults for code in (each.finding, *each.detector.replaces)}
     return [each for each in content.findings if each.code not in told]

@@ -10,18 +10,18 @@ import numpy as np
 from ...metrics.matching import accept_in_order
 from ...metrics.similarity import RowPairs
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Edit, Hypothesis
+from ..hypothesis import ANY_TOOL, RANKED_POSES, Detector, Edit, Hypothesis
 from ..judges import APJudge
 
 # Of the poses on an object. Fewer are not worth a line.
 _SOME = 0.05
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
-    judge, poses, labels = case.judge, case.poses, case.labels
-    if not isinstance(judge, APJudge) or len(np.union1d(poses.category, labels.category)) < 2:
+def _detect(case: Case) -> Iterator[Hypothesis]:
+    poses, labels = case.poses, case.labels
+    if len(np.union1d(poses.category, labels.category)) < 2:
         return
-    pairs = _pairs_across_categories(case, judge)
+    pairs = _pairs_across_categories(case, case.ap_judge)
     predicted, true = poses.category[pairs.prediction], labels.category[pairs.annotation]
     is_confused = predicted != true
     if is_confused.sum() <= _SOME * len(pairs):
@@ -48,26 +48,23 @@ def detect(case: Case) -> Iterator[Hypothesis]:
 
     fix = "Give the model's classes the `category_id` of the labels."
     yield Hypothesis(
-        'class-confused',
         'fault',
         seen,
         {'yolo': 'List `names` in data.yaml in the order of the training.', ANY_TOOL: fix},
         evidence,
         remedy='Renumbering them',
         repair=repair,
-        numbers=len(names),
+        parameters=len(names),
     )
     category = poses.category.copy()
     category[pairs.prediction] = true
     yield Hypothesis(
-        'class-confused',
         'training',
         seen,
         {ANY_TOOL: 'Check the labels of these classes, and train on more of both.'},
         evidence,
         remedy='The right classes',
         bound=lambda case: replace(case, poses=replace(poses, category=category)),
-        discount=BOUND_DISCOUNT,
     )
 
 
@@ -86,3 +83,13 @@ def _pairs_across_categories(case: Case, judge: APJudge) -> RowPairs:
 def _confusion(predicted: np.ndarray, true: np.ndarray, count: int) -> np.ndarray:
     """(categories, categories), the poses by their own category and by their object's."""
     return np.bincount(predicted * count + true, minlength=count**2).reshape(count, count)
+
+
+CLASS_CONFUSED = Detector(
+    'class-confused',
+    _detect,
+    needs=[RANKED_POSES],
+    covers=['undetected', 'background'],
+    shown_by='undetected',
+    label='Classes',
+)

@@ -7,7 +7,7 @@ from typing import Iterator
 import numpy as np
 
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, with_points
+from ..hypothesis import ANY_TOOL, Detector, Hypothesis, with_points
 from ..paired import median_by_column
 
 # The usual heatmap, decoded to a quarter of a cell, loses about one point of AP.
@@ -20,7 +20,7 @@ _OFF_GRID = 0.06
 _FEWEST_GAPS = 3
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     paired = case.paired
     if not len(paired):
         return
@@ -33,7 +33,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     usual = median_by_column(cell / paired.tolerance)
     added = np.where(np.isnan(cell), usual * paired.tolerance, cell) ** 2 / 6
     yield Hypothesis(
-        'coarse-output',
         'fault',
         'Coordinates lie on a grid of {cell:.1f} px.',
         {ANY_TOOL: 'Save coordinates with their decimals, and decode them to a part of a pixel.'}
@@ -49,7 +48,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         remedy='Exact coordinates',
         bound=with_points(case, paired.labels + _without(added, paired.error)),
         least_fault=_LEAST_FAULT,
-        discount=BOUND_DISCOUNT,
     )
 
 
@@ -84,3 +82,6 @@ def _without(added: np.ndarray, error: np.ndarray) -> np.ndarray:
     for _ in range(5):
         cut /= max(np.minimum(in_added, cut).sum() / max(len(in_added), 1), 0.5)
     return error * np.sqrt((1 - cut * added / squared.clip(1e-12)).clip(0))
+
+
+COARSE_OUTPUT = Detector('coarse-output', _detect, shown_by='jitter')

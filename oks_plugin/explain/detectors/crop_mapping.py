@@ -10,7 +10,7 @@ import numpy as np
 
 from ...structures.ragged import evenly
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Edit, Hypothesis
+from ..hypothesis import ANY_TOOL, Detector, Edit, Hypothesis
 from ..mappings import FAR, NEAR, SHIFTS, XY_EXCHANGED, CoordinateMap, evidence_of
 from ..paired import Paired
 from ..shapes import pairs_by_shape
@@ -42,7 +42,7 @@ _STRETCH_FIXES: dict[Any, str] = {
 }
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     yield from _best_of(NEAR, case.paired, lambda case: case.paired)
     objects = np.count_nonzero(~case.labels.ignored)
     if np.count_nonzero(case.paired.is_near.any(axis=1)) < (1 - _MANY_UNPAIRED) * objects:
@@ -81,13 +81,12 @@ def _hypothesis(
 ) -> Hypothesis:
     coefficients = mapping.fit(paired)
     hypothesis = Hypothesis(
-        'crop-mapping',
         'fault',
         mapping.seen,
         _SHIFT_FIXES if mapping in SHIFTS else _STRETCH_FIXES,
         evidence_of(mapping, paired, coefficients),
         repair=lambda case, images: _undoing(mapping, pairs_of(case).on(images)),
-        numbers=len(coefficients),
+        parameters=len(coefficients),
         is_bias=True,
         finding=mapping.finding,
         seen_in=paired,
@@ -109,3 +108,9 @@ def _undoing(mapping: CoordinateMap, paired: Paired) -> Edit:
     return lambda case: case.edited(
         lambda poses: poses.with_points(mapping.undo(poses, coefficients))
     )
+
+
+# On the few objects of a re-run, a wrong mapping cannot be told from the model's own bias.
+CROP_MAPPING = Detector(
+    'crop-mapping', _detect, picture='error_field', is_gross=True, needs_many_objects=True
+)

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import numpy as np
 
+from ...metrics.significance import mean_and_error
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Hypothesis
-from ..judges import APJudge
+from ..hypothesis import ANY_TOOL, Detector, Hypothesis
 
 # What is lost on the training images, as a share of what is lost on the others.
 _MUCH_BETTER, _NO_BETTER = 0.6, 0.7
@@ -16,28 +16,32 @@ _STANDARD_ERRORS = 2
 _FEWEST_OBJECTS = 30
 
 
+OVERFIT, UNDERFIT = Detector('overfit', label='Overfit'), Detector('underfit', label='Underfit')
+
+
 def compare(training: Case, validation: Case) -> Hypothesis | None:
-    """Both are judged on the objects that have a pose, so that no detector plays a part."""
-    seen, unseen = _quality(training), _quality(validation)
-    if min(len(seen), len(unseen)) < _FEWEST_OBJECTS:
+    """Judge both on the objects that have a pose, so that no detector of boxes plays a part."""
+    objects = len(training.paired)
+    if min(objects, len(validation.paired)) < _FEWEST_OBJECTS:
         return None
-    lost, lost_unseen = 1 - seen.mean(), 1 - unseen.mean()
-    error = np.sqrt(seen.var() / len(seen) + unseen.var() / len(unseen))
-    measure = 'PCK is {seen:.1%} on {objects:,} training objects, and {unseen:.1%} here.'
-    if isinstance(training.judge, APJudge):
-        measure = 'Mean OKS is {seen:.2f} on {objects:,} training objects, and {unseen:.2f} here.'
-    evidence = dict(seen=seen.mean(), unseen=unseen.mean(), objects=len(seen))
+    (seen, of_seen), (unseen, of_unseen) = map(_mean_quality, (training, validation))
+    lost, lost_unseen, error = 1 - seen, 1 - unseen, np.hypot(of_seen, of_unseen)
+    measure = (
+        f'{training.judge.quality_name} is {{seen:.2f}} on {{objects:,}} training objects, and '
+        f'{{unseen:.2f}} here.'
+    )
+    evidence = dict(seen=seen, unseen=unseen, objects=objects)
     if lost < _MUCH_BETTER * lost_unseen and lost_unseen - lost > _STANDARD_ERRORS * error:
         fix = 'Label more, and more varied, images, or augment more. A larger model will not help.'
-        return Hypothesis('overfit', 'training', measure, {ANY_TOOL: fix}, evidence)
+        return Hypothesis('training', measure, {ANY_TOOL: fix}, evidence, detector=OVERFIT)
     if lost > _NO_BETTER * lost_unseen and error < _SURE_ENOUGH * lost_unseen:
         fix = 'Train longer, or a larger model or input. More images alone will not help.'
-        return Hypothesis('underfit', 'training', measure, {ANY_TOOL: fix}, evidence)
+        return Hypothesis('training', measure, {ANY_TOOL: fix}, evidence, detector=UNDERFIT)
     return None
 
 
-def _quality(case: Case) -> np.ndarray:
-    """(pairs,), each one's OKS or PCK."""
-    paired = case.paired
-    is_ap = isinstance(case.judge, APJudge)
-    return paired.mean_by_pair(paired.closeness(paired.points) if is_ap else paired.is_near)
+def _mean_quality(case: Case) -> tuple[float, float]:
+    """Return the mean OKS or PCK of the pairs, and its standard error."""
+    quality = case.judge.quality(case.paired)
+    mean, error = mean_and_error(quality, 1, case.paired.objects.image, case.units)
+    return float(mean), float(error)

@@ -8,7 +8,7 @@ import numpy as np
 
 from ...structures.predictions import Predictions
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Edit, Hypothesis
+from ..hypothesis import ANY_TOOL, Detector, Edit, Hypothesis
 from ..paired import Paired, crop_frame, median_by_column, median_point
 
 # A keypoint's offset is drawn towards 0, the more so the fewer standard errors it is away from it.
@@ -18,7 +18,7 @@ _FEWEST_POINTS = 3
 _MOST_OF_IT = 0.8
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     paired = case.paired
     in_pixels, most = best_unit(paired)
     if not paired.is_worth_a_trial(most) or not case.has_signal:
@@ -36,7 +36,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     names = case.skeleton.names
     growth = '' if in_pixels else ' on an object of the usual size'
     yield Hypothesis(
-        'keypoint-bias',
         'gain',
         'Keypoints have offsets of their own, above all {keypoints}: '
         f'up to {{largest:.1f}} px{growth}.',
@@ -52,7 +51,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         [names[k] for k in worst],
         remedy='Taking them off',
         repair=repair,
-        numbers=2 * len(names),
+        parameters=2 * len(names),
         is_bias=True,
         seen_in=paired,
     )
@@ -81,3 +80,6 @@ def _fit(paired: Paired, in_pixels: bool) -> np.ndarray:
     variance = np.nan_to_num(median_by_column(abs(error - offset))) ** 2 / count.clip(1)
     trust = abs(offset) ** 2 / (abs(offset) ** 2 + _DOUBT**2 * variance + 1e-30)
     return offset * trust * (count >= _FEWEST_POINTS)
+
+
+KEYPOINT_BIAS = Detector('keypoint-bias', _detect, picture='offsets')

@@ -9,7 +9,7 @@ import numpy as np
 
 from ...structures.geometry import bounds_of_boxes
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest
+from ..hypothesis import ANY_TOOL, Detector, Hypothesis, as_exact_as_the_rest
 from ..paired import Paired, frame_of, median_by_column, median_point
 
 # A keypoint must be wrong in this share of the poses, and the sound ones right in this share.
@@ -34,7 +34,7 @@ _ASTRAY_FIXES: dict[Any, str] = {
 }
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     paired = case.paired
     # NaN with a score is a sign of divergence, which has a warning of its own.
     labelled = ~np.isnan(paired.labels) & (paired.poses.placeholders | ~np.isnan(paired.poses.x))
@@ -61,7 +61,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         share = (labelled & ~paired.is_near)[:, unlearned].sum() / count[unlearned].sum()
         hypothesis = _hypothesis(case, unlearned, seen, _ASTRAY_FIXES, share)
     bound = as_exact_as_the_rest(case, labelled & unlearned)
-    yield replace(hypothesis, remedy='Placing them', bound=bound, discount=BOUND_DISCOUNT)
+    yield replace(hypothesis, remedy='Placing them', bound=bound)
 
 
 def _absent(case: Case, chosen: np.ndarray, is_blank: np.ndarray, count: np.ndarray) -> Hypothesis:
@@ -81,7 +81,7 @@ def _hypothesis(
     case: Case, chosen: np.ndarray, seen: str, fixes: dict[Any, str], share: float
 ) -> Hypothesis:
     names = [case.skeleton.names[k] for k in np.flatnonzero(chosen)]
-    return Hypothesis('keypoint-unlearned', 'fault', seen, fixes, dict(share=share), names)
+    return Hypothesis('fault', seen, fixes, dict(share=share), names)
 
 
 def _is_astray(paired: Paired, sound: np.ndarray) -> np.ndarray:
@@ -93,3 +93,11 @@ def _is_astray(paired: Paired, sound: np.ndarray) -> np.ndarray:
     )
     usual = median_by_column(error[sound, None])
     return (error > _NO_BETTER_THAN_A_GUESS * label) & (error > _FAR_WORSE * usual)
+
+
+KEYPOINT_UNLEARNED = Detector(
+    'keypoint-unlearned',
+    _detect,
+    yields_to=['keypoints-unpredicted', 'keypoints-zeroed'],
+    picture='errors',
+)

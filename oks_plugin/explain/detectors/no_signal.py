@@ -6,13 +6,13 @@ from typing import Iterator
 
 from ...structures.findings import option
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Hypothesis
+from ..hypothesis import ANY_TOOL, Detector, Hypothesis
 
 _RULED_OUT = 'No shift, stretch, mirror image or exchange of keypoints brings them back.'
 _OTHERWISE = 'Unless training has only begun, check that the weights loaded, and that'
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     if case.has_signal:
         return
     # Poses that are merely very weak prove no fault.
@@ -23,7 +23,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         is_sigma_to_blame
     )
     yield Hypothesis(
-        'no-signal',
         'fault' if is_random else 'training',
         f'The poses are {seen}. {_RULED_OUT}',
         {
@@ -32,3 +31,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
             ANY_TOOL: f'{first}{_OTHERWISE} the predictions are of these very images.',
         },
     )
+
+
+NO_SIGNAL = Detector('no-signal', _detect, label='Unclear')

@@ -10,7 +10,7 @@ from ...inputs.checks.box_layout import better_layout
 from ...structures import geometry
 from ...structures.predictions import Predictions
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, as_exact_as_the_rest
+from ..hypothesis import ANY_TOOL, BOXES, TOP_DOWN, Detector, Hypothesis, as_exact_as_the_rest
 
 # MMPose's defaults, and then the other shapes of input that are in use.
 _PADDING, _ASPECTS = 1.25, (0.75, 1, 2 / 3, 0.5, 4 / 3, 1.5, 2)
@@ -24,10 +24,9 @@ LAYOUT_SEEN = (
 )
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
-    if case.poses.box is not None and case.origin.boxes != 'none':
-        yield from _box_layout(case)
-        yield from _labels_outside(case)
+def _detect(case: Case) -> Iterator[Hypothesis]:
+    yield from _box_layout(case)
+    yield from _labels_outside(case)
 
 
 def _box_layout(case: Case) -> Iterator[Hypothesis]:
@@ -38,7 +37,6 @@ def _box_layout(case: Case) -> Iterator[Hypothesis]:
         return
     if found := better_layout(labels, poses.group, poses.box):
         yield Hypothesis(
-            'outside-crop',
             'fault',
             LAYOUT_SEEN,
             {
@@ -73,7 +71,6 @@ def _labels_outside(case: Case) -> Iterator[Hypothesis]:
     near_inside = paired.is_near[judged & ~outside].sum() / max(np.sum(judged & ~outside), 1)
     if is_confined and paired.is_near[outside].mean() < near_inside / 2:
         yield Hypothesis(
-            'outside-crop',
             'fault',
             '{share:.0%} of the labels lie outside the crop that the network saw, and are missed.',
             {
@@ -85,7 +82,6 @@ def _labels_outside(case: Case) -> Iterator[Hypothesis]:
             remedy='Wider crops',
             bound=as_exact_as_the_rest(case, judged & is_outside(paired.labels, 0)),
             least_fault=_LEAST_FAULT,
-            discount=BOUND_DISCOUNT,
         )
 
 
@@ -104,3 +100,12 @@ def _crop_sizes(poses: Predictions) -> np.ndarray:
     paddings = {aspect: np.sqrt(area / sizes(aspect).prod(axis=1)) for aspect in _ASPECTS}
     aspect = min(paddings, key=lambda each: round(np.log(paddings[each]).std(), 3))
     return paddings[aspect][:, None] * sizes(aspect)
+
+
+OUTSIDE_CROP = Detector(
+    'outside-crop',
+    _detect,
+    needs=[TOP_DOWN, BOXES],
+    replaces=['predicted-box-layout'],
+    shown_by='miss',
+)

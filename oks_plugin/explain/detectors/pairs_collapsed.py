@@ -8,7 +8,7 @@ import numpy as np
 
 from ...structures.anatomy import likely_mirror
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis, with_points
+from ..hypothesis import ANY_TOOL, Detector, Hypothesis, with_points
 from ..paired import FARTHEST
 
 # A pair has collapsed if it is no wider than this share of its labels' distance.
@@ -19,7 +19,7 @@ _OFTEN = 0.35
 _IN_PLACE = 0.5
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     paired, mirror = case.paired, likely_mirror(case.skeleton)
     points, labels = paired.points, paired.labels
     width, true_width = abs(points - points[:, mirror]), abs(labels - labels[:, mirror])
@@ -46,7 +46,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         else "The metainfo's `swap` fields do not pair them, so flipping mixes them up. Add them."
     )
     yield Hypothesis(
-        'pairs-collapsed',
         'fault',
         'Left and right land together in {share:.0%} of the poses, in {keypoints}.',
         {
@@ -59,6 +58,8 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         [case.skeleton.names[k] for k in np.flatnonzero(collapsed)],
         remedy='Parting them',
         bound=with_points(case, np.where(collapsed, labels + error, np.nan)),
-        discount=BOUND_DISCOUNT,
         seen_in=paired,
     )
+
+
+PAIRS_COLLAPSED = Detector('pairs-collapsed', _detect, picture='widths')

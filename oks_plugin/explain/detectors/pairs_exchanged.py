@@ -13,7 +13,7 @@ from ...structures.geometry import AREA_PER_BOX, area_of_boxes
 from ...structures.pairing import map_pairs
 from ...structures.ragged import CHUNK, first_best, run_starts
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Edit, Hypothesis
+from ..hypothesis import ANY_TOOL, Detector, Edit, Hypothesis
 from ..paired import within_reach
 from ..shapes import sample_objects
 
@@ -29,7 +29,7 @@ _SIDES_FIXES: dict[Any, str] = {
 }
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     skeleton, unchanged = case.skeleton, np.arange(len(case.skeleton))
     mirror = likely_mirror(skeleton)
     image, met = _meetings(case)
@@ -41,7 +41,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     # Without a signal, another fault may keep the keypoints from meeting any label.
     if is_mirrored or not (case.has_signal or np.array_equal(mirror, unchanged)):
         yield Hypothesis(
-            'pairs-exchanged',
             'fault',
             'The poses have left and right exchanged throughout.',
             _SIDES_FIXES,
@@ -57,7 +56,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
     by_name = 'Reorder them as keypoints[{order}], or name them with '
     by_name += f'{option("prediction_metainfo")}.'
     yield Hypothesis(
-        'pairs-exchanged',
         'fault',
         "The order of the predictions' keypoints differs from the labels', in {keypoints}.",
         _SIDES_FIXES if is_by_side else {ANY_TOOL: by_name},
@@ -65,7 +63,7 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         [skeleton.names[k] for k in moved],
         remedy='Reordering them',
         repair=lambda case, images: _reorder(likely_order(met[images[image]].sum(axis=0))),
-        numbers=len(moved),
+        parameters=len(moved),
         finding='keypoint-order',
     )
 
@@ -110,3 +108,6 @@ def likely_order(met: np.ndarray) -> np.ndarray:
     label, predicted = np.unravel_index(np.argsort(-(met + np.diag(own) / 10), None), met.shape)
     chosen = accept_in_order(label, predicted, np.ones(len(label), bool))
     return predicted[chosen][np.argsort(label[chosen])]
+
+
+PAIRS_EXCHANGED = Detector('pairs-exchanged', _detect, picture='exchanges', is_gross=True)

@@ -9,7 +9,7 @@ import numpy as np
 from ...structures.geometry import bounds_of_boxes, bounds_of_points
 from ...structures.predictions import Predictions
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Hypothesis
+from ..hypothesis import ANY_TOOL, Detector, Hypothesis
 from ..paired import crop_frame, frame_of, median_by_column, median_point, within_reach
 from ..shapes import abs_correlation, pairs_by_shape
 
@@ -22,7 +22,7 @@ _FOLLOWS = 0.4
 _FEWEST = 10
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     labels, paired = case.labels.without(case.labels.ignored), case.paired
     if min(len(labels), len(case.poses)) < _FEWEST or case.score.value > _GOOD_ENOUGH:
         return
@@ -45,7 +45,6 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         if abs_correlation(own.reshape(1, -1), _deviations(paired.poses).reshape(1, -1)) > _FOLLOWS:
             return
     yield Hypothesis(
-        'poses-alike',
         'fault',
         'The poses are all alike, whatever the object: they vary {share:.0%} as much as the labels '
         'do.',
@@ -91,3 +90,6 @@ def _in_frame(points: np.ndarray, centre: np.ndarray, size: np.ndarray) -> np.nd
     """(N, K), how each pose differs from the median one, in sizes of its box."""
     points = (within_reach(points) - centre) / size
     return points - median_point(points)
+
+
+POSES_ALIKE = Detector('poses-alike', _detect)

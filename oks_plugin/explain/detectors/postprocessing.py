@@ -15,19 +15,18 @@ from ...postprocess.settings import RESCORE_TERMS, NMSSettings
 from ...postprocess.tuning import area_ratio_for
 from ...structures.ragged import rank_in_run
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Edit, Hypothesis
-from ..judges import APJudge
+from ..hypothesis import ANY_TOOL, RANKED_POSES, SCORES, Detector, Edit, Hypothesis
 
 _MERGING: dict[str, Any] = dict(merge_thr=0.7, merge_powers=(4, 0))
 # So many fitted numbers make up for any bad score or bias, which is better told by its name.
 _DISCOUNT = 0.55
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
-    judge, recipe = case.judge, case.origin.recipe
+def _detect(case: Case) -> Iterator[Hypothesis]:
+    judge, recipe = case.ap_judge, case.origin.recipe
     is_tuned = recipe and recipe.nms and recipe.nms.rescore
     # Other tools cannot take the settings that `tune` prints.
-    if not isinstance(judge, APJudge) or is_tuned or not case.origin.may_be_mmposes:
+    if is_tuned or not case.origin.may_be_mmposes:
         return
     if not case.has_signal or not case.units.allow_intervals:
         return
@@ -55,15 +54,24 @@ def detect(case: Case) -> Iterator[Hypothesis]:
         return lambda case: replace(case, poses=nudge(replace(poses, score=score), rows))
 
     yield Hypothesis(
-        'postprocessing',
         'gain',
         '',
         {ANY_TOOL: '`tune` gives the settings.'},
         remedy=f'Soft NMS with {"" if poses is plain else "merging and "}fitted corrections',
         repair=repair,
-        numbers=len(RESCORE_TERMS),
+        parameters=len(RESCORE_TERMS),
         chosen_from=len(trials),
-        discount=_DISCOUNT,
         is_last=True,
         command='tune',
     )
+
+
+POSTPROCESSING = Detector(
+    'postprocessing',
+    _detect,
+    needs=[RANKED_POSES, SCORES],
+    covers=['score', 'duplicate'],
+    shown_by='score',
+    discount=_DISCOUNT,
+    is_costly=True,
+)

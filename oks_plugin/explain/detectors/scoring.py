@@ -13,8 +13,7 @@ from ...postprocess.scoring import SCORE_MODES
 from ...structures.findings import option
 from ...structures.ragged import in_parallel
 from ..case import Case
-from ..hypothesis import ANY_TOOL, BOUND_DISCOUNT, Hypothesis
-from ..judges import APJudge
+from ..hypothesis import ANY_TOOL, RANKED_POSES, SCORES, Detector, Hypothesis
 
 # Of the poses. With so many on one score, their order in the file ranks them.
 _TIED = 0.8
@@ -27,7 +26,7 @@ _MODES = dict(
 )
 
 
-def detect_ties(case: Case) -> Iterator[Hypothesis]:
+def _detect_ties(case: Case) -> Iterator[Hypothesis]:
     if (share := _share_tied(case)) >= _TIED:
         which = 'All' if share == 1 else '{share:.0%} of the'
         seen = f'{which} poses have the same score, so they rank by chance.'
@@ -36,22 +35,19 @@ def detect_ties(case: Case) -> Iterator[Hypothesis]:
         yield from _true_poses_first(case, seen, share)
 
 
-def detect(case: Case) -> Iterator[Hypothesis]:
+def _detect(case: Case) -> Iterator[Hypothesis]:
     if _share_tied(case) < _TIED:
         yield from _best_mode(case)
 
 
 def _true_poses_first(case: Case, seen: str, share: float) -> Iterator[Hypothesis]:
     """For where the keypoints' scores tell nothing either."""
-    poses, judge = case.poses, case.judge
-    if not isinstance(judge, APJudge):
-        return
+    poses, judge = case.poses, case.ap_judge
     # A pose of the wrong class is on an object all the same.
     judge = replace(judge, labels=judge.labels.without_categories())
     is_true = np.isin(np.arange(len(poses)), judge.judge(poses.without_categories())[1].prediction)
     if not is_true.all():
         yield Hypothesis(
-            'scoring',
             'fault',
             seen,
             {ANY_TOOL: 'Save the score that the model gives each pose.'},
@@ -59,18 +55,17 @@ def _true_poses_first(case: Case, seen: str, share: float) -> Iterator[Hypothesi
             remedy='Ranking the true poses first',
             bound=lambda case: replace(case, poses=replace(poses, score=1.0 * is_true)),
             least_fault=_LEAST_FAULT,
-            discount=BOUND_DISCOUNT,
         )
 
 
 def _share_tied(case: Case) -> float:
     counts = np.unique(case.poses.score, return_counts=True)[1]
-    return counts.max() / counts.sum() if len(case.poses) > 1 and case.origin.has_scores else 0
+    return counts.max() / counts.sum() if len(case.poses) > 1 else 0
 
 
 def _best_mode(case: Case) -> Iterator[Hypothesis]:
     origin = case.origin
-    if not isinstance(case.judge, APJudge) or not case.has_signal:
+    if not case.has_signal:
         return
     # Without the boxes' own scores, only the keypoints' are left to go by.
     modes = ['keypoint'] if case.before_nms.box_score is None else SCORE_MODES
@@ -81,7 +76,6 @@ def _best_mode(case: Case) -> Iterator[Hypothesis]:
     mode = max(cases, key=lambda mode: cases[mode].score.value)
     key = f'{origin.evaluator}.score_mode'
     yield Hypothesis(
-        'scoring',
         'gain',
         'Another score ranks the poses better.',
         {
@@ -104,3 +98,14 @@ def _rescored(case: Case, mode: str) -> Case:
     return replace(
         case, origin=replace(case.origin, recipe=recipe), given=given, edits=()
     ).with_poses(kept)
+
+
+TIED_SCORES = Detector(
+    'scoring',
+    _detect_ties,
+    needs=[RANKED_POSES, SCORES],
+    covers=['score'],
+    shown_by='score',
+    picture='ranking',
+)
+SCORE_MODE = replace(TIED_SCORES, detect=_detect, is_costly=True)

@@ -14,7 +14,7 @@ from ...diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
 from ...diagnosis.unmatched import REASONS
 from ...inputs.origin import Origin
 from ...structures.ragged import ranks
-from ..hypothesis import ANY_TOOL, Hypothesis
+from ..hypothesis import ANY_TOOL, Detector, Hypothesis, Picture
 
 # A wrong channel order or input size looks just like a weak model.
 _IF_SET_UP = "If the test's preprocessing is the training's,"
@@ -60,11 +60,23 @@ def advise(
         if not (fit and advice.is_a_guess):
             fixes: dict[Any, str] = {ANY_TOOL: advice.fix}
             yield Hypothesis(
-                cause, 'training', seen, fixes, evidence, keypoints, command=advice.command
+                'training',
+                seen,
+                fixes,
+                evidence,
+                keypoints,
+                command=advice.command,
+                detector=_detector_of(cause),
             )
         elif not is_fit_told:
             is_fit_told, evidence = True, {**evidence, **fit.evidence}
             yield replace(fit, seen=f'{fit.seen} {seen}', evidence=evidence, keypoints=keypoints)
+
+
+def _detector_of(cause: str) -> Detector:
+    pictures: dict[str, Picture] = dict(score='ranking', undetected='reasons')
+    picture = pictures.get(cause, 'losses' if cause in POINT_CAUSES else 'scores')
+    return Detector(cause, shown_by=cause, picture=picture, label=cause.capitalize())
 
 
 def _train(origin: Origin, spot: Hotspot | None, otherwise: str) -> str:

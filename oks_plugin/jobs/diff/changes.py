@@ -11,8 +11,9 @@ from typing import Any, Callable, Mapping, Optional, Sequence
 
 import numpy as np
 
-from ...explain.detectors.coarse_output import cell_sizes
-from ...explain.detectors.pairs_exchanged import likely_order
+from ...explain.detectors.coarse_output import COARSE_OUTPUT, cell_sizes
+from ...explain.detectors.crop_mapping import CROP_MAPPING
+from ...explain.detectors.pairs_exchanged import PAIRS_EXCHANGED, likely_order
 from ...explain.mappings import (
     SCALE,
     SHIFT,
@@ -159,7 +160,7 @@ def _exchanged(a: Side, b: Side, pairs: Pairs, mirror: np.ndarray) -> Change | N
     form = 'sides' if np.array_equal(order, mirror) else 'order'
     moved = np.flatnonzero(order != unchanged).tolist()
     return Change(
-        'pairs-exchanged',
+        PAIRS_EXCHANGED.code,
         form,
         dict(order=order.tolist()),
         moved,
@@ -196,7 +197,10 @@ def _mapping(a: Side, b: Side, pairs: Pairs) -> Change | None:
     if mapping is SCALE:
         evidence.update({f'stretch_{axis}': evidence[f'scale_{axis}'] - 1 for axis in 'xy'})
     return Change(
-        'crop-mapping', form, evidence, repair=lambda _, b: mapping.undo(_as_poses(b), coefficients)
+        CROP_MAPPING.code,
+        form,
+        evidence,
+        repair=lambda _, b: mapping.undo(_as_poses(b), coefficients),
     )
 
 
@@ -213,7 +217,7 @@ def _by_image(a: Side, b: Side, pairs: Pairs) -> Change | None:
     # Four numbers for each pose fit much of any difference, and all of that of a short skeleton.
     if a.poses.keypoint_count < 4 or not after + _FEWEST_PIXELS < (1 - _NEARLY_ALL) * before:
         return None
-    return Change('crop-mapping', 'by_image', repair=repair)
+    return Change(CROP_MAPPING.code, 'by_image', repair=repair)
 
 
 def _coarser(a: Side, b: Side) -> Change | None:
@@ -221,7 +225,7 @@ def _coarser(a: Side, b: Side) -> Change | None:
     if max(in_a, in_b) <= 1.5 * min(in_a, in_b):
         return None
     evidence = dict(file='A' if in_a > in_b else 'B', cell=max(in_a, in_b))
-    return Change('coarse-output', 'grid', evidence)
+    return Change(COARSE_OUTPUT.code, 'grid', evidence)
 
 
 def _cell(side: Side) -> float:

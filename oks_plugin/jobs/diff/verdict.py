@@ -8,6 +8,8 @@ from typing import Any, Sequence
 
 import numpy as np
 
+from ...explain.detectors.class_confused import CLASS_CONFUSED
+from ...explain.detectors.scoring import TIED_SCORES
 from ...explain.paired import median_by_column
 from ...report.columns import names_at
 from ...structures.file_names import without_home
@@ -166,10 +168,10 @@ class Diff:
                 Change('keypoints-lost', 'points', dict(count=np.sum(a != b)), keypoints)
             )
         if self.reclassed:
-            changes.append(Change('class-confused', 'classes', dict(count=self.reclassed)))
+            changes.append(Change(CLASS_CONFUSED.code, 'classes', dict(count=self.reclassed)))
         if self.has_scores and self._have_pose_scores_changed():
             scores = dict(spread(abs(self.score_change)), change=self.median_score_change)
-            changes.append(Change('scoring', 'scores', scores))
+            changes.append(Change(TIED_SCORES.code, 'scores', scores))
         # Keypoints in another order have each other's scores.
         if not any(each.keypoints for each in self.moves):
             changes += self._of_keypoint_scores(~a & ~b)
@@ -230,7 +232,7 @@ class Diff:
         evidence = dict(zip(('median_a', 'median_b'), medians), cutoff=_USUAL_CUTOFF)
         evidence.update(passing_a=passing[0].sum(), passing_b=passing[1].sum())
         evidence.update(passing_one=np.sum(passing[0] != passing[1]))
-        return [Change('scoring', 'keypoint_scores', evidence)]
+        return [Change(TIED_SCORES.code, 'keypoint_scores', evidence)]
 
     def _that_matter(self, own: int, other: int) -> np.ndarray:
         side, rows, others = self.sides[own], self.unpaired[own], self.sides[other]

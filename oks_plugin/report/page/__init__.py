@@ -31,15 +31,6 @@ from . import histograms, links
 from .cases import of_diagnosis
 from .evidence import picture_of
 
-# The cause whose cases show an explanation best. For the others, the costliest of all do.
-_CAUSE_OF = {
-    'scoring': 'score',
-    'postprocessing': 'score',
-    'class-confused': 'undetected',
-    'outside-crop': 'miss',
-    'coarse-output': 'jitter',
-}
-
 
 @style.context('default')
 def report_page(content: ReportContent, images: Path | None, page: FilePath) -> str:
@@ -108,7 +99,7 @@ def explanation_blocks(
     """And the groups of keypoints that their links select."""
     diagnosis, blocks, groups = content.diagnosis, [], {}
     for conclusion, words in zip(content.conclusions, explanations_of(content)):
-        cause = words.code if words.code in CAUSES else _CAUSE_OF.get(words.code)
+        cause = conclusion.detector.shown_by
         selection: dict[str, Any] = (
             dict(cause=cause) if cause in diagnosis.budget else dict(sort='')
         )
@@ -120,7 +111,7 @@ def explanation_blocks(
         picture = picture_of(conclusion, diagnosis)
         blocks.append(
             dict(
-                label=label_of(words),
+                label=label_of(conclusion),
                 words=words,
                 caption=picture and picture[0],
                 picture=picture and as_svg(picture[1]),

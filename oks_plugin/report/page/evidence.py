@@ -9,7 +9,6 @@ from matplotlib.figure import Figure
 
 from ...diagnosis.base import Diagnosis
 from ...diagnosis.classes import GOOD, to_shares
-from ...diagnosis.definitions import POINT_CAUSES
 from ...diagnosis.unmatched import REASONS
 from ...explain.hypothesis import Conclusion, Proof
 from ...explain.judges import PIXEL_ERROR
@@ -28,42 +27,50 @@ _NAME_ROOM = 0.45, 0.08
 
 
 def picture_of(conclusion: Conclusion, diagnosis: Diagnosis) -> tuple[str, Figure] | None:
-    """With its caption. None if there is nothing to show but the cases."""
+    """Draw the evidence, with its caption. None if there is nothing to show but the cases."""
     hypothesis, paired = conclusion.hypothesis, conclusion.hypothesis.seen_in
-    code, names = hypothesis.code, diagnosis.skeleton.names
+    picture, cause = conclusion.detector.picture, conclusion.detector.shown_by or ''
+    names = diagnosis.skeleton.names
     concerned = np.flatnonzero(np.isin(names, list(hypothesis.keypoints)))
     if paired is not None and len(paired):
-        if code == 'keypoint-bias':
+        if picture == 'offsets':
             return _offsets(paired, diagnosis, concerned)
-        if code == 'pairs-collapsed':
+        if picture == 'widths':
             return _widths(paired, diagnosis, concerned)
         return _field(paired, in_image='scale_x' in hypothesis.evidence)
-    if code == 'pairs-exchanged':
+    if picture == 'exchanges':
         order = hypothesis.evidence.get('order', likely_mirror(diagnosis.skeleton))
         return _exchanges(diagnosis, np.asarray(order))
-    if code in ('score', 'scoring') and diagnosis.gains:
-        if figures := score_figures(diagnosis.gains):
-            return next(iter(figures.items()))
-    elif code in POINT_CAUSES:
-        losses = 100 * diagnosis.cause_point_losses(code).sum(axis=0)
-        return f'Where {code} costs most', _bars(names, losses, f'{diagnosis.measure} lost', code)
-    elif code == 'undetected':
-        objects = np.array(list(diagnosis.undetected_by_reason.values()))
-        reasons = [
-            each.replace(', ', ',\n').replace(' of another', '\nof another')
-            for each in REASONS.values()
-        ]
-        return 'Why objects are undetected', _bars(reasons, objects, 'Objects', code, 60)
-    if conclusion.proof and code != 'keypoint-unlearned':
+    if picture == 'ranking' and diagnosis.gains and (figures := score_figures(diagnosis.gains)):
+        return next(iter(figures.items()))
+    if picture == 'losses':
+        losses = 100 * diagnosis.cause_point_losses(cause).sum(axis=0)
+        return f'Where {cause} costs most', _bars(names, losses, f'{diagnosis.measure} lost', cause)
+    if picture == 'reasons':
+        return _reasons(diagnosis)
+    if picture == 'scores':
+        return _scores(diagnosis, cause)
+    if conclusion.proof and picture != 'errors':
         return _before_and_after(conclusion.proof)
-    if code in ('duplicate', 'background'):
-        return _scores(diagnosis, code)
+    return _errors(diagnosis)
+
+
+def _reasons(diagnosis: Diagnosis) -> tuple[str, Figure]:
+    objects = np.array(list(diagnosis.undetected_by_reason.values()))
+    reasons = [
+        each.replace(', ', ',\n').replace(' of another', '\nof another')
+        for each in REASONS.values()
+    ]
+    return 'Why objects are undetected', _bars(reasons, objects, 'Objects', 'undetected', 60)
+
+
+def _errors(diagnosis: Diagnosis) -> tuple[str, Figure] | None:
     counts = diagnosis.classes.counts_by_keypoint
     shares = 100 * (1 - to_shares(counts)[:, GOOD]) * counts.any(axis=1)
-    return (
-        ('Keypoints that are not good', _bars(names, shares, '% of each', 'miss'))
-        if shares.any()
-        else None
+    if not shares.any():
+        return None
+    return 'Keypoints that are not good', _bars(
+        diagnosis.skeleton.names, shares, '% of each', 'miss'
     )
 
 

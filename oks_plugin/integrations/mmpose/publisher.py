@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+
 import os
 from itertools import count
 from pathlib import Path
@@ -16,10 +17,27 @@ from ...formats import reports
 from ...structures.options import PathName
 from .outputs import never_fatal, training_progress
 
+
+import logging
+import os
+from contextlib import contextmanager, suppress
+from pathlib import Path
+from typing import Iterable, Iterator
+
+from mmengine.logging import MessageHub, MMLogger, print_log
+from mmengine.visualization import Visualizer
+
+from ...formats.files import FilePath
+from ...render.layout import printable
+from ...report import Report
+from ...report.content import ReportContent
+from .setup.config import Setup, parse_config
+
 # True is the default, as None is.
 ReportFolder = Union[PathName, Annotated[bool, Meta(description='False for none')], None]
 # Who is evaluating into each folder at this moment.
 _IN_USE: WeakValueDictionary[str, ReportDir] = WeakValueDictionary()
+
 
 
 class ReportDir:
@@ -72,3 +90,38 @@ def _is_resumed() -> bool:
     """Resuming restores the message hub, and with it the name of the run that saved it."""
     hub = MessageHub.get_current_instance()
     return hub.get_info('experiment_name') not in (None, hub.instance_name)
+
+
+def publish(
+    content: ReportContent, prefix: str, folder: Path | None, images: FilePath | None
+) -> None:
+    report = Report(content)
+    with never_fatal('log the tables'):
+        print_log(f'\n{report}', 'current')
+    _show_waterfall(content, prefix)
+    if folder is None:
+        return
+    with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
+        report.write_json(folder / 'diagnosis.json')
+        report.write_csv(folder / 'instances.csv')
+    if images and not os.path.isdir(images):
+        warn(f'`images` names {images}, which is not a folder, so the photos are only linked.')
+        images = None
+    with never_fatal(f'write report.html to {folder}'):
+        report.write_html(folder / 'report.html', images)
+        print_log(f'Report: {folder / "report.html"}', 'current')
+
+
+def _show_waterfall(content: ReportContent, prefix: str) -> None:
+    """During training, add the waterfall to the backends that draw the curves."""
+    progress = training_progress()
+    if progress is None:
+        return
+    with never_fatal('draw the waterfall'):
+        from ...render import plots  # Matplotlib is slow to import.
+
+        image = plots.as_pixels(plots.waterfall(content.diagnosis))
+        name = f'{prefix}_{content.diagnosis.measure.lower()}_waterfall'.replace('/', '_')
+        Visualizer.get_current_instance().add_image(name, image, progress[1])
+
+

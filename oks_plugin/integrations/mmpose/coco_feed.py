@@ -22,7 +22,7 @@ from ...formats.samples import (
     with_stock_areas,
 )
 from ...inputs.poses import PreparedPredictions, prepare
-from ...jobs.diagnose import evaluate_and_diagnose
+from ...jobs.diagnose import measure_ap
 from ...jobs.faults import case_of
 from ...postprocess.recipe import Recipe
 from ...postprocess.scoring import ScoreMode
@@ -155,7 +155,7 @@ class OKSJob:
         catalogue = truth.annotations.catalogue
         paths = [samples.photos.get(image_id, '') for image_id in catalogue.image_ids]
         photos = folder_of_images(catalogue.file_names, paths)
-        content = replace(evaluate_and_diagnose(truth, prepared, self._definitions), photos=photos)
+        content = replace(measure_ap(truth, prepared, self._definitions), photos=photos)
         if saved and os.path.isfile(truth.file.name):
             options = InputOptions(resample_by=self.loader.input_options.resample_by)
             content = replace(content, files=SavedFiles(truth.file.name, str(saved), options))
