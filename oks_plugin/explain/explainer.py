@@ -9,12 +9,13 @@ from typing import Sequence
 from ..diagnosis.base import Diagnosis
 from ..structures.findings import Finding
 from .case import Case
-from .detectors import ON_POSES, ON_RANKING, generalisation, no_signal, training
+from .detectors import DETECTORS, generalisation, training
+from .detectors.no_signal import NO_SIGNAL
+from .halving import VariantSearch
 from .hypothesis import KINDS, Conclusion, Hypothesis
 from .judges import PIXEL_ERROR
-from .rerun import SO_FAR, OutOfTime
+from .rerun import SO_FAR, OutOfTime, Rerun
 from .search import Attempts, Search
-from .settings import SettingSearch
 
 # A warning with one of these codes is a fault that may be the cause of any loss.
 _FAULTS_OF_THE_INPUT = (
@@ -22,14 +23,6 @@ _FAULTS_OF_THE_INPUT = (
     *('category-unpredicted', 'category-unknown', 'image-unknown', 'images-uncovered'),
     *('no-predictions', 'keypoint-counts', 'keypoints-zeroed', 'labels-at-origin'),
 )
-# Warnings that give the true reason for what a detector would see.
-_KNOW_BETTER = {'keypoint-unlearned': ('keypoints-unpredicted', 'keypoints-zeroed')}
-# The causes of the budget that each explanation has told already.
-_COVERS = {
-    'scoring': ['score'],
-    'postprocessing': ['score', 'duplicate'],
-    'class-confused': ['undetected', 'background'],
-}
 _WORTH_ADVICE = 0.01
 # A bias that costs this much is more likely a wrong setting than the model's own.
 _SUSPECT_BIAS = 0.05
@@ -43,10 +36,12 @@ class Explainer:
         untried: What a re-run had no time for.
     """
 
-    def __init__(self, diagnosis: Diagnosis, case: Case, findings: Sequence[Finding]) -> None:
+    def __init__(
+        self, diagnosis: Diagnosis, case: Case, findings: Sequence[Finding], rerun: Rerun | None
+    ) -> None:
         self._diagnosis, self._case = diagnosis, case
         self._warnings = {each.code for each in findings if each.level != 'note'}
-        self._settings = SettingSearch(case.rerun) if case.rerun else None
+        self._settings = VariantSearch(rerun) if rerun else None
         self.attempts = Attempts()
         self.untried: list[str] = []
 
@@ -55,33 +50,29 @@ class Explainer:
 
         Unless it `is_thorough`, the costliest trials are left out.
         """
-        found = self._of_settings()
+        found: list[Conclusion] = []
+        if settings := self._settings:
+            with self.attempts.looking_for('wrong settings'):
+                settings.settle_suspects()
+                settings.try_alternatives()
+            self.untried += dict.fromkeys(settings.untried)
+            found += settings.conclusions
         faults = [each for each in found if each.kind == 'fault']
         if case := self._after(faults):
-            detectors = {
-                code: detect
-                for code, detect in ON_POSES.items()
-                if self._warnings.isdisjoint(_KNOW_BETTER.get(code, ()))
-            }
-            if faults:
-                del detectors['crop-mapping']  # A re-run is too small to tell that from a bias.
+            detectors = [
+                each
+                for each in DETECTORS
+                if self._warnings.isdisjoint(each.yields_to)
+                and (is_thorough or not each.is_costly)
+                and not (faults and each.needs_many_objects)
+            ]
             # A re-run has one box for each object, on which no gain from NMS can be proven.
             search = Search(case, self.attempts, seeks_gains=not faults)
-            found += search.run(
-                detectors, ON_RANKING if is_thorough and case.origin.has_scores else {}
-            ).conclusions
+            found += search.run(detectors).conclusions
             is_warned = not self._warnings.isdisjoint(_FAULTS_OF_THE_INPUT)
             if not is_warned and not any(map(_may_be_a_fault, found)):
                 found += [Conclusion(each, each.kind) for each in self._advice(search.case, found)]
         return sorted(found, key=lambda c: (KINDS.index(c.kind), -c.share_won * (c.kind == 'gain')))
-
-    def _of_settings(self) -> list[Conclusion]:
-        if self._settings is None:
-            return []
-        with self.attempts.looking_for('wrong settings'):
-            self._settings.run()
-        self.untried += dict.fromkeys(self._settings.untried)
-        return list(self._settings.conclusions)
 
     def _after(self, faults: Sequence[Conclusion]) -> Case | None:
         """The poses without these faults of the set-up. Others would only show them again."""
@@ -94,7 +85,7 @@ class Explainer:
 
     def _advice(self, case: Case, found: Sequence[Conclusion]) -> list[Hypothesis]:
         diagnosis = self._diagnosis
-        covered = [cause for each in found for cause in _COVERS.get(each.hypothesis.code, ())]
+        covered = [cause for each in found for cause in each.detector.covers]
         if not case.origin.has_scores:
             covered += ['score', 'duplicate', 'background']
         causes = [
@@ -105,7 +96,7 @@ class Explainer:
         is_set_up_right = bool(self._settings and self._settings.is_complete)
         origin = replace(case.origin, is_set_up_right=is_set_up_right)
         with self.attempts.looking_for('advice'):
-            if unclear := list(no_signal.detect(case)):
+            if unclear := NO_SIGNAL(case):
                 return unclear
             fit = self._fit_to_training() if {'miss', 'jitter'} & set(causes) else None
             return list(training.advise(diagnosis, origin, causes, fit))

@@ -1,14 +1,13 @@
-"""`config-mismatch`, `weights-missing` and `test-setting`: the model is run again another way.
+"""Finds the settings that a model was run wrongly with, by successive halving.
 
-The settings race: all run on a few objects, those that do not clearly lose on some more, and the
-winner is measured on images that did not choose it. It is then applied, and the race starts again.
+All variants run on a few objects, and those that do not clearly lose run on some more (Jamieson and
+Talwalkar, 2016). The winner is then measured on images that did not choose it. It is applied, and
+the search starts again.
 """
 
 from __future__ import annotations
 
 from typing import Sequence
-
-import numpy as np
 
 from .case import Case
 from .hypothesis import Conclusion
@@ -21,27 +20,28 @@ from .rerun import (
     Changes,
     OutOfTime,
     Rerun,
-    Setting,
+    Variant,
 )
 
-# In standard errors of the change in credit, over objects.
+# These are in standard errors of the change in credit. They only save time, and prove nothing.
 _CLEARLY_LOSES, _PROMISING = -1.5, 0.5
-# How many go on from the screening, and then to be confirmed, until one is.
+# So many variants go on from the screening, and so many of those may try to be confirmed.
 _SURVIVORS, _FINALISTS = 6, 2
-# Of two that win about the same, the likelier is taken.
+# Of two variants that win about the same, the likelier is taken.
 _ABOUT_THE_SAME = 0.8
-# What the config itself gives reason to suspect needs less proof than one guess among many.
+# What the settings themselves give reason to suspect needs less proof than one guess among many.
 _ERROR_RATE_OF_SUSPECTS, _ERROR_RATE_OF_GUESSES = 0.2, 0.05
 _MOST_ROUNDS = 4
-_SHARE_TO_SCREEN = 0.4
+# The rest of the time is kept for confirming a winner.
+_SHARE_OF_TIME_TO_SCREEN = 0.4
 
 
-class SettingSearch:
+class VariantSearch:
     """Gathers conclusions about how one model was run.
 
     Attributes:
-        changes: Those of all conclusions so far.
-        untried: The names of the settings that there was no time for.
+        changes: The changes of all conclusions so far.
+        untried: The names of the variants that there was no time for.
         is_complete: Whether all the usual settings were tried, and nothing more was found.
     """
 
@@ -53,46 +53,41 @@ class SettingSearch:
         self.is_complete = False
         self._settled: set[str] = set()
 
-    def run(self) -> SettingSearch:
-        while suspects := self._open(self.rerun.suspects(self.changes)):
-            self._settle(suspects)
-            if any(each.hypothesis.is_last for each in self.conclusions):
-                return self
-        self._try_alternatives()
-        return self
+    def settle_suspects(self) -> None:
+        """Prove or clear each fault that reading the settings finds."""
+        while not self._is_over and (
+            suspects := self._open(self.rerun.model.suspects(self.changes))
+        ):
+            if not suspects[0].changes:
+                self._conclude(Conclusion(suspects[0], 'fault'))
+                continue
+            suspects = [each for each in suspects if each.changes]
+            try:
+                finalists = _best_first(self._credit_won(suspects, CHOOSING, _CLEARLY_LOSES))
+                found = self._first_confirmed(finalists[: 2 * _FINALISTS], _ERROR_RATE_OF_SUSPECTS)
+                # A re-run that shows no harm clears a suspect, but not a plain contradiction.
+                unproven = [each for each in suspects if each.is_certain]
+            except OutOfTime:
+                found, unproven = None, suspects
+            if found or unproven:
+                self._conclude(found or Conclusion(unproven[0], 'fault'))
+            else:
+                self._settled.update(each.name for each in suspects)
 
-    def _open(self, suspects: Sequence[Setting]) -> list[Setting]:
-        return [each for each in suspects if each.name not in self._settled]
-
-    def _settle(self, suspects: Sequence[Setting]) -> None:
-        """Conclude on one of them, or on none, and so close its name or all."""
-        first = suspects[0]
-        if not first.changes:
-            return self._conclude(Conclusion(first, 'fault'))
-        suspects = [each for each in suspects if each.changes]
-        try:
-            for finalist in self._race(suspects, is_screened=False)[: 2 * _FINALISTS]:
-                if found := self._confirm(finalist, _ERROR_RATE_OF_SUSPECTS):
-                    return self._conclude(found)
-            # A re-run that shows no harm clears a suspect, but not a plain contradiction.
-            unproven = [each for each in suspects if each.is_certain]
-        except OutOfTime:
-            unproven = suspects
-        if unproven:
-            return self._conclude(Conclusion(unproven[0], 'fault'))
-        self._settled.update(each.name for each in suspects)
-
-    def _try_alternatives(self) -> None:
-        worth_trying = None
-        for _ in range(_MOST_ROUNDS):
-            settings = self._open(self.rerun.alternatives(self.changes))
-            settings = [s for s in settings if worth_trying is None or s.name in worth_trying]
+    def try_alternatives(self) -> None:
+        """Try the other usual settings, until none wins or time is up."""
+        worth_trying, error_rate = None, _ERROR_RATE_OF_GUESSES / _FINALISTS
+        for _ in range(0 if self._is_over else _MOST_ROUNDS):
+            variants = self._open(self.rerun.model.alternatives(self.changes))
+            variants = [v for v in variants if worth_trying is None or v.name in worth_trying]
             self.untried = []
             try:
-                finalists = self._race(settings)
-                found = self._first_confirmed(finalists) or self._behind(finalists)
+                finalists = self._race(variants)
+                found = self._first_confirmed(finalists[:_FINALISTS], error_rate)
+                if found is None and (pairs := self._pairs_with(finalists[:1])):
+                    found = self._first_confirmed(self._race(pairs)[:_FINALISTS], error_rate)
             except OutOfTime:
-                self.untried = [each.name for each in settings]
+                self.untried = [each.name for each in variants]
                 return
             if found is None:
                 self.is_complete = not self.untried
@@ -101,74 +96,77 @@ class SettingSearch:
             # A fault blurs all else. After a mere gain, what lost before would lose again.
             worth_trying = {each.name for each in finalists} if found.kind == 'gain' else None
 
-    def _first_confirmed(self, finalists: Sequence[Setting]) -> Conclusion | None:
-        error_rate = _ERROR_RATE_OF_GUESSES / _FINALISTS
-        confirmed = (self._confirm(each, error_rate) for each in finalists[:_FINALISTS])
-        return next(filter(None, confirmed), None)
+    @property
+    def _is_over(self) -> bool:
+        return any(each.hypothesis.is_last for each in self.conclusions)
 
-    def _behind(self, finalists: Sequence[Setting]) -> Conclusion | None:
+    def _open(self, variants: Sequence[Variant]) -> list[Variant]:
+        return [each for each in variants if each.name not in self._settled]
+
+    def _pairs_with(self, leaders: Sequence[Variant]) -> list[Variant]:
         """Of two gross mistakes, each keeps the score at 0 until the other is undone too."""
-        control = self.rerun.run(self.changes, CHOOSING)
-        if not finalists or control is None or control.has_signal:
-            return None
-        first = finalists[0]
-        others = self.rerun.alternatives({**self.changes, **(first.changes or {})})
-        both = [first.joined(each) for each in others if each.name != first.name]
-        return self._first_confirmed(self._race(both))
+        control = self.rerun.run(self.changes, CHOOSING) if leaders else None
+        return [
+            first.joined(second)
+            for first in (leaders if control and not control.has_signal else ())
+            for second in self.rerun.model.alternatives(self._with(first))
+            if second.name != first.name
+        ]
 
-    def _race(self, settings: Sequence[Setting], is_screened: bool = True) -> list[Setting]:
-        """Those that promise to win, the best first."""
-        if is_screened:
-            won = self._screen(settings)
-            survivors = sorted(won, key=lambda each: -won[each])[:_SURVIVORS]
-            settings = [each for each in settings if each in survivors]
-        won = self._won_by(settings, CHOOSING, _PROMISING if is_screened else _CLEARLY_LOSES)
-        enough = _ABOUT_THE_SAME * max(won.values(), default=0)
-        return sorted(won, key=lambda each: -min(won[each], enough))
-
-    def _screen(self, settings: Sequence[Setting]) -> dict[Setting, float]:
-        """As many as leave the time to confirm one."""
-        reserve, won = self.rerun.seconds_left * (1 - _SHARE_TO_SCREEN), {}
-        for setting in settings:
-            if self.rerun.seconds_left < reserve:
-                self.untried.append(setting.name)
+    def _race(self, variants: Sequence[Variant]) -> list[Variant]:
+        """Return the variants that promise to win, the best first."""
+        clock, won = self.rerun.clock, {}
+        reserve = clock.seconds_left * (1 - _SHARE_OF_TIME_TO_SCREEN)
+        for variant in variants:
+            if clock.seconds_left < reserve:
+                self.untried.append(variant.name)
             else:
-                won.update(self._won_by([setting], SCREENING, _CLEARLY_LOSES))
-        return won
+                won.update(self._credit_won([variant], SCREENING, _CLEARLY_LOSES))
+        survivors = sorted(won, key=lambda each: -won[each])[:_SURVIVORS]
+        in_order = [each for each in variants if each in survivors]
+        return _best_first(self._credit_won(in_order, CHOOSING, _PROMISING))
 
-    def _won_by(
-        self, settings: Sequence[Setting], parts: range, least: float
-    ) -> dict[Setting, float]:
-        """The mean credit that each adds, if it does better than `least` standard errors."""
+    def _credit_won(
+        self, variants: Sequence[Variant], parts: range, least: float
+    ) -> dict[Variant, float]:
+        """Give the mean credit that each variant adds, if that is over `least` standard errors."""
         won = {}
-        control = self.rerun.run(self.changes, parts) if settings else None
-        for setting in settings:
-            if control and (changed := self._run_with(setting, parts)):
-                added = control.credit_added_by(changed)
-                if added.mean() > least * added.std() / np.sqrt(len(added)):
-                    won[setting] = float(changed.credit.mean() - control.credit.mean())
+        control = self.rerun.run(self.changes, parts) if variants else None
+        for variant in variants:
+            if control and (changed := self.rerun.run(self._with(variant), parts)):
+                mean, error = control.mean_credit_added_by(changed)
+                if mean > least * error:
+                    won[variant] = float(changed.credit.mean() - control.credit.mean())
         return won
 
-    def _confirm(self, setting: Setting, error_rate: float) -> Conclusion | None:
-        """On more images only if the first leave it open, which halves each look's error rate."""
-        for parts in (CONFIRMING, CONFIRMING_FURTHER):
-            control, changed = self.rerun.run(self.changes, parts), self._run_with(setting, parts)
-            if control is None or changed is None:
-                return None
-            found = measure_rerun(control, changed, setting, error_rate / 2)
-            is_final = parts == CONFIRMING_FURTHER
-            if found and (is_final or found.kind == 'fault'):
-                return found
-            if control.credit_added_by(changed).mean() <= 0:
-                return None
+    def _first_confirmed(
+        self, finalists: Sequence[Variant], error_rate: float
+    ) -> Conclusion | None:
+        """Look twice at each finalist if need be, which halves the error rate of each look."""
+        for variant in finalists:
+            for parts in (CONFIRMING, CONFIRMING_FURTHER):
+                control: Case | None = self.rerun.run(self.changes, parts)
+                changed = self.rerun.run(self._with(variant), parts)
+                if control is None or changed is None:
+                    break
+                found = measure_rerun(control, changed, variant, error_rate / 2)
+                if found and (found.kind == 'fault' or parts == CONFIRMING_FURTHER):
+                    return found
+                if control.credit_added_by(changed).mean() <= 0:
+                    break
         return None
 
-    def _run_with(self, setting: Setting, parts: range) -> Case | None:
-        return self.rerun.run({**self.changes, **(setting.changes or {})}, parts)
+    def _with(self, variant: Variant) -> Changes:
+        return {**self.changes, **(variant.changes or {})}
 
     def _conclude(self, conclusion: Conclusion) -> None:
-        setting = conclusion.hypothesis
-        assert isinstance(setting, Setting)
+        variant = conclusion.hypothesis
+        assert isinstance(variant, Variant)
         self.conclusions.append(conclusion)
-        self.changes = {**self.changes, **(setting.changes or {})}
-        self._settled.add(setting.name)
+        self.changes = self._with(variant)
+        self._settled.add(variant.name)
+
+
+def _best_first(won: dict[Variant, float]) -> list[Variant]:
+    enough = _ABOUT_THE_SAME * max(won.values(), default=0)
+    return sorted(won, key=lambda each: -min(won[each], enough))

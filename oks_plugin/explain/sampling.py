@@ -9,8 +9,9 @@ import numpy as np
 from ..diagnosis.oks import BEST_CASE_AP
 from ..diagnosis.pck import PCKDiagnosis
 from ..inputs.origin import Origin
+from ..inputs.poses import PreparedPredictions
+from ..metrics.similarity import Cutoff
 from ..structures.instances import Instances, Rows
-from ..structures.predictions import Predictions
 from ..structures.ragged import order_by, rank_in_run
 from ..structures.sources import GroundTruth
 from .case import Case
@@ -24,9 +25,8 @@ _MOST_IN_AN_IMAGE = 200
 _SEED = 0
 
 
-def case_of_ap(
-    truth: GroundTruth, poses: Predictions, before_nms: Predictions, origin: Origin
-) -> Case:
+def case_of_ap(truth: GroundTruth, prepared: PreparedPredictions, cutoff: Cutoff = None) -> Case:
+    poses, before_nms, origin = prepared.poses, prepared.before_nms, prepared.origin
     labels, conventions = truth.annotations, truth.file.conventions
     objects, predicted = _per_image(labels, ~labels.ignored), _per_image(before_nms)
     share = _MOST_IN_AN_IMAGE / objects.clip(_MOST_IN_AN_IMAGE)
@@ -38,7 +38,7 @@ def case_of_ap(
     )
     measure = 'AP' if origin.has_scores else BEST_CASE_AP
     judge = APJudge(measure, labels, truth.skeleton, truth.protocol, conventions.pixel_pairing)
-    case = Case(judge, truth.units.on_images(images), origin, poses, before_nms)
+    case = Case(judge, truth.units.on_images(images), origin, poses, before_nms, cutoff=cutoff)
     scored = poses.without(poses.unconfident).best_in_groups(None, truth.protocol.max_dets)
     return case.with_poses(scored)
 

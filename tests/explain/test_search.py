@@ -12,19 +12,21 @@ from helpers import codes, inputs_of, words
 from oks_plugin import diagnose, tune
 from oks_plugin.cli import main
 from oks_plugin.explain import search as attempts
-from oks_plugin.explain.detectors import ON_POSES
-from oks_plugin.explain.hypothesis import ANY_TOOL, Hypothesis
+from oks_plugin.explain.detectors import DETECTORS, crop_mapping, poses_alike
+from oks_plugin.explain.hypothesis import Detector, Hypothesis
 from oks_plugin.explain.proof import measure
 from oks_plugin.explain.sampling import case_of_ap
 from oks_plugin.explain.search import Search
-from oks_plugin.inputs.origin import Origin
+from oks_plugin.formats.input_options import InputOptions
+from oks_plugin.inputs.sequence import WITHOUT_NMS, read_inputs
+from oks_plugin.metrics.significance import is_share_above
 
 SOUND = plant.synthetic(120)
 
 
 def case_of(model, **options):
-    truth, poses = inputs_of(model.truth, model.results, **options)
-    return case_of_ap(truth, poses, poses, Origin(''))
+    inputs = read_inputs(model.truth, [model.results], InputOptions(**options), WITHOUT_NMS)
+    return case_of_ap(inputs.truth, inputs.predictions[0])
 
 
 def in_videos(model, count):
@@ -39,14 +41,14 @@ def test_a_repair_that_only_learns_its_images_by_heart_wins_nothing():
         points[paired.poses.position] = paired.labels
         return lambda case: replace(case, poses=case.poses.with_points(points))
 
-    hypothesis = Hypothesis('by-heart', 'gain', '', {ANY_TOOL: ''}, repair=repair, numbers=1)
+    hypothesis = Hypothesis('gain', '', repair=repair, parameters=1)
     assert measure(case_of(SOUND), hypothesis, tried=1) is None
-    assert measure(case_of(SOUND), replace(hypothesis, numbers=0), tried=1).proof.gain > 0.1
+    assert measure(case_of(SOUND), replace(hypothesis, parameters=0), tried=1).proof.gain > 0.1
 
 
 def test_the_more_hypotheses_are_tried_the_surer_one_must_be():
     case = case_of(SOUND.planted((plant.shift, 1)))
-    (hypothesis,) = ON_POSES['crop-mapping'](case)
+    (hypothesis,) = crop_mapping.CROP_MAPPING(case)
     hypothesis = replace(hypothesis, is_bias=False)
     assert measure(case, hypothesis, tried=1) is not None
     assert measure(case, hypothesis, tried=10**9) is None
@@ -71,14 +73,18 @@ def test_a_large_set_is_sampled_and_its_fault_still_found(count, per_image):
     model = plant.synthetic(count, per_image=per_image).planted((plant.shift, 4))
     case = case_of(model, max_dets=per_image)
     assert 500 <= len(case.labels) <= 1_600
-    (found,) = Search(case, attempts.Attempts()).run(ON_POSES).conclusions
-    assert (found.hypothesis.code, found.kind) == ('crop-mapping', 'fault')
+    (found,) = (
+        Search(case, attempts.Attempts())
+        .run([each for each in DETECTORS if not each.is_costly])
+        .conclusions
+    )
+    assert (found.detector.code, found.kind) == ('crop-mapping', 'fault')
     assert found.hypothesis.evidence['x'] == pytest.approx(4, abs=0.1)
 
 
 def test_a_detector_that_fails_is_named_and_the_others_go_on(monkeypatch):
     monkeypatch.setattr(attempts, '_SURVIVED', (Exception,))
-    monkeypatch.setitem(ON_POSES, 'poses-alike', lambda case: 1 / 0)
+    monkeypatch.setitem(vars(poses_alike.POSES_ALIKE), 'detect', lambda case: 1 / 0)
     report = SOUND.planted((plant.shift, 4)).diagnose()
     assert words(report).count('Could not look for poses-alike (ZeroDivisionError') == 1
     assert 'explanation-failed' in codes(report)
@@ -132,3 +138,46 @@ def test_damaged_numbers_stop_no_detector(damage):
     for values in (model.points, model.box, model.confidence):
         values[model.rng.random(values.shape) < 0.1] = damage
     assert 'explanation-failed' not in codes(model.diagnose())
+
+
+def test_gains_are_listed_from_the_largest():
+    model = plant.synthetic(300).planted((plant.bias, 0.012), (plant.duplicate, 0.6))
+    gains = [each.gain for each in model.diagnose().explanations if each.kind == 'gain']
+    assert len(gains) > 1
+    assert gains == sorted(gains, reverse=True)
+
+
+def test_of_two_that_win_about_the_same_the_simpler_is_told():
+    case = case_of(SOUND.planted((plant.shift, 4)))
+
+    def undoing(pixels, parameters):
+        def edit(case):
+            return case.edited(lambda poses: poses.with_points(poses.points - pixels * (1 - 0.5j)))
+
+        hypothesis = Hypothesis('fault', '', repair=lambda *_: edit, parameters=parameters)
+        return Detector(f'{parameters} parameters', lambda _: [hypothesis])
+
+    first = Search(case, attempts.Attempts()).run([undoing(4, 30), undoing(3.2, 2)]).conclusions[0]
+    assert first.detector.code == '2 parameters'
+
+
+def test_an_offset_that_the_score_cannot_show_is_proven_in_pixels():
+    model = plant.synthetic(120, noise=0.002).planted((plant.shift, 0.5))
+    (found,) = model.diagnose().explanations
+    assert (found.code, found.measure) == ('crop-mapping', 'pixel_error')
+    assert found.gain > 0.2
+
+
+def test_an_offset_is_fitted_on_the_training_frames_where_there_are_any():
+    case, training = (case_of(SOUND.planted((plant.shift, pixels))) for pixels in (4, -4))
+    (hypothesis,) = crop_mapping.CROP_MAPPING(case)
+    assert measure(replace(case, training=case), hypothesis, tried=1) is not None
+    assert measure(replace(case, training=training), hypothesis, tried=1) is None
+
+
+def test_one_videos_habit_is_no_law():
+    truth = in_videos(SOUND, 4).truth
+    units = inputs_of(truth)[0].units
+    image, of_one = np.arange(60).repeat(17), np.arange(60).repeat(17) % 4 == 0
+    assert not is_share_above(of_one, 1, image, units, 0.1)
+    assert is_share_above(np.arange(60 * 17) % 4 == 0, 1, image, units, 0.1)
