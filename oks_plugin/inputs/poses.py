@@ -1,7 +1,7 @@
 """From a model's poses to what is evaluated. The commands, the metric and the hook share it.
 
 `prepare` scores and suppresses, and needs no annotations. `aligned` then finds each pose's image
-and category among theirs, and `checked` adds what is suspect.
+and category among theirs, and `check_poses` adds what is suspect.
 """
 
 from __future__ import annotations
@@ -51,17 +51,6 @@ class PreparedPredictions:
             before_nms=poses if is_unchanged else align(self.before_nms, truth, name, images)[0],
             dropped={**self.dropped, 'of unknown image or category': len(self.poses) - len(poses)},
             findings=self.findings + findings,
-        )
-
-    def checked(self, truth: GroundTruth) -> PreparedPredictions:
-        """Once they are aligned."""
-        if not len(self.poses) and any(each.code == 'keypoint-counts' for each in self.findings):
-            return self  # That there are none is told already.
-        return self.with_findings(
-            prediction_checks.check_predictions(
-                self.poses, truth.annotations, self.origin.may_be_mmposes
-            )
-            + prediction_checks.check_matching_pairs(self.poses, truth)
         )
 
     def with_findings(self, findings: list[Finding]) -> PreparedPredictions:

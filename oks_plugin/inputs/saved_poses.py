@@ -18,7 +18,7 @@ from ..structures.skeleton import Skeleton, find_names
 from ..structures.sources import GroundTruth, PredictionFile
 from .checks import alignment
 from .checks.box_layout import has_labels_boxes
-from .checks.predictions import share_of_copies
+from .checks.predictions import check_matching_pairs, check_predictions, share_of_copies
 from .poses import PreparedPredictions, prepare
 
 _HOW_TO_SAVE_SCORES: dict[Any, str] = dict(
@@ -43,17 +43,25 @@ def prepare_saved(
     if any(each.code == 'too-many-predictions' for each in prepared.findings):
         return prepared  # It is refused, and checking so many would take long.
 
-    prepared = prepared.checked(truth).with_findings(_on_tuning_labels(file, prepared, truth))
-    prepared = _on_labelled_boxes(prepared, truth)
-    if not prepared.origin.has_scores:
-        prepared = prepared.with_findings([_on_missing_scores(file)])
+    prepared = _on_labelled_boxes(check_poses(prepared, file, truth), truth)
     if postprocessing.nms is None and file.run is None:
         prepared = prepared.with_findings(_on_unknown_nms(file, prepared, truth))
-    if file.covers and len(truth.annotations.catalogue.image_ids) > file.covers.images.sum():
-        # The other images are here for their labels alone.
-        findings = [each for each in prepared.findings if each.code != 'images-uncovered']
-        prepared = replace(prepared, findings=findings)
     return prepared
+
+
+def check_poses(
+    prepared: PreparedPredictions, file: PredictionFile, truth: GroundTruth
+) -> PreparedPredictions:
+    """Add the findings on poses that are aligned, whether they were saved or come from a run."""
+    poses, labels = prepared.poses, truth.annotations
+    if not len(poses) and any(each.code == 'keypoint-counts' for each in prepared.findings):
+        return prepared  # That there are none is told already.
+    # Images that the model did not run on may be here for their labels alone.
+    is_partial = file.covers and len(labels.catalogue.image_ids) > file.covers.images.sum()
+    findings = check_predictions(poses, labels, prepared.origin.may_be_mmposes, not is_partial)
+    findings += check_matching_pairs(poses, truth) + _on_tuning_labels(file, prepared, truth)
+    findings += [] if prepared.origin.has_scores else [_on_missing_scores(file)]
+    return prepared.with_findings(findings)
 
 
 def _on_skeleton(file: PredictionFile, truth: GroundTruth, options: InputOptions) -> PredictionFile:

@@ -37,6 +37,7 @@ Index = Annotated[int, Meta(ge=0, le=sys.maxsize, description='an index from 0')
 Number = Annotated[float, Meta(ge=-HUGE, le=HUGE, description='a finite number')]
 Positive = Annotated[float, Meta(ge=_TINY, le=HUGE, description='a number above 0')]
 NotNegative = Annotated[float, Meta(ge=0, le=HUGE, description='a number from 0')]
+Seconds = Annotated[float, Meta(ge=0, le=1e6, description='seconds, from 0')]
 Share = Annotated[float, Meta(ge=0, le=1, description='a number from 0 to 1')]
 Text = Annotated[str, Meta(description='text')]
 Name = Annotated[str, Meta(min_length=1, description='a name')]

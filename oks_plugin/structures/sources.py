@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Literal, Mapping, NamedTuple, Sequence
 
@@ -172,3 +172,8 @@ class GroundTruth:
     protocol: Protocol
     units: Units
     findings: list[Finding]
+
+    def on_images(self, chosen: np.ndarray) -> GroundTruth:
+        """Keep the images that a mask selects."""
+        annotations, units = self.annotations.on_images(chosen), self.units.on_images(chosen)
+        return replace(self, annotations=annotations, units=units)

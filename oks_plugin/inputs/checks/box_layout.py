@@ -15,7 +15,7 @@ from ...structures.ragged import evenly
 _SAME_BOX_IOU = 0.6
 # In pixels, which allows for rounding to one decimal.
 _SAME_EDGE = 0.11
-_FEWEST_BOXES, _BOXES_SAMPLED = 5, 500
+_FEWEST_BOXES, _BOXES_SAMPLED, _GROUPS_SAMPLED = 5, 500, 100
 
 
 def other_layouts(boxes: np.ndarray) -> dict[str, np.ndarray]:
@@ -62,6 +62,16 @@ def better_layout(annotations: Annotations, group: np.ndarray, boxes: np.ndarray
         if boxed.sum() - as_read.sum() > 0.3 * len(annotations) + 2:
             return Layout(layout, boxed.mean(), as_read.mean())
     return None
+
+
+def layout_of_poses(poses: Predictions, annotations: Annotations) -> str | None:
+    """Name the other layout that the poses' own boxes are written in, judged on some images."""
+    groups = np.unique(poses.group)
+    groups = groups[evenly(len(groups), _GROUPS_SAMPLED)]
+    sample = poses.take(np.isin(poses.group, groups))
+    labels = annotations.take(np.isin(annotations.group, groups) & ~annotations.ignored)
+    found = None if sample.box is None else better_layout(labels, sample.group, sample.box)
+    return found.layout if found else None
 
 
 def likely_layout(boxes: np.ndarray, contents: np.ndarray) -> str | None:

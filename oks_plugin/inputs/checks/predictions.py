@@ -11,16 +11,16 @@ from ...metrics.similarity import find_pairs
 from ...metrics.suppression import suppress
 from ...structures.annotations import Annotations
 from ...structures.findings import Finding, Level, format_count, quote_first
-from ...structures.geometry import area_of_bounds, bounds_of_boxes
+from ...structures.geometry import area_of_bounds
 from ...structures.instances import Id
 from ...structures.limits import MAX_INSTANCES_PER_IMAGE, MAX_MATCHING_PAIRS
 from ...structures.predictions import Predictions
 from ...structures.ragged import evenly, rank_in_run
 from ...structures.skeleton import Skeleton
 from ...structures.sources import GroundTruth
-from .box_layout import are_boxed, likely_layout, other_layouts
+from .box_layout import layout_of_poses
 
-_BOXES_SAMPLED, _GROUPS_SAMPLED, _POSES_SAMPLED = 2_000, 100, 100
+_GROUPS_SAMPLED, _POSES_SAMPLED = 100, 100
 # Any model finds nobody in a few images, so up to this share is no cause for a warning.
 _USUALLY_UNCOVERED = 0.2
 
@@ -65,7 +65,7 @@ def limit_per_image(predictions: Predictions, level: Level) -> tuple[Predictions
 
 
 def check_predictions(
-    predictions: Predictions, annotations: Annotations, may_be_mmposes: bool
+    predictions: Predictions, annotations: Annotations, may_be_mmposes: bool, ran_on_all: bool
 ) -> list[Finding]:
     """Findings on aligned predictions."""
     if not len(predictions):
@@ -77,7 +77,7 @@ def check_predictions(
         cause = _box_file_cause([annotations.catalogue.category_ids[i] for i in used])
         return [Finding('warning', 'no-predictions', message + cause * may_be_mmposes)]
     return [
-        *_check_coverage(predictions, annotations),
+        *(_check_coverage(predictions, annotations) if ran_on_all else ()),
         *_check_categories(predictions, annotations, may_be_mmposes),
         *_check_poses(predictions),
         *_check_boxes(predictions, annotations),
@@ -206,18 +206,8 @@ def _check_poses(predictions: Predictions) -> Iterator[Finding]:
 
 
 def _check_boxes(predictions: Predictions, annotations: Annotations) -> Iterator[Finding]:
-    sample = predictions.take(np.arange(len(predictions))[evenly(len(predictions), _BOXES_SAMPLED)])
     # With `crop_area`, the boxes are as the model got them, and were not written down wrongly.
-    if sample.box is None or sample.crop_area is not None:
-        return
-    if (layout := likely_layout(sample.box, sample.bounds)) is None:
-        return
-    # Poses can lie anywhere in their boxes if the model is bad enough, so the labels must agree.
-    as_written, reread = (
-        are_boxed(annotations, sample.group, bounds).sum()
-        for bounds in (bounds_of_boxes(sample.box), other_layouts(sample.box)[layout])
-    )
-    if reread > as_written:
+    if predictions.crop_area is None and (layout := layout_of_poses(predictions, annotations)):
         yield Finding(
             'warning',
             'predicted-box-layout',
