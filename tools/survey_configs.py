@@ -37,9 +37,9 @@ from tqdm import tqdm
 
 from oks_plugin import DiagnosisHook
 from oks_plugin.formats.metainfo import skeleton_of_dataset
-from oks_plugin.integrations.mmpose.setup.before_training import check_skeleton
-from oks_plugin.integrations.mmpose.setup.config import Setup
-from oks_plugin.integrations.mmpose.setup.reading import contradictions
+from oks_plugin.integrations.mmpose.before_training import check_skeleton
+from oks_plugin.integrations.mmpose.config import LoopConfig
+from oks_plugin.integrations.mmpose.contradictions import contradictions
 from oks_plugin.structures.protocol import WHOLEBODY_FIELDS, WHOLEBODY_PARTS
 
 CONFIGS = Path(mmpose.__file__).parent / '.mim' / 'configs'
@@ -164,7 +164,7 @@ def faults_read(config: Config) -> set[str]:
     """What the hook finds in the config alone."""
     faults = set()
     for loop in ('train', 'val', 'test'):
-        setup = Setup(config.to_dict(), loop)
+        setup = LoopConfig(config.to_dict(), loop)
         skeleton = skeleton_of_dataset(meta_of(setup.dataset.values), ())
         if loop == 'train':
             faults |= {each.code for each in check_skeleton(setup, skeleton)}

@@ -25,7 +25,7 @@ class _Command(NamedTuple):
 
     job: Callable[..., Any]
     purpose: str
-    files: Mapping[str, dict[str, Any]]
+    files: Mapping[str, Any]
     outputs: Sequence[str] = ()
 
 
@@ -130,7 +130,7 @@ _PYTHON_ONLY = ('progress',)
 
 def run(argv: Sequence[str] | None) -> int:
     """Run one command, and return its exit status."""
-    arguments = vars(_parser().parse_args(argv))
+    arguments = parse(argv)
     try:
         with spelling_options(_spell):
             return _run(arguments.pop('command'), arguments)
@@ -146,7 +146,8 @@ def _spell(name: str, value: Any) -> str:
     return f'{as_flag(name, value)} ({name}=False)' if value is False else as_flag(name, value)
 
 
-def _parser() -> ArgumentParser:
+def parse(argv: Sequence[str] | None) -> dict[str, Any]:
+    """Return the command and the arguments that were given, under the names that its job has."""
     parser = ArgumentParser('oks-plugin', description='Find why a pose model loses AP.')
     parser.add_argument('--version', action='version', version=f'oks-plugin {__version__}')
     subparsers = parser.add_subparsers(title='commands', required=True, dest='command')
@@ -168,7 +169,7 @@ def _parser() -> ArgumentParser:
                 '--images', metavar='DIR', help='embed the photos from this folder in the page'
             )
         add_flags(sub, command.job, but=_PYTHON_ONLY)
-    return parser
+    return vars(parser.parse_args(argv))
 
 
 def _takes(command: _Command, name: str) -> bool:

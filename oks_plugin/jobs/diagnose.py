@@ -5,12 +5,8 @@ from __future__ import annotations
 from dataclasses import replace
 from typing import Sequence
 
-import numpy as np
-
-from ..diagnosis.classes import associate
-from ..diagnosis.definitions import RELATED, Association, ErrorDefinitions, Rule, SwapScale
-from ..diagnosis.oks import BEST_CASE_AP, OKSDiagnosis
-from ..diagnosis.slices import measure_slices, parts_by_field
+from ..diagnosis.definitions import Association, ErrorDefinitions, Rule, SwapScale
+from ..evaluator import Evaluator, explain
 from ..formats.files import FilePath, is_path
 from ..formats.input_options import FormatName, InputOptions
 from ..formats.settings import is_stored, read_cutoffs
@@ -23,18 +19,13 @@ from ..inputs.argument_types import (
     PredictionSource,
     SigmaValues,
 )
-from ..inputs.poses import PreparedPredictions
-from ..inputs.sequence import Inputs, read_inputs
-from ..metrics.evaluation import UNDEFINED, evaluate, official_metrics
+from ..inputs.sequence import read_inputs
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
 from ..render.commands import SavedFiles
 from ..render.result import job
 from ..report import Report
-from ..report.content import ReportContent
 from ..structures.protocol import IouType
-from ..structures.sources import GroundTruth
-from .faults import case_of, explained
 
 
 @job
@@ -114,92 +105,20 @@ def diagnose(
         >>> report.metrics['AP'], report.budget['miss'], report.verdict
     """
     options = InputOptions.from_arguments(locals())
+    postprocessing = Postprocessing.from_arguments(locals())
     stored = read_cutoffs(cutoff) if is_stored(cutoff) else None
     definitions = ErrorDefinitions.from_arguments(
         {**locals(), 'cutoff': None if stored else cutoff}
     )
-    postprocessing = Postprocessing.from_arguments(locals())
     if predictions is None:
         predictions = predictions_beside(annotations)
     inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
-    inputs = _ranked_ideally(inputs)
     conventions, skeleton = inputs.truth.file.conventions, inputs.truth.skeleton
     if stored:
         definitions = replace(definitions, cutoff=stored.by_keypoint(skeleton.names, len(skeleton)))
     elif cutoff is None and conventions.applies_cutoff:
         definitions = replace(definitions, cutoff=conventions.cutoff)
-    content = _with_other_splits(
-        evaluate_and_diagnose(inputs.truth, inputs.predictions[0], definitions), inputs
-    )
-    case = case_of(inputs.truth, inputs.predictions[0], definitions.cutoff)
-    if training := inputs.training:
-        case = replace(case, training=case_of(training.truth, training.predictions[0]))
+    content = Evaluator.of(options, definitions).measure(inputs)
     if is_path(annotations) and is_path(predictions):
         content = replace(content, files=SavedFiles(str(annotations), str(predictions), options))
-    return Report(explained(content, case))
-
-
-def _ranked_ideally(inputs: Inputs) -> Inputs:
-    """Give poses without scores their OKS as a score, so that no loss comes from a made-up rank."""
-    truth, (prepared,) = inputs.truth, inputs.predictions
-    if prepared.origin.has_scores:
-        return inputs
-    # Within an image, tools write their best pose first.
-    poses = replace(prepared.poses, score=-1.0 * prepared.poses.position)
-    evaluation = evaluate(truth, poses, RELATED)
-    pairs, poses = associate(evaluation, 'greedy'), evaluation.predictions
-    poses = replace(poses, score=np.bincount(pairs.prediction, pairs.oks, len(poses)))
-    dropped = {**prepared.dropped, 'beyond the limit': len(prepared.poses) - len(poses)}
-    return replace(inputs, predictions=[replace(prepared, poses=poses, dropped=dropped)])
-
-
-def _with_other_splits(
-    content: ReportContent[OKSDiagnosis], inputs: Inputs
-) -> ReportContent[OKSDiagnosis]:
-    """With a row for each other part of the split, and for labs the error in pixels of all."""
-    own, conventions = content.diagnosis, content.conventions
-    others = {
-        name: evaluate_and_diagnose(each.truth, each.predictions[0], own.definitions).diagnosis
-        for name, each in inputs.beside.items()
-    }
-    own.slices_beside = [
-        row
-        for each in others.values()
-        for row in measure_slices(
-            each, [part for part in parts_by_field(each.annotations) if part.kind == 'split']
-        )
-    ]
-    measured = {inputs.split: own, **others} if conventions.measures_pixels else {}
-    errors = {name: each.pixel_errors(conventions.cutoff) for name, each in measured.items()}
-    return replace(content, pixel_errors=errors)
-
-
-def evaluate_and_diagnose(
-    truth: GroundTruth, prepared: PreparedPredictions, definitions: ErrorDefinitions
-) -> ReportContent[OKSDiagnosis]:
-    """The official numbers now, and the diagnosis when it is first asked for."""
-    evaluation = evaluate(truth, prepared.poses, RELATED)
-    conventions = truth.file.conventions
-    dropped = {
-        **prepared.dropped,
-        'with no keypoint score above 0': evaluation.unconfident,
-        f'beyond {truth.protocol.max_dets} an image': len(evaluation.over_limit),
-    }
-    diagnosis = OKSDiagnosis(
-        evaluation, truth.units, definitions, prepared.before_nms, conventions.pixel_pairing
-    )
-    official = official_metrics(evaluation)
-    if not prepared.origin.has_scores:
-        diagnosis.measure = BEST_CASE_AP
-        official.update({key: UNDEFINED for key in official if key.startswith('AP')})
-    return ReportContent(
-        diagnosis,
-        official,
-        'AP',
-        truth.findings + prepared.findings,
-        conventions,
-        prepared.origin,
-        dropped,
-        truth.file.file_name,
-        truth.file.photos,
-    )
+    return Report(explain(content))

@@ -2,36 +2,30 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from typing import Any, Mapping, Optional, Sequence
 
 import numpy as np
 from numpy.typing import ArrayLike
 
 from ..diagnosis.pck import PCKDiagnosis
-from ..explain.sampling import case_of_pck
-from ..formats.coco.fields import Record, with_fields
+from ..evaluator import explain
+from ..evaluator.measures import PCKSamples, measure_pck
 from ..formats.input_options import InputOptions
-from ..inputs.checks.predictions import repair_numbers
-from ..inputs.labels import settle_fields
 from ..inputs.origin import Origin
 from ..metrics.pck import PCK
 from ..render.result import job
 from ..report import Report
 from ..report.content import ReportContent
 from ..structures.anatomy import usual_groups
-from ..structures.annotations import Annotations
 from ..structures.arrays import KeypointNames, as_ids, as_numbers
-from ..structures.findings import Finding, InputError, format_count
-from ..structures.instances import Catalogue, tabulate_ids
+from ..structures.findings import InputError
 from ..structures.limits import refuse_too_many_keypoints
 from ..structures.options import Groups, Name, Options, Positive, distinct
-from ..structures.predictions import Predictions
 from ..structures.protocol import Protocol
 from ..structures.skeleton import Skeleton
-from ..structures.sources import ANNOTATIONS_IN_MEMORY, Conventions
+from ..structures.sources import Conventions
 from ..structures.units import AUTO
-from .faults import explained
 
 
 @dataclass(frozen=True)
@@ -75,7 +69,7 @@ def diagnose_pck(
     content = content_of_pck(
         labels, predictions, scale, PCKOptions.from_arguments(locals()), image_ids
     )
-    return Report(explained(content, case_of_pck(content.diagnosis, content.origin)))
+    return Report(explain(content))
 
 
 def content_of_pck(
@@ -104,54 +98,8 @@ def content_of_pck(
         skeleton
     )
     ids = range(count) if image_ids is None else as_ids('image_ids', image_ids, count)
-    input_options = InputOptions(resample_by=options.resample_by)
-    diagnosis, findings = pck_diagnosis(
-        'PCK', pck, skeleton, parts or usual_groups(skeleton, None), ids, input_options
+    groups, conventions = parts or usual_groups(skeleton, None), Conventions('arrays', 'the scale')
+    samples = PCKSamples(
+        'PCK', pck, {'PCK': pck.value}, skeleton, groups, ids, conventions, Origin('arrays')
     )
-    conventions = Conventions('arrays', 'the scale')
-    return ReportContent(
-        diagnosis, {'PCK': pck.value}, 'PCK', findings, conventions, Origin('arrays')
-    )
-
-
-def pck_diagnosis(
-    measure: str,
-    pck: PCK,
-    skeleton: Skeleton,
-    groups: dict[str, np.ndarray],
-    image_ids: Sequence[Any],
-    input_options: InputOptions,
-    images: Mapping[Any, Record] | None = None,
-    records: Sequence[Record] = (),
-    confidence: np.ndarray | None = None,
-    **columns: Any,
-) -> tuple[PCKDiagnosis, list[Finding]]:
-    """`images`, by id, and `records` are COCO's records of the images and the annotations.
-
-    `columns` are what else is known of the annotations, as `Annotations.build` takes it.
-    """
-    if not pck.judged.any():
-        raise InputError(
-            'No keypoint is labelled in a sample with a scale above 0, so PCK is undefined.'
-        )
-    ids, image = tabulate_ids(image_ids)
-    image_records = [(images or {}).get(each, {}) for each in ids]
-    catalogue = Catalogue.of_images(ids, [each.get('file_name', '') for each in image_records])
-    columns['visibility'] = columns.get('visibility', 2.0) * pck.judged
-    annotations = Annotations.build(catalogue, image, pck.labels, **columns)
-    annotations, present = with_fields(
-        annotations, image_records, records, input_options.named_fields
-    )
-    annotations, units = settle_fields(annotations, input_options, present, ANNOTATIONS_IN_MEMORY)
-    poses = Predictions.of_points(
-        image_ids, pck.predictions, np.ones(pck.judged.shape) if confidence is None else confidence
-    )
-    poses, findings = repair_numbers(replace(poses, catalogue=annotations.catalogue))
-    if (unsized := pck.scale == 0).any():
-        message = (
-            f'The scale is 0 in {format_count(unsized.sum(), "sample")}, which PCK leaves out.'
-        )
-        findings.append(
-            Finding('warning', 'scale-zero', message, annotations.ids[unsized].tolist())
-        )
-    return PCKDiagnosis(measure, pck, annotations, poses, skeleton, groups, units), findings
+    return measure_pck(samples, InputOptions(resample_by=options.resample_by))

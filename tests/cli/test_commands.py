@@ -5,12 +5,22 @@ import sys
 import numpy as np
 import pytest
 import writers
-from helpers import ROOT, annotation, coco_of, dataset, figure, load, result, run_program, words
-from oks_plugin.cli.arguments import parse
+from helpers import (
+    ROOT,
+    annotation,
+    coco_of,
+    dataset,
+    figure,
+    load,
+    people,
+    result,
+    run_program,
+    words,
+)
 from simulate import simulate
 
 from oks_plugin import InputError, compare, diagnose, postprocess_results
-from oks_plugin.cli.flags import with_flags
+from oks_plugin.cli.commands import parse
 
 TRUTH, RESULTS = simulate(0, 14)
 
@@ -163,7 +173,7 @@ def test_options_that_would_do_nothing_are_refused(cli, save, tmp_path):
 def test_the_help_says_which_files_are_executed(capsys):
     with pytest.raises(SystemExit):
         parse(['diagnose', '--help'])
-    assert words(capsys.readouterr().out).count('(it is executed)') == 2
+    assert words(capsys.readouterr().out).count('is executed') == 2
 
 
 def test_a_message_names_arguments_in_python_and_flags_on_the_command_line(cli, save):
@@ -173,11 +183,13 @@ def test_a_message_names_arguments_in_python_and_flags_on_the_command_line(cli, 
     assert 'pass --sigmas (0.05 is a start) or --metainfo with' in text
 
 
-def test_options_become_flags_and_other_code_stays():
-    text = "`use_area=False`, `max_dets=30`, `nms='none'`, `bbox_file=None`, `area`"
-    assert with_flags(text) == (
-        '--no-use-area (use_area=False), --max-dets 30, --nms none, `bbox_file=None`, `area`'
-    )
+def test_a_page_for_the_command_line_names_flags_and_a_users_text_stays(cli, save, tmp_path):
+    truth, poses = people(12)
+    truth['categories'][0]['keypoints'][0] = "`nms='x'`"
+    files = save(truth), save([{**each, 'score': 1} for each in poses * 2])
+    text = cli('diagnose', *files, '--sigmas', 0.05, '--html', tmp_path / 'page.html')[1]
+    assert "`nms='x'`" in text
+    assert '--nms mmpose' in (tmp_path / 'page.html').read_text('utf-8')
 
 
 def test_no_message_outside_the_command_line_names_a_flag():

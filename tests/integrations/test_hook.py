@@ -16,7 +16,7 @@ from survey_configs import evaluate_with_hook
 from oks_plugin import DiagnosisHook, InputError, compare
 from oks_plugin.formats import samples as samples_module
 from oks_plugin.formats.metainfo import skeleton_of_dataset
-from oks_plugin.integrations.mmpose import diagnosers, hook, outputs
+from oks_plugin.integrations.mmpose import coco_feed, hook, pck_feed, publisher
 from oks_plugin.structures.anatomy import usual_groups
 
 
@@ -55,7 +55,7 @@ PCK_RUNS = [
 @pytest.mark.parametrize('metric, dataset, key', PCK_RUNS)
 def test_our_number_is_the_stock_one(metric, dataset, key, seed, log, monkeypatch):
     runs = []
-    monkeypatch.setattr(outputs, 'publish', lambda run, *_: runs.append(run))
+    monkeypatch.setattr(publisher, '_write', lambda run, *_: runs.append(run))
     samples = labelled(seed, meta_of(dataset)['num_keypoints'])
     for sample in samples:
         sample['gt_instances']['keypoints_visible'][0, 2] = 0
@@ -274,7 +274,7 @@ def test_a_run_that_cannot_be_served_gets_one_line(metric, reason, log, tmp_path
         (hook, 'find_target'),
         (samples_module, 'np'),
         (hook, 'collect_results'),
-        (diagnosers, 'diagnose_pck_samples'),
+        (pck_feed, '_as_pck_samples'),
         (hook, 'broadcast_object_list'),
     ],
 )
@@ -286,7 +286,8 @@ def test_a_fault_anywhere_is_a_warning(module, name, log, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    'metric, step', [('PCKAccuracy', 'diagnose_pck_samples'), ('CocoMetric', 'collect_all')]
+    'metric, step',
+    [('PCKAccuracy', (pck_feed, '_as_pck_samples')), ('CocoMetric', (coco_feed, 'collect_all'))],
 )
 def test_a_failed_diagnosis_has_every_key_and_no_number(metric, step, log, monkeypatch):
     def keys():
@@ -296,7 +297,7 @@ def test_a_failed_diagnosis_has_every_key_and_no_number(metric, step, log, monke
         return {key: value for key, value in values.items() if key.startswith('diagnosis/')}
 
     expected = keys()
-    monkeypatch.setattr(diagnosers, step, lambda *_: 1 / 0)
+    monkeypatch.setattr(*step, lambda *_: 1 / 0)
     failed = keys()
     assert list(failed) == list(expected)
     assert np.isnan(list(failed.values())).all()

@@ -15,7 +15,7 @@ GOOD, POOR = as_samples(RESULTS), as_samples(RESULTS[:1])
 @pytest.fixture
 def root(tmp_path, log, monkeypatch):
     monkeypatch.setattr(Report, 'write_html', lambda self, path, *_: path.write_text('page'))
-    monkeypatch.setattr('oks_plugin.integrations.mmpose.outputs._show_waterfall', lambda *_: None)
+    monkeypatch.setattr('oks_plugin.integrations.mmpose.publisher._show_waterfall', lambda *_: None)
     return tmp_path / 'why'
 
 

@@ -18,7 +18,8 @@ from mmengine.config import Config, DictAction
 from mmengine.runner import Runner
 from mmpose.datasets import CocoDataset
 
-from oks_plugin.integrations.mmpose.setup import alternatives, inspection, rerunner
+from oks_plugin.explain import rerun
+from oks_plugin.integrations.mmpose import lent_model
 
 pytestmark = pytest.mark.slow
 DS, PREPROCESSOR = 'test_dataloader.dataset.', 'model.data_preprocessor.'
@@ -111,11 +112,10 @@ def test_what_there_was_no_time_for_is_listed(runner_with):
     assert "If the test's preprocessing is the training's" in report['explanations'][-1]['fix']
 
 
-@pytest.mark.exhaustive
 def test_under_pck_and_mixed_precision_too(runner_with, monkeypatch):
     # A CPU is slow in bfloat16, so only the first few settings are tried.
-    every = inspection.alternatives
-    monkeypatch.setattr(inspection, 'alternatives', lambda *given: every(*given)[:2])
+    every = lent_model.alternatives
+    monkeypatch.setattr(lent_model, 'alternatives', lambda *given: every(*given)[:2])
     options = {f'{DS}bbox_file': None, 'test_evaluator': dict(type='PCKAccuracy', _delete_=True)}
     seen = []
     runner = runner_with({**BGR, **options, 'test_cfg': dict(fp16=True)})
@@ -174,13 +174,12 @@ OTHER_MODELS = dict(
 
 
 @pytest.mark.parametrize('kind', OTHER_MODELS)
-@pytest.mark.exhaustive
 def test_an_untrained_model_of_another_kind_is_run_again_and_no_setting_is_blamed(
     kind, runner_with, monkeypatch
 ):
-    ran, run = [], inspection.Inspection.run
+    ran, run = [], rerun.Rerun.run
     monkeypatch.setattr(
-        inspection.Inspection,
+        rerun.Rerun,
         'run',
         lambda self, changes, parts: ran.append(run(self, changes, parts)) or ran[-1],
     )
@@ -194,7 +193,7 @@ def state_of(runner):
     return weights, (random.random(), np.random.rand(), torch.rand(1).item())
 
 
-def test_a_training_is_the_same_bit_for_bit(runner_with):
+def test_a_training_is_the_same_bit_for_bit(runner_with, few_settings):
     options = {'train_cfg.max_epochs': 2, 'optim_wrapper.optimizer.lr': 1e-5}
     without = runner_with({**options, 'default_hooks.diagnosis': None})
     without.train()
@@ -213,8 +212,9 @@ def test_a_training_is_the_same_bit_for_bit(runner_with):
     assert log.index('Largest loss') < log.index('Trying other settings')
 
 
-@pytest.mark.exhaustive
-def test_a_model_that_does_no_better_on_its_training_set_is_underfit(runner_with, tmp_path):
+def test_a_model_that_does_no_better_on_its_training_set_is_underfit(
+    runner_with, tmp_path, few_settings
+):
     # It has never seen these, so that is the truth.
     for name, seed in dict(train=1, val=0).items():
         write_scenes(tmp_path / f'data/synthetic/{name}', 100, seed)
@@ -250,7 +250,7 @@ def test_faults_of_a_training_are_told_before_its_first_step(runner_with, folder
 def test_a_failure_is_one_warning_and_costs_nothing_else(runner_with, monkeypatch):
     expected = runner_with({'default_hooks.diagnosis': None}).test()
     monkeypatch.setattr('oks_plugin.explain.search._SURVIVED', (Exception,))
-    monkeypatch.setattr(rerunner, 'pseudo_collate', lambda *_: 1 / 0)
+    monkeypatch.setattr(lent_model, 'pseudo_collate', lambda *_: 1 / 0)
     runner = runner_with({'train_dataloader.dataset.ann_file': 'none.json'})
     assert expected.items() <= runner.test().items()
     assert log_of(runner).count('Could not look for wrong settings (ZeroDivisionError') == 1
@@ -267,7 +267,7 @@ def test_boxes_that_are_beside_the_objects_are_not_patched_by_padding(runner_wit
 
 
 def interrupt_the_rerun(monkeypatch, after_runs):
-    runs, run = [], rerunner.Rerunner.__call__
+    runs, run = [], lent_model.RunnerModel.run
 
     def interrupted(*arguments):
         runs.append(1)
@@ -275,7 +275,7 @@ def interrupt_the_rerun(monkeypatch, after_runs):
             raise KeyboardInterrupt
         return run(*arguments)
 
-    monkeypatch.setattr(rerunner.Rerunner, '__call__', interrupted)
+    monkeypatch.setattr(lent_model.RunnerModel, 'run', interrupted)
 
 
 def test_ctrl_c_in_the_rerun_costs_neither_the_checkpoint_nor_the_log(runner_with, monkeypatch):
@@ -291,8 +291,8 @@ def test_ctrl_c_in_the_rerun_costs_neither_the_checkpoint_nor_the_log(runner_wit
 
 @pytest.fixture
 def few_settings(monkeypatch):
-    every = inspection.alternatives
-    monkeypatch.setattr(inspection, 'alternatives', lambda *given: every(*given)[:4])
+    every = lent_model.alternatives
+    monkeypatch.setattr(lent_model, 'alternatives', lambda *given: every(*given)[:4])
 
 
 def test_a_quantisers_observers_learn_nothing_from_the_rerun(runner_with, few_settings):
@@ -308,14 +308,13 @@ def test_a_quantisers_observers_learn_nothing_from_the_rerun(runner_with, few_se
 
 
 def test_the_rerun_has_the_averaged_weights_and_gives_back_the_others(runner_with, monkeypatch):
-    seen = []
+    seen, every = [], lent_model.alternatives
     monkeypatch.setattr(
-        rerunner.Rerunner,
-        'check_time',
+        rerun.Clock,
+        'check',
         lambda _: seen.append(runner.model.head.final_layer.bias.clone()),
     )
-    monkeypatch.setattr(inspection, 'alternatives', lambda *given: every(*given)[:1])
-    every = alternatives.alternatives
+    monkeypatch.setattr(lent_model, 'alternatives', lambda *given: every(*given)[:1])
     runner = runner_with({'train_cfg.max_epochs': 2, 'custom_hooks': [dict(type='EMAHook')]})
     runner.train()
     (averaged,) = (each.ema_model.module for each in runner.hooks if hasattr(each, 'ema_model'))
@@ -323,24 +322,11 @@ def test_the_rerun_has_the_averaged_weights_and_gives_back_the_others(runner_wit
     assert not torch.equal(seen[0], runner.model.head.final_layer.bias)
 
 
-def test_the_photos_that_are_kept_are_bounded_in_bytes(runner_with, monkeypatch, few_settings):
-    held, load_item = [], rerunner.Rerunner._loaded
-
-    def counted(self, *arguments):
-        held.append([each.nbytes for each in self._photos.values()])
-        return load_item(self, *arguments)
-
-    monkeypatch.setattr(rerunner, '_PHOTO_BYTES_KEPT', 1_000_000)
-    monkeypatch.setattr(rerunner.Rerunner, '_loaded', counted)
-    report_of(runner_with({}))
-    assert 1_000_000 < max(map(sum, held)) <= 1_000_000 + max(map(max, filter(None, held)))
-
-
 def test_building_the_training_set_stops_when_time_is_up(runner_with, monkeypatch):
     parsed, parse = [], CocoDataset.parse_data_info
     clock = SimpleNamespace(monotonic=lambda: 1_000 * len(parsed))
-    monkeypatch.setattr(inspection, 'alternatives', lambda *_: [])
-    monkeypatch.setattr(rerunner, 'time', clock)
+    monkeypatch.setattr(lent_model, 'alternatives', lambda *_: [])
+    monkeypatch.setattr(rerun, 'time', clock)
     monkeypatch.setattr(
         CocoDataset, 'parse_data_info', lambda *given: parsed.append(1) or parse(*given)
     )

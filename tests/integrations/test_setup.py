@@ -10,16 +10,16 @@ import torch
 from helpers import DEMO
 from mmengine.config import Config, DictAction
 
-from oks_plugin.integrations.mmpose.setup.alternatives import alternatives
-from oks_plugin.integrations.mmpose.setup.before_training import check_skeleton
-from oks_plugin.integrations.mmpose.setup.checkpoint import Checkpoint
-from oks_plugin.integrations.mmpose.setup.config import Setup, parse_config
-from oks_plugin.integrations.mmpose.setup.reading import contradictions
+from oks_plugin.integrations.mmpose.alternatives import alternatives
+from oks_plugin.integrations.mmpose.before_training import check_skeleton
+from oks_plugin.integrations.mmpose.checkpoint import Checkpoint
+from oks_plugin.integrations.mmpose.config import LoopConfig, parse_config
+from oks_plugin.integrations.mmpose.contradictions import contradictions
 from oks_plugin.render.commands import cfg_options_line
 from oks_plugin.structures.skeleton import COCO_PERSON
 
 CONFIG = Config.fromfile(f'{DEMO}.py')
-SOUND = Setup(CONFIG.to_dict(), 'test')
+SOUND = LoopConfig(CONFIG.to_dict(), 'test')
 CROP, DECODER = 'test_dataloader.dataset.pipeline.2.', 'model.head.decoder.'
 FLIP, PREPROCESSOR = 'model.test_cfg.flip_test', 'model.data_preprocessor.'
 UNPAIRED = replace(COCO_PERSON, mirror=np.arange(17))
@@ -56,7 +56,7 @@ def test_flipping_needs_the_pairs_that_the_names_tell():
 
 
 def test_the_checkpoints_config_is_the_one_to_agree_with():
-    stored = Setup(parse_config(CONFIG.pretty_text), 'train')
+    stored = LoopConfig(parse_config(CONFIG.pretty_text), 'train')
     assert contradictions(SOUND, COCO_PERSON, stored) == []
     setup = SOUND.after({f'{PREPROCESSOR}bgr_to_rgb': True, f'{PREPROCESSOR}std': [1, 1, 1]})
     assert [each.changes for each in contradictions(setup, COCO_PERSON, stored)] == [
@@ -92,7 +92,7 @@ def test_every_setting_survives_a_shell_and_mmposes_parser():
     ],
 )
 def test_an_evaluators_key_is_where_the_config_has_it(evaluator, key):
-    assert Setup(dict(test_evaluator=evaluator), 'test').evaluator_key('CocoMetric') == key
+    assert LoopConfig(dict(test_evaluator=evaluator), 'test').evaluator_key('CocoMetric') == key
 
 
 def test_a_training_is_held_against_its_skeleton():
@@ -142,7 +142,24 @@ def test_a_fix_is_repeated_only_where_the_other_loop_agrees():
     )
     fix = {'val_dataloader.dataset.pipeline.0.use_udp': True}
     twin = {'test_dataloader.dataset.pipeline.1.use_udp': True}
-    assert Setup(config, 'val').with_twins(fix) == {**fix, **twin}
-    assert Setup(config, 'test').with_twins(twin) == twin
+    assert LoopConfig(config, 'val').with_twins(fix) == {**fix, **twin}
+    assert LoopConfig(config, 'test').with_twins(twin) == twin
     crop['use_udp'] = None
-    assert Setup(config, 'val').with_twins(fix) == fix
+    assert LoopConfig(config, 'val').with_twins(fix) == fix
+
+
+def test_the_flip_shift_goes_with_the_codec_that_needs_it():
+    def shift_for(codec):
+        config = SOUND.after({f'{DECODER}type': codec})
+        (flipping,) = (v for v in alternatives(config, COCO_PERSON) if v.name == 'flip testing')
+        return flipping.changes.get('model.test_cfg.shift_heatmap', False)
+
+    assert (shift_for('MSRAHeatmap'), shift_for('UDPHeatmap')) == (True, False)
+    flipped = SOUND.after({FLIP: True})
+    assert flipped.with_codec('MSRAHeatmap')['model.test_cfg.shift_heatmap'] is True
+
+
+def test_weights_that_equal_the_checkpoints_before_loading_are_not_unset():
+    model = network()
+    checkpoint = Checkpoint(dict(state_dict=model.state_dict()), model)
+    assert list(checkpoint.weights_missing(model)) == []

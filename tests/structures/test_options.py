@@ -8,10 +8,10 @@ import numpy as np
 import pytest
 from helpers import build_metric, people, validate
 from mmengine.config import ConfigDict
-from oks_plugin.cli.arguments import parse
 from simulate import as_samples
 
 from oks_plugin import OKSNMS, DiagnosisHook, InputError, OKSDiagnosisMetric, diagnose
+from oks_plugin.cli.commands import parse
 from oks_plugin.structures.options import Flag, Options, declarations
 
 KINDS = Options.__subclasses__()

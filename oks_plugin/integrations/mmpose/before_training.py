@@ -9,55 +9,55 @@ from typing import Any, Iterator
 
 import numpy as np
 
-from ....explain.hypothesis import Conclusion
-from ....explain.rerun import Setting
-from ....formats.metainfo import skeleton_of_dataset
-from ....inputs.origin import Origin
-from ....render.explanations import in_words
-from ....structures.annotations import Annotations
-from ....structures.findings import Finding, format_count, quote_first
-from ....structures.skeleton import Skeleton
+from ...explain.hypothesis import Conclusion
+from ...explain.rerun import Variant
+from ...formats.metainfo import skeleton_of_dataset
+from ...inputs.origin import Origin
+from ...render.explanations import in_words
+from ...structures.findings import Finding, format_count, quote_first
+from ...structures.skeleton import Skeleton
 from . import datasets
 from .checkpoint import Checkpoint
-from .config import Setup
-from .reader import SetupReader, unwrapped
-from .reading import wrongly_paired
+from .config import LoopConfig
+from .contradictions import wrongly_paired
+from .feed import Feed
+from .lent_model import RunnerModel
+from .state import unwrapped
 
 # So that the checks take seconds on any dataset.
 _ITEMS_READ, _COMBINED_READ, _FILES_COMPARED = 20_000, 2_000, 200
 
 
 def check_before_training(
-    runner: Any, labels: Annotations | None, checkpoint: Checkpoint | None
+    runner: Any, feed: Feed | None, checkpoint: Checkpoint | None
 ) -> list[Finding]:
-    """`labels` are the validation's, and `checkpoint` is what the training starts from."""
+    """`feed` is the validation's, and `checkpoint` is what the training starts from."""
     if not runner.cfg:
         return []
     dataset = runner.train_dataloader.dataset
     skeleton = skeleton_of_dataset(dataset.metainfo, ())
-    suspects = list(checkpoint.weights_missing(unwrapped(runner.model))) if checkpoint else []
-    findings = [*check_skeleton(Setup(runner.cfg.to_dict(), 'train'), skeleton)]
-    findings += _check_labels(dataset, skeleton)
+    unset = (
+        checkpoint.weights_missing(unwrapped(runner.model), will_train=True) if checkpoint else ()
+    )
+    findings = [_as_finding(each) for each in unset]
     if runner.val_loop:
-        reader = SetupReader(runner, 'val', labels, None)
-        suspects += reader.suspects({})
-        findings += _check_overlap(dataset, reader.dataset)
-    # A contradiction comes once for each way to resolve it, and the first is the likeliest.
-    firsts = {each.name: each for each in reversed(suspects)}.values()
-    return [*map(_as_finding, reversed(list(firsts))), *findings]
+        model = RunnerModel(runner, 'val', feed, None)
+        firsts: dict[str, Finding] = {}
+        # A contradiction comes once for each way to resolve it, and the first is the likeliest.
+        for suspect in model.suspects({}):
+            firsts.setdefault(suspect.name, _as_finding(suspect).about('In validation'))
+        findings += [*firsts.values(), *_check_overlap(dataset, model.dataset)]
+    findings += check_skeleton(LoopConfig(runner.cfg.to_dict(), 'train'), skeleton)
+    return [*findings, *_check_labels(dataset, skeleton)]
 
 
-def _as_finding(suspect: Setting) -> Finding:
+def _as_finding(suspect: Variant) -> Finding:
     words = in_words(Conclusion(suspect, 'fault'), Origin(''), None, 'AP')
-    fix = words.fix
-    if suspect.code == 'weights-missing':
-        fix = 'They start untrained.' + (f' {fix}' if 'Rename' in fix else '')
-    where = 'In validation: ' if suspect.code == 'config-mismatch' else ''
-    return Finding('warning', suspect.code, f'{where}{words.message} {fix}')
+    return Finding('warning', words.code, f'{words.message} {words.fix}'.strip())
 
 
-def check_skeleton(setup: Setup, skeleton: Skeleton) -> Iterator[Finding]:
-    if setup.step('RandomFlip') and (keypoints := wrongly_paired(skeleton)):
+def check_skeleton(config: LoopConfig, skeleton: Skeleton) -> Iterator[Finding]:
+    if config.step('RandomFlip') and (keypoints := wrongly_paired(skeleton)):
         message = (
             f"Training has RandomFlip, but the metainfo's `swap` fields do not pair "
             f'{quote_first(keypoints)} as their names do. The model will learn to mix them up. '
@@ -65,13 +65,13 @@ def check_skeleton(setup: Setup, skeleton: Skeleton) -> Iterator[Finding]:
         )
         yield Finding('warning', 'flip-pairs', message, keypoints)
     # The combined codec has a heatmap and two offsets for each keypoint.
-    channels = 3 if setup.codec.get('heatmap_type') == 'combined' else 1
+    channels = 3 if config.codec.get('heatmap_type') == 'combined' else 1
     for key in ('out_channels', 'num_joints', 'num_keypoints'):
-        count = setup.head.get(key)
-        is_converted = setup.step('KeypointConverter')
+        count = config.head.get(key)
+        is_converted = config.step('KeypointConverter')
         if isinstance(count, int) and count != channels * len(skeleton) and not is_converted:
             message = (
-                f'`{setup.head.key}.{key}` is {count}, but the metainfo has {len(skeleton)} '
+                f'`{config.head.key}.{key}` is {count}, but the metainfo has {len(skeleton)} '
                 f'keypoints. Set it to {channels * len(skeleton)}.'
             )
             yield Finding('warning', 'head-size', message)

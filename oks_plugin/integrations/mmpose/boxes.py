@@ -8,15 +8,16 @@ from typing import Iterator, Sequence
 import numpy as np
 from mmengine.fileio import load
 
-from ....explain.detectors.outside_crop import LAYOUT_SEEN
-from ....explain.hypothesis import is_surely_above
-from ....explain.rerun import Changes, Setting
-from ....inputs.checks.box_layout import are_boxed, better_layout
-from ....structures.annotations import Annotations
-from ....structures.geometry import bounds_of_boxes
-from ....structures.instances import positions
-from .config import Setup
-from .reading import mismatch
+from ...explain.detectors.outside_crop import LAYOUT_SEEN
+from ...explain.rerun import Changes, Variant
+from ...inputs.checks.box_layout import are_boxed, better_layout
+from ...metrics.significance import is_share_above
+from ...structures.annotations import Annotations
+from ...structures.geometry import bounds_of_boxes
+from ...structures.instances import positions
+from ...structures.units import Units
+from .config import LoopConfig
+from .contradictions import mismatch
 
 # Among the changes of a re-run, the layout to read the boxes in. No config has such a key.
 BOX_LAYOUT = 'box_layout'
@@ -39,29 +40,35 @@ class BoxFile:
         self._labels = replace(labels, category=0 * labels.category)
         self._group = image[known] * len(labels.catalogue.category_ids)
 
-    def faults(self, setup: Setup, changes: Changes) -> Iterator[Setting]:
+    def faults(self, config: LoopConfig, changes: Changes) -> Iterator[Variant]:
         if BOX_LAYOUT in changes:
             return
-        bounds, filter_cfg = bounds_of_boxes(self._boxes), setup.dataset['filter_cfg']
+        bounds, filter_cfg = bounds_of_boxes(self._boxes), config.dataset['filter_cfg']
         boxed = are_boxed(self._labels, self._group, bounds)
         has_boxes = np.isin(self._labels.group, self._group)
         if found := better_layout(self._labels, self._group, self._boxes):
             fix, changes = 'Write those of `bbox_file` as x, y, w, h.', {BOX_LAYOUT: found.layout}
-            setting = mismatch('box layout', LAYOUT_SEEN, changes, True, fix=fix, **found._asdict())
-            yield replace(setting, cfg_options={})
-        elif is_surely_above(np.sum(has_boxes & ~boxed), has_boxes.sum(), _MOSTLY_BESIDE):
+            variant = mismatch('box layout', LAYOUT_SEEN, changes, True, fix=fix, **found._asdict())
+            yield replace(variant, cfg_options={})
+        elif is_share_above(
+            has_boxes & ~boxed,
+            has_boxes,
+            self._labels.image,
+            Units.choose(self._labels),
+            _MOSTLY_BESIDE,
+        ):
             seen = 'The boxes in `bbox_file` fit only {share:.0%} of the objects in their images.'
             fix = (
                 'Detect on these very images, at their own size. To test without, `bbox_file=None`.'
             )
-            setting = mismatch('boxes', seen, {}, fix=fix, share=boxed[has_boxes].mean())
+            variant = mismatch('boxes', seen, {}, fix=fix, share=boxed[has_boxes].mean())
             # Any other setting that wins would only make up for them.
-            yield replace(setting, is_last=True)
+            yield replace(variant, is_last=True)
         elif threshold := filter_cfg.get('bbox_score_thr'):
             passes = self._scores >= threshold
             kept = are_boxed(self._labels, self._group[passes], bounds[:, passes])
             if (dropped := np.mean(boxed & ~kept)) >= _MANY_DROPPED:
                 seen = '`bbox_score_thr` is {own}, which leaves {share:.0%} of the objects no box.'
                 options = filter_cfg.set(bbox_score_thr=0)
-                setting = mismatch('box threshold', seen, options, own=threshold, share=dropped)
-                yield replace(setting, changes=None)  # The dataset no longer has those boxes.
+                variant = mismatch('box threshold', seen, options, own=threshold, share=dropped)
+                yield replace(variant, changes=None)  # The dataset no longer has those boxes.

@@ -9,9 +9,11 @@ from typing import Any, Hashable, Iterator, Mapping
 
 import torch
 
-from ....explain.hypothesis import ANY_TOOL
-from ....explain.rerun import Setting
-from .config import Setup, parse_config
+from ...explain.hypothesis import ANY_TOOL, Detector
+from ...explain.rerun import Variant
+from .config import LoopConfig, parse_config
+
+WEIGHTS_MISSING = Detector('weights-missing')
 
 # Parameters with these in their names serve the training alone, so checkpoints often lack them.
 _UNUSED_IN_TESTS = ('loss', 'teacher')
@@ -29,11 +31,17 @@ class Checkpoint:
         meta = checkpoint.get('meta')
         self._config = meta.get('cfg') if isinstance(meta, Mapping) else None
 
-    def training(self) -> Setup | None:
-        return Setup(parse_config(self._config), 'train') if isinstance(self._config, str) else None
+    def training(self) -> LoopConfig | None:
+        return (
+            LoopConfig(parse_config(self._config), 'train')
+            if isinstance(self._config, str)
+            else None
+        )
 
-    def weights_missing(self, model: torch.nn.Module) -> Iterator[Setting]:
-        """Once it is loaded. It goes by values, since models convert old keys as they load them."""
+    def weights_missing(
+        self, model: torch.nn.Module, will_train: bool = False
+    ) -> Iterator[Variant]:
+        """Find what loading left unset. This goes by values, as models rename old keys to load."""
         marks = _marks_of(model)
         used = [name for name in marks if not any(word in name for word in _UNUSED_IN_TESTS)]
         stored = {*self._marks.values(), *self._averages}
@@ -42,21 +50,22 @@ class Checkpoint:
             return
         evidence: dict[str, Any] = dict(unset=len(unset), weights=len(used), first=unset[0])
         seen = 'The checkpoint left {unset:,} of {weights:,} weights unset, `{first}` first.'
-        fix = 'Test it with the config that it was trained with.'
+        seen += ' They start untrained.' if will_train else ''
+        fix = '' if will_train else 'Test it with the config that it was trained with.'
         if unset[0] in self._marks:
             seen += ' Its shape is {stored} there, and {own} here.'
             evidence.update(stored=self._marks[unset[0]][0], own=marks[unset[0]][0])
         elif renaming := self._likely_renaming({name: marks[name] for name in unset}, marks):
             fix = 'Rename its keys from `{stored}*` to `{own}*`.'
             evidence.update(stored=renaming[0], own=renaming[1])
-        yield Setting(
-            'weights-missing',
+        yield Variant(
             'fault',
             seen,
             {ANY_TOOL: fix},
             evidence,
             name='weights',
             is_last=True,
+            detector=WEIGHTS_MISSING,
         )
 
     def _likely_renaming(

@@ -10,7 +10,7 @@ from typing import Any, Mapping, Sequence
 
 from mmengine.config import Config
 
-from ....explain.rerun import Changes
+from ...explain.rerun import Changes
 
 USUAL_PADDING = 1.25
 # With no other keys, one of the two usual heatmap codecs can stand in for the other.
@@ -19,7 +19,7 @@ _LONGEST_CONFIG = 2_000_000
 
 
 @dataclass(frozen=True)
-class Part:
+class ConfigNode:
     """A dict in a config, and its dotted key. It is false if the config lacks it."""
 
     key: str
@@ -28,16 +28,16 @@ class Part:
     def __bool__(self) -> bool:
         return isinstance(self.values, Mapping)
 
-    def __getitem__(self, name: str | int) -> Part:
+    def __getitem__(self, name: str | int) -> ConfigNode:
         is_there = name in self.values if self else name in range(len(self.as_list))
-        return Part(f'{self.key}.{name}'.lstrip('.'), self.values[name] if is_there else None)
+        return ConfigNode(f'{self.key}.{name}'.lstrip('.'), self.values[name] if is_there else None)
 
     @property
     def as_list(self) -> Sequence[Any]:
         return self.values if isinstance(self.values, (list, tuple)) else ()
 
     @property
-    def entries(self) -> list[Part]:
+    def entries(self) -> list[ConfigNode]:
         """Its items if it is a list, and else itself."""
         return [self[i] for i in range(len(self.as_list))] or [self]
 
@@ -58,34 +58,34 @@ class Part:
 
 
 @dataclass(frozen=True)
-class Setup:
+class LoopConfig:
     """A config, as one of its loops sees it: 'train', 'val' or 'test'."""
 
     config: Mapping[str, Any]
     loop: str
 
-    def after(self, changes: Changes) -> Setup:
+    def after(self, changes: Changes) -> LoopConfig:
         """Changes without a dot are not the config's."""
         own = {key: value for key, value in changes.items() if '.' in key}
         if not own:
             return self
         config = Config(deepcopy(dict(self.config)))
         config.merge_from_dict(own)
-        return Setup(config.to_dict(), self.loop)
+        return LoopConfig(config.to_dict(), self.loop)
 
-    def of(self, loop: str) -> Setup:
-        return Setup(self.config, loop)
+    def of(self, loop: str) -> LoopConfig:
+        return LoopConfig(self.config, loop)
 
-    def __getitem__(self, name: str) -> Part:
-        return Part('', self.config)[name]
+    def __getitem__(self, name: str) -> ConfigNode:
+        return ConfigNode('', self.config)[name]
 
     @cached_property
-    def dataset(self) -> Part:
+    def dataset(self) -> ConfigNode:
         """The dataset that holds the pipeline. The first stands for all of a ConcatDataset."""
         return _with_pipelines(self._loader['dataset'])[0]
 
     @property
-    def plain_datasets(self) -> list[Part]:
+    def plain_datasets(self) -> list[ConfigNode]:
         """The datasets that read annotations, within any wrappers."""
         return _plain(self._loader['dataset'])
 
@@ -115,41 +115,41 @@ class Setup:
         return twins
 
     @property
-    def _loader(self) -> Part:
+    def _loader(self) -> ConfigNode:
         return self[f'{self.loop}_dataloader']
 
-    def step(self, *types: str) -> Part:
+    def step(self, *types: str) -> ConfigNode:
         """The first of the pipeline that is of one of these types."""
         steps = self.dataset['pipeline'].entries
-        return next((each for each in steps if each.type in types), Part('', None))
+        return next((each for each in steps if each.type in types), ConfigNode('', None))
 
     @property
-    def crop(self) -> Part:
+    def crop(self) -> ConfigNode:
         return self.step('TopdownAffine')
 
     @property
-    def box(self) -> Part:
+    def box(self) -> ConfigNode:
         return self.step('GetBBoxCenterScale')
 
     @property
-    def head(self) -> Part:
+    def head(self) -> ConfigNode:
         head = self['model']['head']
         return head['pose_cfg'] or head
 
     @property
-    def codec(self) -> Part:
+    def codec(self) -> ConfigNode:
         """The one that makes the targets in training, and else the head's decoder."""
         if self.loop == 'train':
             encoders = self.step('GenerateTarget')['encoder'].entries
-            return encoders[0] if len(encoders) == 1 else Part('', None)
+            return encoders[0] if len(encoders) == 1 else ConfigNode('', None)
         return self.head['decoder']
 
     @property
-    def preprocessor(self) -> Part:
+    def preprocessor(self) -> ConfigNode:
         return self['model']['data_preprocessor']
 
     @property
-    def test_cfg(self) -> Part:
+    def test_cfg(self) -> ConfigNode:
         return self['model']['test_cfg']
 
     @property
@@ -216,28 +216,28 @@ class Setup:
         return next((each.key for each in entries if each.type == metric), evaluator.key)
 
 
-def _inner(dataset: Part) -> list[Part]:
+def _inner(dataset: ConfigNode) -> list[ConfigNode]:
     """Return the datasets that a wrapper such as RepeatDataset or ConcatDataset holds."""
     return [each for each in (dataset['dataset'], *dataset['datasets'].entries) if each]
 
 
-def _plain(dataset: Part) -> list[Part]:
+def _plain(dataset: ConfigNode) -> list[ConfigNode]:
     return [plain for each in _inner(dataset) for plain in _plain(each)] or [dataset]
 
 
-def _with_pipelines(dataset: Part) -> list[Part]:
+def _with_pipelines(dataset: ConfigNode) -> list[ConfigNode]:
     inner = [] if dataset.get('pipeline') else _inner(dataset)
     return [found for each in inner for found in _with_pipelines(each)] or [dataset]
 
 
-def _twin_key(first: Part, other: Part, path: Sequence[str]) -> str | None:
+def _twin_key(first: ConfigNode, other: ConfigNode, path: Sequence[str]) -> str | None:
     """Return the key in `other` for `path` in `first`, if both have the same value there."""
     *parents, name = path
     for step in parents:
         first = first[int(step) if step.isdecimal() else step]
         # A step of a pipeline, or a metric, may stand at another place in the other list.
         alike = (each for each in other.entries if each.type == first.type)
-        other = next(alike, Part('', None)) if step.isdecimal() else other[step]
+        other = next(alike, ConfigNode('', None)) if step.isdecimal() else other[step]
     agree = other and other.type == first.type and other.get(name) == first.get(name)
     return f'{other.key}.{name}' if agree else None
 

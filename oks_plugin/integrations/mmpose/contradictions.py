@@ -7,26 +7,30 @@ from typing import Any, Iterator, Sequence
 
 import numpy as np
 
-from ....explain.hypothesis import ANY_TOOL
-from ....explain.rerun import Changes, Setting
-from ....structures.skeleton import Skeleton, infer_mirror
-from .config import Setup
+from ...explain.hypothesis import ANY_TOOL, Detector
+from ...explain.rerun import Changes, Variant
+from ...structures.skeleton import Skeleton, infer_mirror
+from .config import LoopConfig
+
+CONFIG_MISMATCH = Detector('config-mismatch')
 
 _UDP_BY_CODEC = dict(UDPHeatmap=True, MSRAHeatmap=False)
 # A difference that costs less is harmless.
 _LEAST_FAULT = 0.008
 
 
-def contradictions(setup: Setup, skeleton: Skeleton, stored: Setup | None = None) -> list[Setting]:
+def contradictions(
+    config: LoopConfig, skeleton: Skeleton, stored: LoopConfig | None = None
+) -> list[Variant]:
     """Each comes once for each way to resolve it. `stored` is the checkpoint's training."""
-    training = stored or setup.of('train')
-    found = [*_flipping(setup, skeleton, training)]
+    training = stored or config.of('train')
+    found = [*_flipping(config, skeleton, training)]
     if stored:
-        found += _of_preprocessor(setup, stored)
+        found += _of_preprocessor(config, stored)
     found += _against(
-        setup, training, "the checkpoint's training had" if stored else 'training has'
+        config, training, "the checkpoint's training had" if stored else 'training has'
     )
-    found += _within(setup, training)
+    found += _within(config, training)
     certain = [each.changes for each in found if each.is_certain]
     return [
         replace(each, is_certain=True, least_fault=0) if each.changes in certain else each
@@ -37,10 +41,9 @@ def contradictions(setup: Setup, skeleton: Skeleton, stored: Setup | None = None
 
 def mismatch(
     name: str, seen: str, changes: Changes, is_certain: bool = False, **fields: Any
-) -> Setting:
+) -> Variant:
     keypoints, fix = fields.pop('keypoints', ()), fields.pop('fix', 'Set {options}.')
-    return Setting(
-        'config-mismatch',
+    return Variant(
         'fault',
         seen,
         {ANY_TOOL: fix},
@@ -52,6 +55,7 @@ def mismatch(
         name=name,
         changes=changes,
         is_certain=is_certain,
+        detector=CONFIG_MISMATCH,
     )
 
 
@@ -62,13 +66,13 @@ def wrongly_paired(skeleton: Skeleton) -> Sequence[str]:
     return [skeleton.names[k] for k in np.flatnonzero(is_wrong)]
 
 
-def _flipping(setup: Setup, skeleton: Skeleton, training: Setup) -> Iterator[Setting]:
-    if not setup.flips:
+def _flipping(config: LoopConfig, skeleton: Skeleton, training: LoopConfig) -> Iterator[Variant]:
+    if not config.flips:
         return
-    if setup.codec.type == 'UDPHeatmap' and setup.test_cfg.get('shift_heatmap'):
+    if config.codec.type == 'UDPHeatmap' and config.test_cfg.get('shift_heatmap'):
         seen = 'Flip testing has `shift_heatmap=True`, but UDPHeatmap needs no shift.'
-        yield mismatch('the flip shift', seen, setup.test_cfg.set(shift_heatmap=False), True)
-    turned_off = setup.test_cfg.set(flip_test=False)
+        yield mismatch('the flip shift', seen, config.test_cfg.set(shift_heatmap=False), True)
+    turned_off = config.test_cfg.set(flip_test=False)
     if keypoints := wrongly_paired(skeleton):
         seen = "`flip_test` is on, but the metainfo's `swap` fields do not pair {keypoints}."
         fix = 'Pair them, or set {options}.'
@@ -78,13 +82,13 @@ def _flipping(setup: Setup, skeleton: Skeleton, training: Setup) -> Iterator[Set
         yield mismatch('flip testing', seen, turned_off)
 
 
-def _of_preprocessor(setup: Setup, stored: Setup) -> Iterator[Setting]:
-    own, other = setup.preprocessor, stored.preprocessor
+def _of_preprocessor(config: LoopConfig, stored: LoopConfig) -> Iterator[Variant]:
+    own, other = config.preprocessor, stored.preprocessor
     if not (own and other):
         return
     seen = "`{key}` is {own}, but the checkpoint's training had {other}."
     reverses = stored.reverses_channels
-    changes = setup.with_channels(reverses)
+    changes = config.with_channels(reverses)
     yield mismatch(
         'channel order', seen, changes, key='bgr_to_rgb', own=not reverses, other=reverses
     )
@@ -95,39 +99,39 @@ def _of_preprocessor(setup: Setup, stored: Setup) -> Iterator[Setting]:
         yield mismatch('mean and deviation', seen, changes, own=values, other=others)
 
 
-def _against(setup: Setup, training: Setup, source: str) -> Iterator[Setting]:
-    if not (setup.crop and training.crop):
+def _against(config: LoopConfig, training: LoopConfig, source: str) -> Iterator[Variant]:
+    if not (config.crop and training.crop):
         return  # Bottom-up models are often tested at another size, on purpose.
     seen = f'`{{key}}` is {{own}}, but {source} {{other}}.'
 
-    def differing(name: str, key: str, own: Any, other: Any, changes: Changes) -> Iterator[Setting]:
+    def differing(name: str, key: str, own: Any, other: Any, changes: Changes) -> Iterator[Variant]:
         if own != other and None not in (own, other):
             yield mismatch(name, seen, changes, key=key, own=own, other=other)
 
     codec, size = training.codec, training.input_size
     yield from differing(
-        'codec', 'decoder', setup.codec.type, codec.type or None, setup.with_codec(codec.type)
+        'codec', 'decoder', config.codec.type, codec.type or None, config.with_codec(codec.type)
     )
     yield from differing(
-        'input size', 'input_size', setup.input_size, size, setup.with_input_size(size)
+        'input size', 'input_size', config.input_size, size, config.with_input_size(size)
     )
-    if setup.codec.type == codec.type and training.stride != setup.stride:
-        cells = setup.codec.get('heatmap_size'), codec.get('heatmap_size')
+    if config.codec.type == codec.type and training.stride != config.stride:
+        cells = config.codec.get('heatmap_size'), codec.get('heatmap_size')
         yield from differing(
-            'heatmap size', 'heatmap_size', *cells, setup.with_input_size(size, training.stride)
+            'heatmap size', 'heatmap_size', *cells, config.with_input_size(size, training.stride)
         )
     udp = training.uses_udp
     yield from differing(
-        'use_udp', 'use_udp', setup.uses_udp, udp, setup.crop.set(False, use_udp=udp)
+        'use_udp', 'use_udp', config.uses_udp, udp, config.crop.set(False, use_udp=udp)
     )
     padding = training.padding
     yield from differing(
-        'padding', 'padding', setup.padding, padding, setup.box.set(padding=padding)
+        'padding', 'padding', config.padding, padding, config.box.set(padding=padding)
     )
 
 
-def _within(setup: Setup, training: Setup) -> Iterator[Setting]:
-    crop, codec = setup.crop, setup.codec
+def _within(config: LoopConfig, training: LoopConfig) -> Iterator[Variant]:
+    crop, codec = config.crop, config.codec
     if not (crop and codec):
         return
     sizes = crop.get('input_size'), codec.get('input_size')
@@ -135,17 +139,17 @@ def _within(setup: Setup, training: Setup) -> Iterator[Setting]:
         seen = "TopdownAffine's `input_size` is {own}, but the decoder's is {other}."
         for size in reversed(sizes):
             yield mismatch(
-                'input size', seen, setup.with_input_size(size), True, own=sizes[0], other=sizes[1]
+                'input size', seen, config.with_input_size(size), True, own=sizes[0], other=sizes[1]
             )
     # A model that was trained with the odd pair has learnt most of the difference.
-    is_as_trained = (training.codec.type, training.uses_udp) == (codec.type, setup.uses_udp)
-    if _UDP_BY_CODEC.get(codec.type, setup.uses_udp) != setup.uses_udp and not is_as_trained:
+    is_as_trained = (training.codec.type, training.uses_udp) == (codec.type, config.uses_udp)
+    if _UDP_BY_CODEC.get(codec.type, config.uses_udp) != config.uses_udp and not is_as_trained:
         seen = 'TopdownAffine has `use_udp={own}`, but the decoder is {other}.'
         for kind in sorted(_UDP_BY_CODEC, key=lambda each: each != codec.type):
             yield mismatch(
-                'codec', seen, setup.with_codec(kind), True, own=setup.uses_udp, other=codec.type
+                'codec', seen, config.with_codec(kind), True, own=config.uses_udp, other=codec.type
             )
-    ratios = setup.head.get('simcc_split_ratio'), codec.get('simcc_split_ratio', 2.0)
+    ratios = config.head.get('simcc_split_ratio'), codec.get('simcc_split_ratio', 2.0)
     if codec.type == 'SimCCLabel' and ratios[0] not in (None, ratios[1]):
         seen = "The head's `simcc_split_ratio` is {own}, but the decoder's is {other}."
         changes = codec.set(2.0, simcc_split_ratio=ratios[0])

@@ -8,11 +8,11 @@ from typing import Any, Dict, Iterator, List
 import numpy as np
 from mmengine.dataset import BaseDataset
 
-from ....inputs.checks.box_layout import other_layouts
-from ....structures.annotations import Annotations
-from ....structures.geometry import bounds_of_boxes, boxes_of_bounds, iou
-from ....structures.instances import positions
-from ....structures.ragged import evenly
+from ...inputs.checks.box_layout import other_layouts
+from ...structures.annotations import Annotations
+from ...structures.geometry import bounds_of_boxes, boxes_of_bounds, iou
+from ...structures.instances import positions
+from ...structures.ragged import evenly
 
 # What MMPose calls a `data_info`: one box or one image, before the pipeline.
 Item = Dict[str, Any]

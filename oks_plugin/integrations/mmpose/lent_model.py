@@ -1,174 +1,170 @@
-"""One loop's set-up, as `explain/` asks about it. This is its `Rerun`."""
+"""Lends a runner's model to the search for wrong settings, and leaves the run as it was."""
 
 from __future__ import annotations
 
+import copy
 import os
-from functools import cached_property
-from itertools import chain
-from typing import Any, Callable, Iterator, Mapping, Sequence
+from typing import Any, Iterator, Mapping, Sequence
 
-import numpy as np
-from mmpose.registry import DATASETS
+import torch
+from mmengine.dataset import Compose, pseudo_collate
+from mmengine.runner.amp import autocast
+from mmpose.registry import DATASETS, KEYPOINT_CODECS, MODELS
 
-from ....explain.case import Case
-from ....explain.rerun import Changes, OutOfTime, Setting
-from ....formats.samples import Sample
-from ..outputs import training_progress
+from ...explain.case import Case
+from ...explain.rerun import Changes, Clock, OutOfTime, PhotoCache, SampledImage, Variant
+from ...formats.metainfo import skeleton_of_dataset
+from ...formats.samples import Sample, slim
 from . import datasets
 from .alternatives import alternatives
-from .boxes import BOX_LAYOUT
-from .datasets import Image
-from .reader import SetupReader
-from .rerunner import Rerunner
+from .boxes import BOX_LAYOUT, BoxFile
+from .checkpoint import Checkpoint
+from .config import LoopConfig
+from .contradictions import contradictions
+from .datasets import Image, Item
+from .feed import Feed
+from .runtime import never_fatal, training_progress
+from .state import keeping_buffers, unwrapped
 
-# The objects up to the end of each part, and as a share of a set that has fewer.
-_PART_ENDS, _PART_SHARES = np.array([16, 64, 200, 400]), np.array([0.08, 0.25, 0.65, 1])
-# A search that takes this many objects through the model must fit, or else the parts shrink.
-_OBJECTS_OF_A_SEARCH, _SMALLEST_SCALE = 1_500, 0.3
-_TRAINING_OBJECTS = 200
 # All of a validation set is skimmed, to have its images whole. A training set need not be.
 _MOST_SKIMMED, _MOST_SKIMMED_IN_TRAINING = 1_000_000, 2_000
-# How fast MMPose reads an annotation file, at the least.
+# MMPose decodes an annotation file at least this fast, and cannot be stopped meanwhile.
 _BYTES_A_SECOND = 10e6
 
 
-class Inspection:
-    """Runs the model of a `runner` again, for at most `seconds` in all.
+class RunnerModel:
+    """The `LentModel` of one loop. It runs batches as the loop does, in its size and precision.
 
-    `judge` makes a case of samples. It is told whether they are of the training set.
+    Args:
+        runner: A runner whose model and loop are built.
+        loop: 'val' or 'test'.
+        feed: Judges the loop's samples. Without it, the settings can only be read.
+        checkpoint: The checkpoint that is evaluated.
     """
 
     def __init__(
-        self,
-        runner: Any,
-        reader: SetupReader,
-        seconds: float,
-        judge: Callable[[Sequence[Sample], bool], Case],
+        self, runner: Any, loop: str, feed: Feed | None, checkpoint: Checkpoint | None
     ) -> None:
-        self._runner, self._reader, self._judge = runner, reader, judge
-        self._setup, self._dataset = reader.setup, reader.dataset
-        self._rerunner = Rerunner(reader.model, reader.loop, seconds)
-        self._is_on = seconds > 0
-        self._samples: dict[tuple[str, int], list[Sample] | None] = {}
+        self._runner, self._feed, self._loop = runner, feed, getattr(runner, f'{loop}_loop')
+        self._config, self._model = LoopConfig(runner.cfg.to_dict(), loop), unwrapped(runner.model)
+        self.dataset = self._loop.dataloader.dataset
+        self._skeleton = skeleton_of_dataset(self.dataset.metainfo, ())
+        self._labels = labels = feed.labels if feed else None
+        paths = {getattr(each, 'bbox_file', None) for each in datasets.plain_datasets(self.dataset)}
+        files = sorted(filter(None, paths))
+        self._box_file = BoxFile(files, labels) if files and labels is not None else None
+        self._of_weights = list(checkpoint.weights_missing(self._model)) if checkpoint else []
+        self._stored = None
+        with never_fatal("read the checkpoint's config"):
+            self._stored = checkpoint.training() if checkpoint else None
+        self._photos = PhotoCache()
 
-    @property
-    def seconds_left(self) -> float:
-        return self._rerunner.seconds_left
+    def suspects(self, changes: Changes) -> list[Variant]:
+        config = self._config.after(changes)
+        of_boxes = self._box_file.faults(config, changes) if self._box_file else ()
+        return [*self._of_weights, *of_boxes, *contradictions(config, self._skeleton, self._stored)]
 
-    def stop(self) -> None:
-        self._rerunner.stop()
+    def alternatives(self, changes: Changes) -> list[Variant]:
+        return alternatives(self._config.after(changes), self._skeleton)
 
-    def suspects(self, changes: Changes) -> list[Setting]:
-        return self._reader.suspects(changes)
+    def images(self, is_training: bool, clock: Clock) -> Iterator[SampledImage]:
+        dataset = self._training_set(clock) if is_training else self.dataset
+        most = _MOST_SKIMMED_IN_TRAINING if is_training else _MOST_SKIMMED
+        for image in () if dataset is None else datasets.sample_images(dataset, most):
+            content = image, is_training
+            yield SampledImage(datasets.count_objects(self._items(image, is_training, {})), content)
 
-    def alternatives(self, changes: Changes) -> list[Setting]:
-        return alternatives(self._setup.after(changes), self._reader.skeleton)
-
-    def run(self, changes: Changes, parts: range) -> Case | None:
+    def run(self, changes: Changes, images: Sequence[SampledImage], clock: Clock) -> list[Sample]:
+        config = self._config.after(changes)
+        model, pipeline = _with_settings(self._model, config), Compose(config.pipeline)
+        items = [
+            item
+            for each in images
+            for item in self._items(each.content[0], each.content[1], changes)
+        ]
+        size = self._loop.dataloader.batch_size or 1
         samples: list[Sample] = []
-        for part in parts:
-            key = str(sorted(changes.items())), part
-            if key not in self._samples:
-                self._rerunner.check_time()
-                images = self._parts[part] if part else self._first_part
-                self._samples[key] = self._run_on(images, changes)
-            if (own := self._samples[key]) is None:
-                return None
-            samples += own
-        return self._judge(samples, False) if samples else None
+        for batch in (items[start : start + size] for start in range(0, len(items), size)):
+            clock.check()
+            inputs = pseudo_collate([pipeline(self._loaded(item, pipeline)) for item in batch])
+            precision = autocast(enabled=getattr(self._loop, 'fp16', False))
+            with torch.no_grad(), precision, keeping_buffers(model):
+                outputs = model.test_step(inputs)
+            for item, output in zip(batch, outputs):
+                labels = {key: item[key] for key in ('raw_ann_info',) if key in item}
+                samples.append({**slim(output, keeps_record=False), **labels})
+        return samples
 
-    def run_on_training(self, changes: Changes) -> Case | None:
-        if not self._is_on or (dataset := self._training_set()) is None:
-            return None
-        images = _first(
-            datasets.sample_images(dataset, _MOST_SKIMMED_IN_TRAINING), _TRAINING_OBJECTS
-        )
-        items = [*chain(*map(datasets.with_labelled_boxes, images))]
-        return self._judge(self._rerunner(self._setup.after(changes), items), True)
+    def case_of(self, outputs: Sequence[Sample], is_training: bool) -> Case:
+        assert self._feed is not None
+        return self._feed.case_of(outputs, is_training)
 
-    def _run_on(self, images: Sequence[Image], changes: Changes) -> list[Sample] | None:
-        items = [item for image in images for item in self._items(image, changes.get(BOX_LAYOUT))]
-        try:
-            return self._rerunner(self._setup.after(changes), items)
-        except OutOfTime:
-            raise
-        except Exception:
-            if not changes:
-                raise
-            return None  # Such as another input size, for a head that was built for one.
-
-    def _items(self, image: Image, layout: str | None = None) -> Image:
-        if self._reader.box_file is None or self._reader.labels is None:
+    def _items(self, image: Image, is_training: bool, changes: Changes) -> Image:
+        """Give each object of an image one box, to save time."""
+        if is_training or self._box_file is None or self._labels is None:
             return datasets.with_labelled_boxes(image)
-        return datasets.with_best_boxes(image, self._reader.labels, layout)
+        return datasets.with_best_boxes(image, self._labels, changes.get(BOX_LAYOUT))
 
-    @cached_property
-    def _images(self) -> tuple[list[Image], np.ndarray]:
-        """Enough for all parts, and the objects before each and then in all."""
-        images, objects = [], [0]
-        for image in datasets.sample_images(self._dataset, _MOST_SKIMMED):
-            if count := datasets.count_objects(self._items(image)):
-                images.append(image)
-                objects.append(objects[-1] + count)
-            if objects[-1] >= _PART_ENDS[-1]:
-                break
-        return images, np.array(objects)
+    def _loaded(self, item: Item, pipeline: Compose) -> Item:
+        """Return a copy, with its photo if LoadImage would read that again for each box."""
+        item, load = copy.deepcopy(item), pipeline.transforms[0]
+        if type(load).__name__ == 'LoadImage':
+            item['img'] = self._photos.get(
+                item['img_path'], lambda p: load(dict(img_path=p))['img']
+            )
+        return item
 
-    @property
-    def _first_part(self) -> list[Image]:
-        return self._split(1)[0]
-
-    @cached_property
-    def _parts(self) -> list[list[Image]]:
-        """The first has shown by now how fast the model is."""
-        affordable = (
-            self._rerunner.items_affordable
-            * self._images[1][-1]
-            / max(sum(len(self._items(image)) for image in self._images[0]), 1)
-        )
-        return self._split(float(np.clip(affordable / _OBJECTS_OF_A_SEARCH, _SMALLEST_SCALE, 1)))
-
-    def _split(self, scale: float) -> list[list[Image]]:
-        images, objects = self._images
-        ends = np.minimum(_PART_ENDS * [1, scale, scale, scale], _PART_SHARES * objects[-1])
-        part = np.searchsorted(ends, objects[:-1], 'right')
-        return [[each for each, own in zip(images, part) if own == k] for k in range(len(ends))]
-
-    def _training_set(self) -> Any:
-        """The part of it that has the skeleton of this loop's dataset."""
+    def _training_set(self, clock: Clock) -> Any:
+        """Find the part of the training set that has the skeleton of this loop's dataset."""
         if training_progress():
-            candidates = list(datasets.plain_datasets(self._runner.train_dataloader.dataset))
+            candidates = datasets.plain_datasets(self._runner.train_dataloader.dataset)
         else:
-            candidates = list(self._built_training_sets())
-        name = self._dataset.metainfo['dataset_name']
+            candidates = self._built_training_sets(clock)
+        name = self.dataset.metainfo['dataset_name']
         return next((each for each in candidates if each.metainfo['dataset_name'] == name), None)
 
-    def _built_training_sets(self) -> Iterator[Any]:
-        for each in self._setup.of('train').plain_datasets:
+    def _built_training_sets(self, clock: Clock) -> Iterator[Any]:
+        for each in self._config.of('train').plain_datasets:
             path = os.path.join(each.get('data_root') or '', each.get('ann_file') or '')
-            if each.type == self._setup.plain_datasets[0].type and os.path.isfile(path):
-                if os.path.getsize(path) / _BYTES_A_SECOND > self._rerunner.seconds_left:
+            if each.type == self._config.plain_datasets[0].type and os.path.isfile(path):
+                if os.path.getsize(path) / _BYTES_A_SECOND > clock.seconds_left:
                     raise OutOfTime
-                yield self._built_in_time(each.values)
+                yield _built_in_time(each.values, clock)
                 return
 
-    def _built_in_time(self, config: Mapping[str, Any]) -> Any:
-        """Build a dataset, and look at the clock before each annotation that it parses."""
-        dataset = DATASETS.build({**config, 'pipeline': [], 'lazy_init': True})
-        parse = dataset.parse_data_info
 
-        def parse_in_time(raw: Any) -> Any:
-            self._rerunner.check_time()
-            return parse(raw)
+def _built_in_time(config: Mapping[str, Any], clock: Clock) -> Any:
+    """Build a dataset, and look at the clock before each annotation that it parses."""
+    dataset = DATASETS.build({**config, 'pipeline': [], 'lazy_init': True})
+    parse = dataset.parse_data_info
 
-        dataset.parse_data_info, dataset.serialize_data = parse_in_time, False
-        dataset.full_init()
-        return dataset
+    def parse_in_time(raw: Any) -> Any:
+        clock.check()
+        return parse(raw)
+
+    dataset.parse_data_info, dataset.serialize_data = parse_in_time, False
+    dataset.full_init()
+    return dataset
 
 
-def _first(images: Iterator[Image], objects: int) -> Iterator[Image]:
-    for image in images:
-        if objects <= 0:
-            return
-        objects -= datasets.count_objects(image)
-        yield image
+def _with_settings(model: Any, config: LoopConfig) -> Any:
+    """A model that shares the weights, but has its own preprocessor, decoder and `test_cfg`."""
+    changed = _shallow_copy(model)
+    if config.preprocessor:
+        device = next(model.parameters()).device
+        changed.data_preprocessor = MODELS.build(config.preprocessor.values).to(device).eval()
+    if config.test_cfg:
+        changed.test_cfg = dict(config.test_cfg.values)
+    if config.codec:
+        owner = changed
+        for name in ('head', 'pose_head') if config.head.key.endswith('pose_cfg') else ('head',):
+            setattr(owner, name, _shallow_copy(getattr(owner, name)))
+            owner = getattr(owner, name)
+        owner.decoder = KEYPOINT_CODECS.build(config.codec.values)
+    return changed
+
+
+def _shallow_copy(module: torch.nn.Module) -> Any:
+    clone = copy.copy(module)
+    clone._modules = module._modules.copy()
+    return clone

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 from contextlib import nullcontext
 from dataclasses import dataclass
-from typing import Any, Callable, Literal, Mapping, Optional, Sequence
+from typing import Any, Literal, Mapping, Optional, Sequence
 
 from mmengine.dist import get_dist_info
 from mmengine.evaluator import BaseMetric
@@ -20,14 +20,14 @@ from ...formats.writing import write_json
 from ...inputs.argument_types import SigmaValues
 from ...postprocess.scoring import ScoreMode
 from ...render.layout import as_text, warnings_in
+from ...report.content import ReportContent
 from ...structures.findings import InputError, refuse_errors
 from ...structures.options import Options, PathName, Text, refuses_unknown_options
 from ...structures.predictions import Predictions
 from ...structures.protocol import IouType
-from . import outputs
-from .evaluated import Evaluated
-from .oks_job import OKSJob, StockOptions
-from .report_dir import ReportDir, ReportFolder
+from .coco_feed import CocoFeed, StockOptions
+from .publisher import Publisher, ReportFolder
+from .runtime import keep_unsmoothed, never_fatal, warn
 
 
 @dataclass(frozen=True)
@@ -61,7 +61,8 @@ class OKSDiagnosisMetric(BaseMetric):
         outfile_prefix: Where to save the results, after NMS.
         collect_device: 'cpu' or 'gpu', to gather the results of several processes.
         prefix: Of the keys. By default 'coco'.
-        nms: The config of an `OKSNMS`, which overrides `nms_mode` and `nms_thr`.
+        nms: The config of an `OKSNMS`, or the path of the JSON of `tune`. It overrides `nms_mode`
+            and `nms_thr`, and the JSON `score_mode` too.
         sigmas: Overrides the metainfo's: a list, one number, or a mapping by keypoint name.
         max_dets: How many predictions count in one image and category.
         groups: Name to keypoint names or indices. Each adds the key `AP_<name>`.
@@ -95,7 +96,7 @@ class OKSDiagnosisMetric(BaseMetric):
         collect_device: str = 'cpu',
         prefix: str | None = None,
         *,
-        nms: Mapping[str, Any] | None = None,
+        nms: Mapping[str, Any] | str | None = None,
         sigmas: SigmaValues | None = None,
         max_dets: int = 20,
         groups: Mapping[str, Sequence[str | int]] | None = None,
@@ -114,16 +115,15 @@ class OKSDiagnosisMetric(BaseMetric):
         self.ann_file, self.format_only = ann_file, stock.format_only
         self.score_mode, self.keypoint_score_thr = score_mode, keypoint_score_thr
         self.outfile_prefix = outfile_prefix
-        self.report_dir = ReportDir(own.report_dir) if isinstance(own.report_dir, str) else None
-        self.writes_by_default = own.report_dir in (None, True) and not stock.format_only
-        self.images = own.images
-        # `DiagnosisHook` sets this to publish the report itself.
-        self.hand_over: Callable[[Evaluated], None] | None = None
+        self.publisher = Publisher(
+            own.report_dir or False if stock.format_only else own.report_dir, own.images
+        )
+        self._kept: list[ReportContent] | None = None
         self._has_own_prefix = bool(prefix)
         definitions = ErrorDefinitions.from_config(
             {} if diagnosis is None else diagnosis, 'diagnosis'
         )
-        self.job = OKSJob(type(self).__name__, stock, input_options, definitions, nms)
+        self.feed = CocoFeed(type(self).__name__, stock, input_options, definitions, nms)
 
     @property
     def dataset_meta(self) -> Any:
@@ -131,21 +131,24 @@ class OKSDiagnosisMetric(BaseMetric):
 
     @dataset_meta.setter
     def dataset_meta(self, meta: Mapping[str, Any]) -> None:
-        self._dataset_meta, loader = meta, self.job.loader
-        loader.describe(meta)
-        if loader.protocol.is_wholebody and not self._has_own_prefix:
+        self._dataset_meta = meta
+        self.feed.describe(meta)
+        if self.feed.protocol.is_wholebody and not self._has_own_prefix:
             self.prefix = 'coco-wholebody'
-        if loader.truth and (warnings := warnings_in(loader.truth.findings)):
-            outputs.warn(f'In {loader.truth.file.name}:\n{as_text([warnings])}')
+        if (truth := self.feed.truth) and (warnings := warnings_in(truth.findings)):
+            warn(f'In {truth.file.name}:\n{as_text([warnings])}')
+
+    def hold_next_report(self) -> list[ReportContent]:
+        """Put the next evaluation's content into the returned list, and do not publish it."""
+        self._kept = []
+        return self._kept
 
     def process(self, data_batch: Any, data_samples: Sequence[Sample]) -> None:
         """Keep what is needed of one batch of predictions."""
         if data_samples:
             if not self.results:
                 self._begin()
-            batch = Batch(
-                data_samples, self.job.needs_annotations_from_samples, bool(self.report_dir)
-            )
+            batch = Batch(data_samples, self.feed.needs_labels_from_samples, self._keeps_paths)
             self.results[0].batches.append(batch)
 
     def evaluate(self, size: int) -> dict[str, float]:
@@ -155,53 +158,52 @@ class OKSDiagnosisMetric(BaseMetric):
         self.results[:] = self.results or [Share()]
         self.results[0].real = len(range(rank, size, processes))
         metrics = super().evaluate(processes)
-        outputs.keep_unsmoothed(metrics)
+        keep_unsmoothed(metrics)
         return metrics
 
     def compute_metrics(self, results: Sequence[Share]) -> dict[str, float]:
         """Score, suppress, evaluate and diagnose. A fault in the predictions is only reported."""
-        samples, job = collect(results), self.job
+        samples, feed, kept, self._kept = collect(results), self.feed, self._kept, None
         for share in results:
             share.batches.clear()  # Their memory is needed, and MMEngine frees it only at the end.
-        truth = job.ground_truth(samples, self.dataset_meta or {})
-        prepared = job.prepare(samples, truth)
+        truth = feed.truth_for(samples)
+        prepared = feed.prepare(samples, truth)
         if self.format_only:
             refuse_errors(prepared.findings)
         self._save(samples, prepared.poses)
-        folder = self.report_dir.next_folder() if self.report_dir else None
-        saved = job.save_before_nms(prepared, folder)
         if self.format_only or truth is None:
+            self.publisher.publish(feed, None, self.prefix)
             for finding in prepared.findings:
-                outputs.warn(finding.message)
+                warn(finding.message)
             return {}
-
-        content, case = job.evaluate(samples, truth, prepared, saved)
-        with outputs.never_fatal('diagnose the errors, so their keys are NaN'):
-            metrics = content.metrics
-            evaluated = Evaluated(content, case, self.prefix, folder, self.images)
-            (self.hand_over or Evaluated.publish)(evaluated)
-            return metrics
-        return {**content.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
+        content, diagnosed = feed.measure_prepared(prepared, truth, samples.photos), None
+        metrics = {**content.official, **dict.fromkeys(DIAGNOSIS_KEYS, math.nan)}
+        with never_fatal('diagnose the errors, so their keys are NaN'):
+            metrics, diagnosed = content.metrics, content
+        if kept is not None and diagnosed:
+            kept.append(diagnosed)
+        else:
+            self.publisher.publish(feed, diagnosed, self.prefix)
+        return metrics
 
     def _begin(self) -> None:
         self.results.append(Share())
-        if self.writes_by_default and not self.report_dir:
-            folder = outputs.log_folder_of_test()
-            self.report_dir = ReportDir(folder) if folder else None
-        if self.report_dir:
-            self.report_dir.reserve(self.prefix or self.default_prefix)
+        report_dir = self.publisher.report_dir
+        self._keeps_paths = bool(report_dir) or self._kept is not None
+        if report_dir:
+            report_dir.reserve(self.prefix or self.default_prefix)
 
     def _save(self, samples: CollectedSamples, kept: Predictions) -> None:
         if self.outfile_prefix is None:
             return
         if samples.annotation_records:
-            with outputs.never_fatal('save the annotations'):
+            with never_fatal('save the annotations'):
                 coco = coco_of_samples(samples.annotation_records, self.dataset_meta or {})
                 write_json(f'{self.outfile_prefix}.gt.json', coco)
-        path, protocol = f'{self.outfile_prefix}.keypoints.json', self.job.loader.protocol
-        with nullcontext() if self.format_only else outputs.never_fatal('save the results'):
+        path, protocol = f'{self.outfile_prefix}.keypoints.json', self.feed.protocol
+        with nullcontext() if self.format_only else never_fatal('save the results'):
             # A submission, and a file that needs no word on how to measure it, stay as MMPose's.
-            run = None if self.format_only else self.job.settings(False, samples.boxes)
-            is_plain = run is None or (run.are_cocos and self.job.is_stock_nms)
+            run = None if self.format_only else self.feed.settings(False, samples.boxes)
+            is_plain = run is None or (run.are_cocos and self.feed.is_stock_nms)
             write_results(path, kept, protocol, ['bbox'], None if is_plain else run)
             print_log(f'Results: {path}', 'current')

@@ -1,20 +1,24 @@
-"""From one evaluation's samples to a report on PCK, normalised as the stock metric does it."""
+"""Feeds samples to an `Evaluator` for PCK, normalised as the stock metric does it."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Mapping, Sequence
 
 import numpy as np
+from mmengine.fileio import get_local_path
 
-from ...diagnosis.pck import PCKDiagnosis
-from ...formats.coco.fields import Record
+from ...diagnosis.pck import PCK_CAUSES
+from ...evaluator import Evaluator
+from ...evaluator.measures import PCKSamples
+from ...explain.case import Case
+from ...formats.coco.fields import Record, read_image_records
 from ...formats.input_options import InputOptions
 from ...formats.metainfo import skeleton_of_dataset
 from ...formats.samples import Sample
 from ...inputs.origin import Origin
-from ...jobs.diagnose_pck import pck_diagnosis
 from ...metrics.pck import PCK
 from ...report.content import ReportContent
 from ...structures.anatomy import usual_groups
@@ -23,6 +27,8 @@ from ...structures.geometry import boxes_of_bounds
 from ...structures.protocol import Protocol
 from ...structures.skeleton import Skeleton
 from ...structures.sources import Conventions
+from .feed import Feed
+from .runtime import registered_ann_file
 from .stock import NotServed, Target
 
 _KEYS = dict(bbox='PCK', head='PCKh', torso='tPCK')
@@ -32,12 +38,41 @@ _MPII_LEFT_OUT = [6, 7]
 _NME_THRESHOLD, _AUC_THRESHOLD, _EPE_THRESHOLD = 0.1, 0.5, 0.05
 
 
-def diagnose_pck_samples(
+class PCKFeed(Feed):
+    """Takes samples that have one instance each."""
+
+    keys = ('PCK', *(f'loss_{cause}' for cause in PCK_CAUSES))
+
+    def __init__(self, target: Target, options: InputOptions) -> None:
+        self._target, self._options = target, options
+
+    def measure(self, samples: Sequence[Sample]) -> ReportContent:
+        own = _as_pck_samples(self._target, samples, self._options, self._image_records)
+        return Evaluator.of(self._options).measure(own)
+
+    def case_of(self, samples: Sequence[Sample], is_training: bool) -> Case:
+        if not is_training:
+            return self.measure(samples).case()
+        # The training set need not have the fields that are named for the validation.
+        own = _as_pck_samples(self._target, samples, InputOptions(), {})
+        return Evaluator.of(InputOptions()).measure(own).case()
+
+    @cached_property
+    def _image_records(self) -> dict[str, Record]:
+        """Samples carry no fields of their images, such as the video, so the file gives them."""
+        ann_file = registered_ann_file(self._target.meta.get('dataset_name'))
+        if not ann_file or not str(ann_file).endswith('.json'):
+            return {}
+        with get_local_path(ann_file) as path:
+            return read_image_records(path)
+
+
+def _as_pck_samples(
     target: Target,
     samples: Sequence[Sample],
     input_options: InputOptions,
     image_records: Mapping[str, Record],
-) -> ReportContent[PCKDiagnosis]:
+) -> PCKSamples:
     """`image_records` are those of the annotation file, by their id as text."""
     points = _Points.of(samples, target)
     pck, key, scale = points.rule(target.kind, target.metric)
@@ -69,29 +104,21 @@ def diagnose_pck_samples(
         if not path or str(path).endswith(str(record.get('file_name', ''))):
             images[image_id] = {**record, **images.get(image_id, {})}
     columns = points.annotation_columns()
-    diagnosis, findings = pck_diagnosis(
+    description = f'one instance a sample, beside {target.kind}'
+    return PCKSamples(
         'PCKh' if target.kind == 'MpiiPCKAccuracy' else key,
         pck,
+        official,
         skeleton,
         named or usual_groups(skeleton, target.meta.get('dataset_name')),
         ids,
-        input_options,
+        Conventions(str(target.meta.get('dataset_name', 'samples')), scale),
+        Origin(description, tool='mmpose', boxes='labelled' if 'box' in columns else None),
         images,
         points.records,
         points.column('pred_instances', 'keypoint_scores', optional=True),
-        **columns,
-    )
-    conventions = Conventions(str(target.meta.get('dataset_name', 'samples')), scale)
-    description = f'one instance a sample, beside {target.kind}'
-    origin = Origin(description, tool='mmpose', boxes='labelled' if 'box' in columns else None)
-    return ReportContent(
-        diagnosis,
-        official,
-        key,
-        findings,
-        conventions,
-        origin,
-        photos=Path(folder) if photos else None,
+        columns,
+        Path(folder) if photos else None,
     )
 
 

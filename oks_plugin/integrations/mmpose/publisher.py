@@ -1,43 +1,40 @@
-"""Chooses a folder for each evaluation's reports, so that none is overwritten or mixed in."""
+"""Where a diagnosis goes: the log, MMEngine's visualisation backends, and a folder of its own."""
 
 from __future__ import annotations
 
-
 import os
+from dataclasses import replace
 from itertools import count
 from pathlib import Path
 from typing import Union
 from weakref import WeakValueDictionary
 
 from mmengine.logging import MessageHub, print_log
+from mmengine.visualization import Visualizer
 from msgspec import Meta
 from typing_extensions import Annotated
 
+from ...evaluator import explain
+from ...explain.hypothesis import Conclusion
+from ...explain.rerun import Rerun
 from ...formats import reports
-from ...structures.options import PathName
-from .outputs import never_fatal, training_progress
-
-
-import logging
-import os
-from contextlib import contextmanager, suppress
-from pathlib import Path
-from typing import Iterable, Iterator
-
-from mmengine.logging import MessageHub, MMLogger, print_log
-from mmengine.visualization import Visualizer
-
-from ...formats.files import FilePath
-from ...render.layout import printable
 from ...report import Report
 from ...report.content import ReportContent
-from .setup.config import Setup, parse_config
+from ...structures.options import PathName
+from .feed import Feed
+from .runtime import (
+    is_final,
+    log_folder_of_test,
+    never_fatal,
+    running_config,
+    training_progress,
+    warn,
+)
 
 # True is the default, as None is.
 ReportFolder = Union[PathName, Annotated[bool, Meta(description='False for none')], None]
 # Who is evaluating into each folder at this moment.
 _IN_USE: WeakValueDictionary[str, ReportDir] = WeakValueDictionary()
-
 
 
 class ReportDir:
@@ -92,9 +89,56 @@ def _is_resumed() -> bool:
     return hub.get_info('experiment_name') not in (None, hub.instance_name)
 
 
-def publish(
-    content: ReportContent, prefix: str, folder: Path | None, images: FilePath | None
-) -> None:
+class Publisher:
+    """Explains each evaluation of one dataset, logs it and writes its reports.
+
+    Args:
+        report_dir: The argument of the hook or of the metric.
+        images: The folder of the photos, to embed them in the page.
+        subfolder: The name of the dataset, if the run has several.
+    """
+
+    def __init__(self, report_dir: ReportFolder, images: str | None, subfolder: str = '') -> None:
+        self.given, self.images, self._subfolder = report_dir, images, subfolder
+        self._report_dirs: dict[str, ReportDir] = {}
+
+    @property
+    def report_dir(self) -> ReportDir | None:
+        """Where the running loop writes. By default, only a test does."""
+        root = log_folder_of_test() if self.given in (None, True) else self.given
+        if not isinstance(root, str):
+            return None
+        return self._report_dirs.setdefault(root, ReportDir(os.path.join(root, self._subfolder)))
+
+    def publish(
+        self, feed: Feed, content: ReportContent | None, prefix: str, rerun: Rerun | None = None
+    ) -> None:
+        """Publish as much as can be. Without a `content`, only the poses are saved."""
+        folder, files = self.report_dir.next_folder() if self.report_dir else None, None
+        with never_fatal(f'save the predictions in {folder}'):
+            files = feed.save_poses(folder) if folder else None
+        if content is None:
+            return
+        content = replace(content, files=files)
+        with never_fatal('explain the errors'):
+            content = _with_twin_options(explain(content, rerun, is_final()))
+        _write(content, prefix, folder, self.images)
+        if rerun and rerun.clock.was_interrupted:
+            raise KeyboardInterrupt
+
+
+def _with_twin_options(content: ReportContent) -> ReportContent:
+    """Repeat each key of a fix wherever the config repeats that setting."""
+    config = running_config()
+
+    def completed(conclusion: Conclusion) -> Conclusion:
+        options = config.with_twins(conclusion.hypothesis.cfg_options)
+        return replace(conclusion, hypothesis=replace(conclusion.hypothesis, cfg_options=options))
+
+    return replace(content, conclusions=list(map(completed, content.conclusions)))
+
+
+def _write(content: ReportContent, prefix: str, folder: Path | None, images: str | None) -> None:
     report = Report(content)
     with never_fatal('log the tables'):
         print_log(f'\n{report}', 'current')
@@ -123,5 +167,3 @@ def _show_waterfall(content: ReportContent, prefix: str) -> None:
         image = plots.as_pixels(plots.waterfall(content.diagnosis))
         name = f'{prefix}_{content.diagnosis.measure.lower()}_waterfall'.replace('/', '_')
         Visualizer.get_current_instance().add_image(name, image, progress[1])
-
-

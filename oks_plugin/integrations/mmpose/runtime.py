@@ -1,21 +1,16 @@
-"""Where a diagnosis goes: the log, MMEngine's visualisation backends and report files."""
+"""What MMEngine's logger and message hub tell of the running loop, and how to warn in it."""
 
 from __future__ import annotations
 
 import logging
 import os
 from contextlib import contextmanager, suppress
-from pathlib import Path
 from typing import Iterable, Iterator
 
 from mmengine.logging import MessageHub, MMLogger, print_log
-from mmengine.visualization import Visualizer
 
-from ...formats.files import FilePath
 from ...render.layout import printable
-from ...report import Report
-from ...report.content import ReportContent
-from .setup.config import Setup, parse_config
+from .config import LoopConfig, parse_config
 
 
 def warn(message: str) -> None:
@@ -49,13 +44,13 @@ def is_final() -> bool:
     return bool(hub.get_info('iter', 0) + 1 >= hub.get_info('max_iters'))
 
 
-def running_setup() -> Setup:
+def running_config() -> LoopConfig:
     """Return the config of the running loop. It is empty without a runner."""
     hub = MessageHub.get_current_instance()
     loop = 'val' if hub.get_info('loop_stage') == 'val' else 'test'
     with suppress(SyntaxError, ValueError):  # MMEngine prints objects in a config as it can.
-        return Setup(parse_config(hub.get_info('cfg') or ''), loop)
-    return Setup({}, loop)
+        return LoopConfig(parse_config(hub.get_info('cfg') or ''), loop)
+    return LoopConfig({}, loop)
 
 
 def log_folder_of_test() -> str | None:
@@ -73,34 +68,6 @@ def keep_unsmoothed(keys: Iterable[str]) -> None:
             scalars.pop(f'{stage}/{key}', None)
 
 
-def publish(
-    content: ReportContent, prefix: str, folder: Path | None, images: FilePath | None
-) -> None:
-    report = Report(content)
-    with never_fatal('log the tables'):
-        print_log(f'\n{report}', 'current')
-    _show_waterfall(content, prefix)
-    if folder is None:
-        return
-    with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
-        report.write_json(folder / 'diagnosis.json')
-        report.write_csv(folder / 'instances.csv')
-    if images and not os.path.isdir(images):
-        warn(f'`images` names {images}, which is not a folder, so the photos are only linked.')
-        images = None
-    with never_fatal(f'write report.html to {folder}'):
-        report.write_html(folder / 'report.html', images)
-        print_log(f'Report: {folder / "report.html"}', 'current')
-
-
-def _show_waterfall(content: ReportContent, prefix: str) -> None:
-    """During training, add the waterfall to the backends that draw the curves."""
-    progress = training_progress()
-    if progress is None:
-        return
-    with never_fatal('draw the waterfall'):
-        from ...render import plots  # Matplotlib is slow to import.
-
-        image = plots.as_pixels(plots.waterfall(content.diagnosis))
-        name = f'{prefix}_{content.diagnosis.measure.lower()}_waterfall'.replace('/', '_')
-        Visualizer.get_current_instance().add_image(name, image, progress[1])
+def registered_ann_file(dataset_name: str | None) -> str | None:
+    """MMPose's datasets leave their annotation file in the message hub for their metric."""
+    return MessageHub.get_current_instance().get_info(f'{dataset_name}_ann_file')

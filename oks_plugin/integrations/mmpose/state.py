@@ -4,10 +4,11 @@ from __future__ import annotations
 
 import random
 from contextlib import contextmanager
-from typing import Iterator
+from typing import Any, Iterator
 
 import numpy as np
 import torch
+from mmengine.model import is_model_wrapper
 
 
 class Weights:
@@ -66,3 +67,8 @@ def _load(model: torch.nn.Module, values: list[torch.Tensor]) -> None:
         # A buffer may be an expanded view, which cannot be written to, and which never changes.
         if not torch.equal(tensor.detach().cpu(), value):
             tensor.data.copy_(value)
+
+
+def unwrapped(model: Any) -> Any:
+    """Take off a distributed wrapper, so that one process can run the model alone."""
+    return model.module if is_model_wrapper(model) else model

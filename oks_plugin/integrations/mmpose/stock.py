@@ -36,6 +36,11 @@ class Target:
         return min(self.metrics, key=SERVED.index)
 
     @property
+    def is_ours(self) -> bool:
+        """Whether its metric makes a diagnosis itself."""
+        return self.kind == 'OKSDiagnosisMetric'
+
+    @property
     def metric(self) -> Any:
         return self.metrics[self.kind]
 

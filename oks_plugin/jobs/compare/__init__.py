@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, Mapping, Optional, Sequence, Union
 
 from ...diagnosis.definitions import Association, ErrorDefinitions, Rule, SwapScale
 from ...diagnosis.oks import OKSDiagnosis
+from ...evaluator.measures import measure_ap
 from ...formats.files import FilePath, is_path
 from ...formats.input_options import FormatName, InputOptions
 from ...formats.matrices import is_matrix
@@ -33,7 +34,6 @@ from ...structures.file_names import base_name
 from ...structures.findings import InputError, refuse_errors
 from ...structures.options import Names, checked, refuse_unused
 from ...structures.protocol import IouType
-from ..diagnose import evaluate_and_diagnose
 from ..faults import with_faults
 from . import runs
 from .differences import Comparison, ModelRuns, compare_in_detail, differences_from_first
@@ -178,7 +178,7 @@ def compare(
             named, [runs.by_pck(truth, p, radius.threshold) for p in inputs.predictions], inputs
         )
     inputs.require_scores()
-    contents = (evaluate_and_diagnose(truth, each, definitions) for each in inputs.predictions)
+    contents = (measure_ap(truth, each, definitions) for each in inputs.predictions)
     return _result(named, list(map(runs.Measured.of, contents)), inputs)
 
 

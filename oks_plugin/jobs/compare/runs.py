@@ -13,6 +13,7 @@ from ...diagnosis.classes import CLASSES, UNLABELLED
 from ...diagnosis.definitions import ErrorDefinitions
 from ...diagnosis.pck import PCKDiagnosis, StoredPCK
 from ...diagnosis.pixels import measured_pairs
+from ...evaluator.measures import measure_ap
 from ...formats import matrices
 from ...formats.files import source_name
 from ...formats.reports import SCORE_KEYS, StoredRun, read_run
@@ -28,7 +29,6 @@ from ...structures.options import Options, Positive
 from ...structures.predictions import Predictions
 from ...structures.sources import GroundTruth
 from ...structures.units import Units
-from ..diagnose import evaluate_and_diagnose
 from ..diagnose_pck import PCKOptions, content_of_pck
 from .differences import Run
 
@@ -82,7 +82,7 @@ def of_arrays(
 
 def by_pck(truth: GroundTruth, prepared: PreparedPredictions, threshold: float) -> Measured:
     """Each object against its pose, by its box's longer side. Without one, it is all misses."""
-    diagnosis = evaluate_and_diagnose(truth, prepared, ErrorDefinitions()).diagnosis
+    diagnosis = measure_ap(truth, prepared, ErrorDefinitions()).diagnosis
     pairs = measured_pairs(diagnosis.evaluation, diagnosis.measured_pairs(), 'alike')
     counted = ~truth.annotations.ignored
     pose = np.full(len(counted), -1)

@@ -10,6 +10,7 @@ from msgspec import Meta
 from typing_extensions import Annotated
 
 from ...diagnosis.definitions import ErrorDefinitions
+from ...evaluator.measures import measure_ap
 from ...formats.files import FilePath
 from ...formats.input_options import FormatName, InputOptions
 from ...formats.table import predictions_beside
@@ -23,7 +24,6 @@ from ...structures.findings import Finding, InputError, option, quote_first
 from ...structures.limits import MAX_INSTANCES_PER_IMAGE
 from ...structures.options import Options
 from ...structures.protocol import IouType
-from ..diagnose import evaluate_and_diagnose
 from ..faults import with_faults
 from .cutoffs import FEWEST_POINTS, Cutoffs, Thresholds
 from .text import summarise_thresholds
@@ -140,7 +140,7 @@ def thresholds(
 
     conventions, tool = truth.file.conventions, prepared.origin.tool
     is_wrong = aim.unlabelled == 'wrong' if aim.unlabelled else conventions.measures_pixels
-    diagnosis = evaluate_and_diagnose(truth, prepared, ErrorDefinitions()).diagnosis
+    diagnosis = measure_ap(truth, prepared, ErrorDefinitions()).diagnosis
     cutoffs = Cutoffs(diagnosis, aim.precision, is_wrong, tool not in _POINTS_ONLY)
     if not (len(diagnosis.budget_classes.pairs) and cutoffs.points.judged):
         raise InputError(

@@ -1,0 +1,65 @@
+"""The evaluator in the middle: labels and poses go in, and a report comes out."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from ..diagnosis.definitions import ErrorDefinitions
+from ..explain.explainer import Explainer
+from ..explain.rerun import Rerun
+from ..formats.input_options import InputOptions
+from ..inputs.sequence import Inputs
+from ..render.explanations import as_findings
+from ..render.layout import listed
+from ..report.content import ReportContent
+from ..structures.findings import Finding
+from .measures import PCKSamples, measure_ap, measure_pck, ranked_ideally, with_other_splits
+
+
+class Evaluator:
+    """Measures poses against labels, by AP or by PCK. It knows no framework and no file format."""
+
+    _options: InputOptions
+    _definitions: ErrorDefinitions
+
+    @classmethod
+    def of(cls, options: InputOptions, definitions: ErrorDefinitions | None = None) -> Evaluator:
+        """Make an evaluator for a caller within this package, which has checked its options."""
+        evaluator = cls()
+        evaluator._options, evaluator._definitions = options, definitions or ErrorDefinitions()
+        return evaluator
+
+    def measure(self, inputs: Inputs | PCKSamples) -> ReportContent:
+        """Give the official numbers now, and each part of the diagnosis when it is asked for."""
+        if isinstance(inputs, PCKSamples):
+            return measure_pck(inputs, self._options)
+        inputs = ranked_ideally(inputs)
+        content = measure_ap(inputs.truth, inputs.predictions[0], self._definitions)
+        return with_other_splits(content, inputs)
+
+
+def explain(
+    content: ReportContent, rerun: Rerun | None = None, is_thorough: bool = True
+) -> ReportContent:
+    """Add the conclusions on why points are lost.
+
+    Args:
+        content: What an `Evaluator` measured.
+        rerun: The model, if it is at hand. Ctrl-C stops its clock, and the search goes on without.
+        is_thorough: If not, the costliest trials are left out.
+    """
+    while True:
+        explainer = Explainer(content.diagnosis, content.case(), content.findings, rerun)
+        try:
+            conclusions = explainer.explain(is_thorough)
+            break
+        except KeyboardInterrupt:
+            if rerun is None or rerun.clock.was_interrupted:
+                raise
+            rerun.clock.interrupt()  # What was run is kept, so the second search gets as far.
+    findings = as_findings(conclusions, content.origin, content.diagnosis.units)
+    findings += explainer.attempts.failures
+    if untried := explainer.untried:
+        message = f'There was no time to try {listed(untried)}. To do so, raise `rerun`.'
+        findings.append(Finding('note', 'rerun-incomplete', message, untried))
+    return replace(content, conclusions=conclusions, findings=[*content.findings, *findings])
