@@ -16,10 +16,8 @@ from matplotlib.patches import Patch, Wedge
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.classes import CLASSES, to_shares
 from ..diagnosis.definitions import largest_first
-from ..diagnosis.paper.gains import Gains, perfect_without_positives
-from ..metrics.peaks import RECALLS
 from ..structures.annotations import Annotations
-from .layout import percent, shorten, signed_percent
+from .layout import percent, shorten
 
 COLOURS = dict(
     good='#009e73',
@@ -75,27 +73,6 @@ def waterfall(diagnosis: Diagnosis) -> Figure:
     for row, (width, end) in enumerate(zip(widths, ends)):
         axes.text(max(end, end - width) + 1, row, percent(width / 100), va='center', color=INK)
     axes.invert_yaxis()
-    return figure
-
-
-def precision_recall(gains: Gains, threshold: int) -> Figure:
-    by_step = {'baseline': gains.evaluation.baseline, **gains.cumulative}
-    figure, axes = canvas(7, 3.7, xlabel='Recall', ylabel='Precision', xlim=(0, 1), ylim=(0, 1.01))
-    # A page has ten of these, and fixed margins halve the time that each takes.
-    figure.set_layout_engine(None)
-    figure.subplots_adjust(left=0.08, right=0.71, bottom=0.12, top=0.97)
-    before = 0.0
-    for depth, (name, matches) in enumerate(by_step.items()):
-        precision = perfect_without_positives(matches.curves.mean_precision[threshold])
-        label = (
-            f'{name} '
-            f'{signed_percent(precision.mean() - before) if depth else percent(precision.mean())}'
-        )
-        axes.fill_between(RECALLS, precision, color=COLOURS[name], lw=0, label=label, zorder=-depth)
-        before = precision.mean()
-    axes.legend(
-        loc='center left', bbox_to_anchor=(1.02, 0.5), frameon=False, title='AP that each step adds'
-    )
     return figure
 
 

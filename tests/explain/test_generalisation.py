@@ -1,16 +1,13 @@
 import planting as plant
 import pytest
-from helpers import inputs_of
+from helpers import run_of
 
 from oks_plugin.explain.detectors.generalisation import compare
-from oks_plugin.explain.sampling import case_of_ap
-from oks_plugin.inputs.origin import Origin
 
 
 def case_with(noise, count, seed):
     model = plant.synthetic(count, seed, noise)
-    truth, poses = inputs_of(model.truth, model.results)
-    return case_of_ap(truth, poses, poses, Origin(''))
+    return run_of(model.truth, model.results).case()
 
 
 @pytest.mark.parametrize(
@@ -19,4 +16,4 @@ def case_with(noise, count, seed):
 )
 def test_training_against_validation(training_noise, count, code):
     found = compare(case_with(training_noise, count, 1), case_with(0.05, count, 2))
-    assert (found and found.code) == code
+    assert (found and found.detector.code) == code

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from base64 import b64encode
 from dataclasses import dataclass, field
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Mapping
 from urllib.parse import quote, urlencode
@@ -29,6 +30,11 @@ def link(**selection: Any) -> str:
 
 
 def render_page(template: str, **variables: Any) -> str:
+    return _environment().get_template(template).render(variables)
+
+
+@lru_cache(maxsize=None)
+def _environment() -> Environment:
     environment = Environment(
         loader=PackageLoader(__name__),
         autoescape=True,
@@ -50,4 +56,4 @@ def render_page(template: str, **variables: Any) -> str:
         percent=percent,
         modules=modules,
     )
-    return environment.get_template(template).render(variables)
+    return environment

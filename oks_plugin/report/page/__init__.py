@@ -74,18 +74,18 @@ def report_page(content: ReportContent, images: Path | None, page: FilePath) -> 
 
 def _of_ap(diagnosis: Diagnosis, gains: Gains) -> dict[str, Any]:
     curves = {
-        f'{t:.2f}': plots.precision_recall(gains, i)
+        f'{t:.2f}': histograms.precision_recall(gains, i)
         for i, t in enumerate(THRESHOLDS)
         if len(diagnosis.predictions)
     }
     return dict(
         limits=diagnosis.settings['ks_limits'],
         gains=links.paper_gains(gains),
-        curves=_svgs(curves),
+        curves=curves,
         first_curve=f'{THRESHOLDS[AT_75]:.2f}',
         scores=_svgs(histograms.score_figures(gains)),
-        false_positives=_svgs(histograms.false_positive_figures(gains)),
-        false_negatives=_svgs(histograms.false_negative_figures(gains)),
+        false_positives=histograms.false_positive_figures(gains),
+        false_negatives=histograms.false_negative_figures(gains),
     )
 
 

@@ -9,8 +9,15 @@ from typing import Mapping, Sequence
 
 import numpy as np
 from matplotlib.figure import Figure
+from matplotlib.ticker import MaxNLocator
 
-from ...diagnosis.paper.gains import FAR_FROM_LABELS, FAR_FROM_POSES, SECOND_MATCH, Gains
+from ...diagnosis.paper.gains import (
+    FAR_FROM_LABELS,
+    FAR_FROM_POSES,
+    SECOND_MATCH,
+    Gains,
+    perfect_without_positives,
+)
 from ...diagnosis.paper.scores import highest_oks
 from ...diagnosis.slices import (
     CROWDING_EDGES,
@@ -20,7 +27,10 @@ from ...diagnosis.slices import (
     keypoint_bands,
 )
 from ...metrics.matching import AT_50, holds_at
-from ...render.plots import COLOURS, INK, canvas
+from ...metrics.peaks import RECALLS
+from ...render.layout import percent, signed_percent
+from ...render.pages.charts import Layer, area_chart
+from ...render.plots import COLOURS, INK, as_svg, canvas
 from ...structures.geometry import area_of_bounds
 from ...structures.ragged import evenly
 
@@ -45,7 +55,7 @@ def score_figures(gains: Gains) -> dict[str, Figure]:
     return figures
 
 
-def false_positive_figures(gains: Gains) -> dict[str, Figure]:
+def false_positive_figures(gains: Gains) -> dict[str, str]:
     poses, annotations = gains.evaluation.predictions, gains.evaluation.annotations
     outcomes = gains.prediction_outcomes
     kinds = {kind: outcomes == kind for kind in (FAR_FROM_LABELS, SECOND_MATCH, 'imprecise')}
@@ -62,7 +72,7 @@ def false_positive_figures(gains: Gains) -> dict[str, Figure]:
     }
 
 
-def false_negative_figures(gains: Gains) -> dict[str, Figure]:
+def false_negative_figures(gains: Gains) -> dict[str, str]:
     annotations, baseline = gains.evaluation.annotations, gains.evaluation.baseline
     missed = baseline.non_ignored & ~holds_at(baseline.found, AT_50)
     if not missed.any():
@@ -89,7 +99,7 @@ def false_negative_figures(gains: Gains) -> dict[str, Figure]:
             kinds, np.digitize(annotations.area, SIZE_EDGES), _SIZES, 'Root of area, px'
         ),
         'By keypoint count': _stacked(kinds, band, list(bands), 'Labelled keypoints'),
-        'By position': position,
+        'By position': as_svg(position),
     }
 
 
@@ -99,6 +109,7 @@ def _calibration(gains: Gains) -> Figure:
     score = evaluation.predictions.score[judged]
     oks = highest_oks(evaluation, evaluation.predictions)[judged]
     figure, axes = canvas(*_WIDER, xlabel='Score', ylabel='Highest OKS', ylim=(0, 1))
+    _fix_margins(figure)
     shown = evenly(len(score), _DOTS)
     axes.plot(
         score[shown], oks[shown], '.', ms=3, alpha=0.3, color=COLOURS['score'], rasterized=True
@@ -115,23 +126,40 @@ def _scoring(gains: Gains) -> Figure:
     figure, axes = canvas(
         *_WIDER, xlabel='OKS of the best pose less that of the best-scored', ylabel='Instances'
     )
-    axes.hist(best_located.oks - best_scored.oks, bins=25, range=(0, 0.5), color=COLOURS['score'])
+    _fix_margins(figure)
+    counts, edges = np.histogram(best_located.oks - best_scored.oks, 25, (0, 0.5))
+    axes.stairs(counts, edges, fill=True, color=COLOURS['score'])
     return figure
+
+
+def _fix_margins(figure: Figure) -> None:
+    """Spare Matplotlib the pass in which it measures the labels, which halves the time."""
+    figure.set_layout_engine(None)
+    figure.subplots_adjust(left=0.16, right=0.96, bottom=0.15, top=0.97)
 
 
 def _stacked(
-    kinds: Mapping[str, np.ndarray], bins: np.ndarray, names: Sequence[str], xlabel: str
-) -> Figure:
-    figure, axes = canvas(*_SMALL, xlabel=xlabel, ylabel='Instances')
-    bottom = np.zeros(len(names))
-    for kind, members in kinds.items():
-        counts = np.bincount(bins[members], minlength=len(names))
-        label, colour = _KEYS[kind]
-        axes.bar(range(len(names)), counts, bottom=bottom, color=colour, label=label)
-        bottom += counts
-    axes.set_xticks(range(len(names)), names, fontsize=8)
-    axes.set_ylim(0, 1.2 * max(1, bottom.max()))
-    axes.legend(
-        fontsize=7, ncol=3, loc='upper center', frameon=False, columnspacing=1, handlelength=1
-    )
-    return figure
+    kinds: Mapping[str, np.ndarray], bins: np.ndarray, names: Sequence[str], x_label: str
+) -> str:
+    """Draw a bar for each of the `names`, with the members of each kind on top of each other."""
+    heights = np.cumsum([np.bincount(bins[own], minlength=len(names)) for own in kinds.values()], 0)
+    ticks = MaxNLocator(4, integer=True).tick_values(0, max(heights.max(), 1))
+    middles = (np.arange(len(names)) + 0.5) / len(names)
+    x = (middles[:, None] + np.array([-0.4, -0.4, 0.4, 0.4]) / len(names)).ravel()
+    layers = [
+        Layer(*_KEYS[kind], x, np.outer(height / ticks[-1], [0, 1, 1, 0]).ravel())
+        for kind, height in zip(kinds, heights)
+    ]
+    y_ticks = {each / ticks[-1]: f'{each:,.0f}' for each in ticks}
+    return area_chart(layers, x_label, 'Instances', dict(zip(middles, names)), y_ticks)
+
+
+def precision_recall(gains: Gains, threshold: int) -> str:
+    """Draw the curve before any correction and after each, with the AP that each adds."""
+    layers, before = [], None
+    for name, matches in {'baseline': gains.evaluation.baseline, **gains.cumulative}.items():
+        precision = perfect_without_positives(matches.curves.mean_precision[threshold])
+        ap = precision.mean()
+        figure, before = percent(ap) if before is None else signed_percent(ap - before), ap
+        layers.append(Layer(f'{name} {figure}', COLOURS[name], RECALLS, precision))
+    return area_chart(layers, 'Recall', 'Precision')
