@@ -13,6 +13,7 @@ from ..diagnosis.classes import associate
 from ..diagnosis.definitions import RELATED, ErrorDefinitions
 from ..diagnosis.oks import BEST_CASE_AP, OKSDiagnosis
 from ..diagnosis.pck import PCKDiagnosis
+from ..diagnosis.pixels import measured_pairs
 from ..diagnosis.slices import measure_slices, parts_by_field
 from ..explain.sampling import case_of_ap, case_of_pck
 from ..formats.coco.fields import Record, with_fields
@@ -25,6 +26,7 @@ from ..inputs.sequence import Inputs
 from ..metrics.evaluation import UNDEFINED, evaluate, official_metrics
 from ..metrics.pck import PCK
 from ..report.content import ReportContent
+from ..structures.anatomy import usual_groups
 from ..structures.annotations import Annotations
 from ..structures.findings import Finding, InputError, format_count
 from ..structures.instances import Catalogue, tabulate_ids
@@ -171,3 +173,41 @@ def with_other_splits(
         return content
     case, on_training = content.case, case_of_ap(training.truth, training.predictions[0])
     return replace(content, case=lambda: replace(case(), training=on_training))
+
+
+def measure_pck_by_boxes(
+    truth: GroundTruth, prepared: PreparedPredictions, threshold: float
+) -> ReportContent[PCKDiagnosis]:
+    """Each object against its pose, by its box's longer side. Without one, it is all misses."""
+    diagnosis = measure_ap(truth, prepared, ErrorDefinitions()).diagnosis
+    pairs = measured_pairs(diagnosis.evaluation, diagnosis.measured_pairs(), 'alike')
+    counted = ~truth.annotations.ignored
+    pose = np.full(len(counted), -1)
+    pose[pairs.annotation] = pairs.prediction
+    has_object = np.isin(np.arange(len(truth.units.names)), truth.annotations.image[counted])
+    labels = truth.annotations.take(counted).on_images(has_object)
+    nowhere = np.full((1, labels.keypoint_count), np.nan)
+    absent = Predictions.build(
+        [0], [0], nowhere, nowhere, confidence=np.zeros(nowhere.shape), score=nowhere[0, :1]
+    )
+    poses = Predictions.joined([diagnosis.predictions, replace(absent, position=np.array([-1]))])
+    poses = replace(
+        poses.take(pose[counted]),
+        catalogue=labels.catalogue,
+        image=labels.image,
+        category=labels.category,
+    )
+    true, predicted = (np.dstack([each.x, each.y]).astype(float) for each in (labels, poses))
+    scale = labels.box[:, 2:].max(axis=1)
+    pck = PCK(
+        true, predicted, labels.labelled & (scale > 0)[:, None], scale, threshold, pooled=True
+    )
+    groups, units = usual_groups(truth.skeleton, None), truth.units.on_images(has_object)
+    found = PCKDiagnosis('PCK', pck, labels, poses, truth.skeleton, groups, units)
+    conventions, origin = (
+        replace(truth.file.conventions, area="the box's longer side"),
+        prepared.origin,
+    )
+    findings, case = truth.findings + prepared.findings, partial(case_of_pck, found, origin)
+    content = ReportContent(found, {'PCK': pck.value}, 'PCK', findings, conventions, origin, case)
+    return replace(content, annotation_file=truth.file.file_name, photos=truth.file.photos)

@@ -18,8 +18,8 @@ from ...structures.findings import Finding, InputError, format_count, refuse_err
 from ...structures.predictions import Predictions
 from ...structures.protocol import IouType
 from ...structures.sources import GroundTruth
-from ..compare import named_sources
 from ..faults import with_faults
+from ..names import named_sources
 from .ranking import FEWEST_TO_LEARN, Audit, rank_suspects
 from .text import summarise_audit
 from .unclaimed import Unclaimed

@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import re
 from pathlib import Path
 from statistics import fmean
 from typing import TYPE_CHECKING, Any, Mapping, Optional, Sequence, Union
 
 from ...diagnosis.definitions import Association, ErrorDefinitions, Rule, SwapScale
 from ...diagnosis.oks import OKSDiagnosis
-from ...evaluator.measures import measure_ap
+from ...evaluator.measures import measure_ap, measure_pck_by_boxes
 from ...formats.files import FilePath, is_path
 from ...formats.input_options import FormatName, InputOptions
 from ...formats.matrices import is_matrix
@@ -35,9 +34,10 @@ from ...structures.findings import InputError, refuse_errors
 from ...structures.options import Names, checked, refuse_unused
 from ...structures.protocol import IouType
 from ..faults import with_faults
+from ..names import is_given, named_sources, several
 from . import runs
 from .differences import Comparison, ModelRuns, compare_in_detail, differences_from_first
-from .history import HistoryResult, history
+from .history import HistoryResult, read_history
 from .paper_table import comparison_export
 from .text import comparison_document, summarise_comparison
 
@@ -156,57 +156,87 @@ def compare(
     changed = [*options.changed(), *definitions.changed(), *postprocessing.changed()]
     for_pck = [*radius.changed(), *['scale'] * (scale is not None)]
 
-    if (measured := _measured_already(annotations, predictions)) is not None:
+    if not is_given(predictions) and is_path(annotations) and is_report_dir(Path(annotations)):
         refuse_unused([*changed, *for_pck], 'As reports are measured already')
-        if is_path(measured):
-            return history(measured)
-        return _of_reports(_require_several(named_sources(measured, names)))
-
+        return read_history(annotations)
+    if reports := _reports_among(annotations, predictions):
+        refuse_unused([*changed, *for_pck], 'As reports are measured already')
+        return _of_reports(_require_several(named_sources(reports, names)))
     named = _require_several(named_sources(predictions, names))
-    sources = [source for _, source in named]
     if is_matrix(annotations):
         refuse_unused(set(changed) - {'resample_by'}, 'With labels in an array')
+        sources = [source for _, source in named]
         return _result(named, runs.of_arrays(annotations, sources, scale, radius, resample_by))
-
     refuse_unused(set(for_pck) - {'threshold'}, 'With labels that are not an array')
-    if_no_sigmas: IfNoSigmas = 'accept' if radius.threshold else 'refuse'
-    inputs = with_faults(read_inputs(annotations, sources, options, postprocessing, if_no_sigmas))
-    refuse_errors(inputs.findings_by(_letters_or_names(named)))
-    truth = inputs.truth
     if radius.threshold:
-        return _result(
-            named, [runs.by_pck(truth, p, radius.threshold) for p in inputs.predictions], inputs
-        )
+        return _of_files_by_pck(annotations, named, options, postprocessing, radius.threshold)
+    return _of_files_by_ap(annotations, named, options, postprocessing, definitions)
+
+
+def _of_files_by_ap(
+    annotations: Any,
+    named: Sequence[tuple[str, Any]],
+    options: InputOptions,
+    postprocessing: Postprocessing,
+    definitions: ErrorDefinitions,
+) -> ComparisonResult:
+    inputs = _read(annotations, named, options, postprocessing, 'refuse')
     inputs.require_scores()
-    contents = (measure_ap(truth, each, definitions) for each in inputs.predictions)
+    contents = (measure_ap(inputs.truth, each, definitions) for each in inputs.predictions)
     return _result(named, list(map(runs.Measured.of, contents)), inputs)
 
 
-def _measured_already(annotations: Any, predictions: Any) -> Any:
-    """The reports or their folders that stand for labels and predictions, or one training run."""
+def _of_files_by_pck(
+    annotations: Any,
+    named: Sequence[tuple[str, Any]],
+    options: InputOptions,
+    postprocessing: Postprocessing,
+    threshold: float,
+) -> ComparisonResult:
+    inputs = _read(annotations, named, options, postprocessing, 'accept')
+    contents = (measure_pck_by_boxes(inputs.truth, each, threshold) for each in inputs.predictions)
+    return _result(named, list(map(runs.Measured.of, contents)), inputs)
+
+
+def _read(
+    annotations: Any,
+    named: Sequence[tuple[str, Any]],
+    options: InputOptions,
+    postprocessing: Postprocessing,
+    if_no_sigmas: IfNoSigmas,
+) -> Inputs:
+    sources = [source for _, source in named]
+    inputs = with_faults(read_inputs(annotations, sources, options, postprocessing, if_no_sigmas))
+    refuse_errors(inputs.findings_by(_letters_or_names(named)))
+    return inputs
+
+
+def _reports_among(annotations: Any, predictions: Any) -> Any:
+    """Return the reports, or the folders of runs, if those stand for labels and predictions."""
 
     def is_report(source: Any) -> bool:
         return isinstance(source, Report) or (is_path(source) and bool(latest_report(Path(source))))
 
+    if not is_given(predictions):
+        members = list(annotations.values()) if isinstance(annotations, Mapping) else annotations
+        is_list = isinstance(members, (list, tuple)) and len(members)
+        return annotations if is_list and is_report(several(members[0])[0]) else None
     later = [source for _, source in named_sources(predictions)]
-    if later and is_report(annotations):
+    if is_report(annotations):
         return [annotations, *later]
-    if not later and is_path(annotations) and is_report_dir(Path(annotations)):
-        return annotations
-    if any(isinstance(each, Report) for each in later):
-        return predictions
-    members = annotations.values() if isinstance(annotations, Mapping) else annotations
-    if not later and isinstance(annotations, (Mapping, list, tuple)) and len(annotations):
-        return annotations if is_report(_several(next(iter(members)))[0]) else None
-    return None
+    return predictions if any(isinstance(each, Report) for each in later) else None
 
 
 def _of_reports(named: Sequence[tuple[str, Any]]) -> ComparisonResult:
     sources = [source for _, source in named]
-    if all(isinstance(each, Report) for each in sources):
-        contents = [each._content for each in sources]
-        return _result(named, runs.of_reports(contents), photos=contents[0].photos)
-    folders = [latest_report(Path(each)) if is_path(each) else None for each in sources]
+    if not all(isinstance(each, Report) for each in sources):
+        return _of_folders(named)
+    contents = [each._content for each in sources]
+    return _result(named, runs.of_reports(contents), photos=contents[0].photos)
+
+
+def _of_folders(named: Sequence[tuple[str, Any]]) -> ComparisonResult:
+    folders = [latest_report(Path(each)) if is_path(each) else None for _, each in named]
     if not all(folders):
         raise InputError(
             'Reports are compared with reports, and the folders of runs with such folders. For '
@@ -268,41 +298,3 @@ def _result(
 
 def _mean_ap(inputs: Inputs, members: Sequence[int]) -> float:
     return fmean(evaluate(inputs.truth, inputs.predictions[i].poses).baseline.ap for i in members)
-
-
-def named_sources(predictions: Any, names: Sequence[str] | None = None) -> list[tuple[str, Any]]:
-    if isinstance(predictions, Mapping):
-        if names is not None:
-            raise InputError('Give `names` or a mapping from names to predictions, and not both.')
-        return [(str(name), run) for name, runs in predictions.items() for run in _several(runs)]
-    sources = (
-        [] if isinstance(predictions, (list, tuple)) and not predictions else _several(predictions)
-    )
-    if names is None:
-        return list(zip(_default_names(sources), sources))
-    given = checked('names', names, Names)
-    if isinstance(given, str) or len(given) != len(sources):
-        raise InputError(
-            f'`names` must have one name for each of the {len(sources)} predictions, not {names!r}.'
-        )
-    return list(zip(given, sources))
-
-
-def _several(given: Any) -> list[Any]:
-    """Parsed results are a list too, but of records."""
-    is_several = isinstance(given, (list, tuple)) and given and not isinstance(given[0], Mapping)
-    return list(given) if is_several else [given]
-
-
-def _default_names(sources: Sequence[Any]) -> list[str]:
-    """The files' stems, or the folders that tell them apart, or else letters."""
-    if all(map(is_path, sources)):
-        paths = [Path(source).absolute() for source in sources]
-        for name in (
-            lambda p: p.name if p.is_dir() else re.sub(r'(\.json)?\.\w+$', '', p.name),
-            lambda p: p.parent.name,
-            lambda p: f'{p.parent.name}/{p.name}',
-        ):
-            if len(set(map(name, paths))) == len(paths):
-                return list(map(name, paths))
-    return [chr(ord('A') + i % 26) * (1 + i // 26) for i in range(len(sources))]

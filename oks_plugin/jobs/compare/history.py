@@ -89,7 +89,7 @@ class HistoryResult(PlottedResult):
         return losses_over_training(self._history)
 
 
-def history(report_dir: FilePath) -> HistoryResult:
+def read_history(report_dir: FilePath) -> HistoryResult:
     unit, by_step = read_validations(Path(report_dir))
     measures = {key for metrics in by_step.values() for key in metrics if key in SCORE_KEYS}
     if len(measures) != 1:

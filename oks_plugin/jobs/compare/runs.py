@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, replace
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, NamedTuple, Optional, Sequence
 
@@ -10,24 +10,16 @@ import numpy as np
 
 from ...diagnosis.base import Diagnosis
 from ...diagnosis.classes import CLASSES, UNLABELLED
-from ...diagnosis.definitions import ErrorDefinitions
 from ...diagnosis.pck import PCKDiagnosis, StoredPCK
-from ...diagnosis.pixels import measured_pairs
-from ...evaluator.measures import measure_ap
 from ...formats import matrices
 from ...formats.files import source_name
 from ...formats.reports import SCORE_KEYS, StoredRun, read_run
-from ...inputs.poses import PreparedPredictions
-from ...metrics.pck import PCK
 from ...report.content import ReportContent
-from ...structures.anatomy import usual_groups
 from ...structures.annotations import Annotations
 from ...structures.arrays import KeypointNames, as_points
 from ...structures.findings import Finding, InputError, option
 from ...structures.instances import Catalogue, positions, tabulate_ids
 from ...structures.options import Options, Positive
-from ...structures.predictions import Predictions
-from ...structures.sources import GroundTruth
 from ...structures.units import Units
 from ..diagnose_pck import PCKOptions, content_of_pck
 from .differences import Run
@@ -78,36 +70,6 @@ def of_arrays(
         content.diagnosis.measure = 'PCKh' if scale is stored.scale else 'PCK'
         measured.append(Measured.of(content))
     return measured
-
-
-def by_pck(truth: GroundTruth, prepared: PreparedPredictions, threshold: float) -> Measured:
-    """Each object against its pose, by its box's longer side. Without one, it is all misses."""
-    diagnosis = measure_ap(truth, prepared, ErrorDefinitions()).diagnosis
-    pairs = measured_pairs(diagnosis.evaluation, diagnosis.measured_pairs(), 'alike')
-    counted = ~truth.annotations.ignored
-    pose = np.full(len(counted), -1)
-    pose[pairs.annotation] = pairs.prediction
-    has_object = np.isin(np.arange(len(truth.units.names)), truth.annotations.image[counted])
-    labels = truth.annotations.take(counted).on_images(has_object)
-    nowhere = np.full((1, labels.keypoint_count), np.nan)
-    absent = Predictions.build(
-        [0], [0], nowhere, nowhere, confidence=np.zeros(nowhere.shape), score=nowhere[0, :1]
-    )
-    poses = Predictions.joined([diagnosis.predictions, replace(absent, position=np.array([-1]))])
-    poses = replace(
-        poses.take(pose[counted]),
-        catalogue=labels.catalogue,
-        image=labels.image,
-        category=labels.category,
-    )
-    true, predicted = (np.dstack([each.x, each.y]).astype(float) for each in (labels, poses))
-    scale = labels.box[:, 2:].max(axis=1)
-    pck = PCK(
-        true, predicted, labels.labelled & (scale > 0)[:, None], scale, threshold, pooled=True
-    )
-    groups, units = usual_groups(truth.skeleton, None), truth.units.on_images(has_object)
-    found = PCKDiagnosis('PCK', pck, labels, poses, truth.skeleton, groups, units)
-    return Measured(found, 'PCK', {'PCK': pck.value, **found.metrics})
 
 
 def of_reports(contents: Sequence[ReportContent]) -> list[Measured]:
