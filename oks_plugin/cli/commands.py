@@ -202,7 +202,7 @@ def _run(name: str, arguments: dict[str, Any]) -> int:
 def _refuse_bad_outputs(
     command: str, outputs: dict[str, str], images: str | None, arguments: dict[str, Any]
 ) -> None:
-    """Before any work, so that none is lost."""
+    """The outputs are checked before any work, so that no work is lost."""
     given = [arguments.get(name) for name in _INPUTS]
     given = [path for each in given for path in (each if isinstance(each, list) else [each])]
     inputs = [path for path in given if isinstance(path, str)]

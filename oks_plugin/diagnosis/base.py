@@ -62,7 +62,7 @@ class Diagnosis(ABC):
     @property
     @abstractmethod
     def budget(self) -> dict[str, float]:
-        """Each cause's loss. They sum to 1 less the score."""
+        """The budget holds each cause's loss. The losses sum to 1 less the score."""
 
     @property
     @abstractmethod
@@ -88,10 +88,10 @@ class Diagnosis(ABC):
 
     @abstractmethod
     def budget_on(self, images: np.ndarray) -> dict[str, float]:
-        """On the images that a mask selects."""
+        """The budget is measured on the images that a mask selects."""
 
     def official_on(self, images: np.ndarray) -> dict[str, float]:
-        """Likewise, those of the benchmark's other figures that can be."""
+        """The benchmark's other figures are measured on the selected images, where possible."""
         return {}
 
     @property
@@ -143,7 +143,7 @@ class Diagnosis(ABC):
 
     @property
     def point_figures(self) -> dict[str, np.ndarray]:
-        """Likewise of each keypoint of `classes`, as (pairs, K) arrays."""
+        """Each figure has one value for each keypoint of `classes`, as a (pairs, K) array."""
         return {}
 
     def meaning(self, cause: str) -> str:
@@ -177,7 +177,7 @@ class Diagnosis(ABC):
 
     @cached_property
     def point_losses(self) -> np.ndarray:
-        """Each point cause's loss, shared among its keypoints by what each falls short."""
+        """A point cause's loss is shared among its keypoints, by what each falls short."""
         label, rate = self.budget_classes.label, np.zeros(UNLABELLED + 1)
         totals = np.bincount(label.ravel(), self.shortfall.ravel(), len(rate))
         for cause, name in POINT_CAUSES.items():
@@ -195,7 +195,7 @@ class Diagnosis(ABC):
 
     @cached_property
     def instance_losses(self) -> dict[str, np.ndarray]:
-        """For each cause that concerns annotations, each one's part of its loss."""
+        """A cause that concerns annotations has its loss shared among those annotations."""
         rows = self.budget_classes.pairs.annotation
         count = len(self.annotations)
         return {
@@ -216,7 +216,7 @@ class Diagnosis(ABC):
 
     @cached_property
     def median_error(self) -> np.ndarray:
-        """For each keypoint, in pixels."""
+        """Each keypoint has its median error, in pixels."""
         distance = abs(self.classes.offset.T)
         usable = (self.classes.label.T != UNLABELLED) & ~np.isnan(distance)
         return np.array([np.median(d[u]) if u.any() else np.nan for d, u in zip(distance, usable)])
@@ -227,7 +227,7 @@ class Diagnosis(ABC):
         return total.sum() / count.sum() if count.any() else np.nan
 
     def pixel_errors(self, usual_cutoff: float | None) -> PixelErrors:
-        """At its own cutoff, or if it has none, at that which is usual in the labels' tool."""
+        """The errors use the run's own cutoff, or else the usual one of the labels' tool."""
         cutoff = usual_cutoff if self.cutoff is None else self.cutoff
         return PixelErrors.measure(
             self.predictions, self.annotations, self.measured_pairs(), cutoff

@@ -60,7 +60,7 @@ class Roles:
 
     @classmethod
     def one_to_one(cls, count: int) -> Roles:
-        """Where each of `count` poses belongs to the annotation in its own row."""
+        """Each of `count` poses belongs to the annotation in its own row."""
         none = np.zeros(count, bool)
         return cls(none, none, none, np.arange(count))
 

@@ -52,7 +52,7 @@ class Classification:
 
 @dataclass(frozen=True, eq=False)
 class OKSClassification(Classification):
-    """With the similarities that decided each class, all (pairs, K).
+    """The classes come with the similarities that decided them, all (pairs, K).
 
     Attributes:
         ks: With the keypoint's own label.
@@ -78,7 +78,7 @@ def to_shares(counts: np.ndarray) -> np.ndarray:
 
 
 def associate(evaluation: Evaluation, association: str) -> Pairs:
-    """At most one pair for each prediction, none of them with an ignored annotation."""
+    """Each prediction gets at most one annotation, and never an ignored one."""
     pairs, annotations = evaluation.pairs, evaluation.annotations
     counted = ~annotations.ignored[pairs.annotation]
     # Ignored annotations are only ever a last resort, so they change no other match.

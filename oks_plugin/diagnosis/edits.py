@@ -57,7 +57,7 @@ class _Survivors(NamedTuple):
 
 
 class Edits:
-    """All that the sets of edits share. `ap_after` gives the AP of sixteen of them.
+    """This holds what the sets of edits share. `ap_after` gives the AP of sixteen sets.
 
     Args:
         evaluation: The baseline.
@@ -206,7 +206,7 @@ class Edits:
         return bits
 
     def _peaks(self, bits: np.ndarray, survivors: _Survivors) -> Peaks:
-        """Of the precision-recall curves, given what `_match` returns for all pairs."""
+        """The peaks of the precision-recall curves follow from what `_match` returns."""
         ignored = (bits[_MATCHED] | self.never_false) ^ bits[_HIT]
         return Peaks.from_matches(
             bits[_HIT].take(survivors.place),

@@ -176,7 +176,7 @@ class OKSDiagnosis(Diagnosis):
 
     @cached_property
     def mean_ks(self) -> np.ndarray:
-        """For each keypoint; NaN for one that was never judged."""
+        """Each keypoint has its mean ks, which is NaN if the keypoint was never judged."""
         judged = self.classes.counts_by_keypoint.sum(axis=1)
         total = (self.classes.ks * (self.classes.label != UNLABELLED)).sum(axis=0)
         return total / np.where(judged, judged, np.nan)

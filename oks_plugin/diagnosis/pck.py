@@ -31,7 +31,7 @@ _WORST_DISTANCE = 8
 
 
 def pck_budget(label: np.ndarray, pooled: bool) -> dict[str, float]:
-    """From the (samples, K) classes alone."""
+    """The budget follows from the (samples, K) classes alone."""
     weights = point_weights((label != UNLABELLED).sum(axis=0), pooled)
     return {c: float((label == CLASSES.index(c)).sum(axis=0) @ weights) for c in PCK_CAUSES}
 

@@ -17,7 +17,7 @@ from ..structures.sources import PixelPairing
 
 @dataclass(frozen=True)
 class PixelErrors:
-    """Of the labelled points that have a predicted position. NaN without any.
+    """The errors are those of labelled points with a predicted position, or NaN without any.
 
     Attributes:
         points: How many those are.

@@ -95,7 +95,7 @@ def field_names(annotations: Annotations) -> list[str]:
 
 
 def all_parts(annotations: Annotations) -> list[Part]:
-    """Each kind covers every instance once. A user's field replaces a kind of the same name."""
+    """Each kind of slice covers every instance once. A user's field replaces its namesake."""
     built_in = [
         part for part in _built_in_parts(annotations) if part.kind not in field_names(annotations)
     ]

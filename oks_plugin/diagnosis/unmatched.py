@@ -98,7 +98,7 @@ def false_positive_costs(matches: Matches) -> np.ndarray:
 def nearest_poses(
     objects: Annotations, poses: Predictions, variances: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """Each (objects,): the row of the most similar pose in its image, or -1, and their OKS."""
+    """Each object gets the row of the most similar pose in its image, or -1, and their OKS."""
     by_image = np.argsort(poses.image, kind='stable')
 
     def nearest(i: np.ndarray, j: np.ndarray) -> list[np.ndarray]:

@@ -153,7 +153,7 @@ def ranked_ideally(inputs: Inputs) -> Inputs:
 def with_other_splits(
     content: ReportContent[OKSDiagnosis], inputs: Inputs
 ) -> ReportContent[OKSDiagnosis]:
-    """With a row for each other part of the split, and for labs the error in pixels of all."""
+    """The report gains a row for each other part of the split, and for labs its pixel error."""
     own, conventions = content.diagnosis, content.conventions
     others = {
         name: measure_ap(each.truth, each.predictions[0], own.definitions).diagnosis
@@ -178,7 +178,7 @@ def with_other_splits(
 def measure_pck_by_boxes(
     truth: GroundTruth, prepared: PreparedPredictions, threshold: float
 ) -> ReportContent[PCKDiagnosis]:
-    """Each object against its pose, by its box's longer side. Without one, it is all misses."""
+    """Each object is measured by its box's longer side. An object without a pose is all misses."""
     diagnosis = measure_ap(truth, prepared, ErrorDefinitions()).diagnosis
     pairs = measured_pairs(diagnosis.evaluation, diagnosis.measured_pairs(), 'alike')
     counted = ~truth.annotations.ignored

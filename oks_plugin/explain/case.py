@@ -78,7 +78,7 @@ class Case:
         return replace(self, poses=replace(poses, position=np.arange(len(poses))))
 
     def edited(self, edit: PoseEdit) -> Case:
-        """As if the model had given other poses: before NMS and in training too."""
+        """The new case is as if the model had given other poses, before NMS and in training too."""
         training = self.training and self.training.edited(edit)
         return replace(self, poses=edit(self.poses), edits=(*self.edits, edit), training=training)
 
@@ -91,7 +91,10 @@ class Case:
         return self._judged[0]
 
     def figure(self, measure: str, other: Case | None = None) -> Figure:
-        """Of these poses or the `other`'s. Pixels are between this case's pairs, for both."""
+        """The figure is that of these poses or the `other`'s.
+
+        Pixels always use this case's pairs.
+        """
         other = other or self
         if measure == PIXEL_ERROR:
             return self.judge.pixel_error(other.poses, self.associated, self.cutoff)
@@ -112,7 +115,7 @@ class Case:
         return credit[~self.labels.ignored]
 
     def credit_added_by(self, other: Case) -> np.ndarray:
-        """Within bounds, since any change makes a few poses jump to another object or side."""
+        """It is bounded, as any change makes a few poses jump to another object or side."""
         return (other.credit - self.credit).clip(-_MOST_CREDIT, _MOST_CREDIT)
 
     def is_share_above(self, hits: np.ndarray, tried: np.ndarray, share: float) -> np.ndarray:

@@ -42,7 +42,7 @@ def fit_robustly(
 
 
 def robust_weights(error: np.ndarray) -> np.ndarray:
-    """Of errors in tolerances. They fall off beyond the typical error, or beyond a tolerance."""
+    """A weight falls off beyond the typical error or one tolerance. Errors are in tolerances."""
     scale = np.clip(2.5 * np.median(error), 1e-6, 1)
     return 1 / (1 + (error / scale).clip(max=1e6) ** 2) ** 2
 
@@ -50,7 +50,7 @@ def robust_weights(error: np.ndarray) -> np.ndarray:
 def _best_guess(
     parts: np.ndarray, pair: np.ndarray, terms: np.ndarray, wanted: np.ndarray
 ) -> np.ndarray:
-    """Of the fits to all poses and to one or two, the one that most points agree with."""
+    """RANSAC picks, of the fits to all poses and to one or two, the one with most inliers."""
     rng = np.random.default_rng(_SEED)
     by_pair = np.add.reduceat(parts, np.unique(pair, return_index=True)[1])
     first, second = by_pair[rng.integers(len(by_pair), size=(2, _GUESSES))]

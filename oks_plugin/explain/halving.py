@@ -104,7 +104,7 @@ class VariantSearch:
         return [each for each in variants if each.name not in self._settled]
 
     def _pairs_with(self, leaders: Sequence[Variant]) -> list[Variant]:
-        """Of two gross mistakes, each keeps the score at 0 until the other is undone too."""
+        """Variants are paired, since two gross mistakes each keep the score at 0 alone."""
         control = self.rerun.run(self.changes, CHOOSING) if leaders else None
         return [
             first.joined(second)

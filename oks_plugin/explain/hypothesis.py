@@ -56,7 +56,7 @@ BOXES = Need(lambda case: case.poses.box is not None, 'no boxes')
 
 @dataclass(frozen=True, eq=False)
 class Detector:
-    """One kind of explanation, with all that other code needs to know of it.
+    """A detector is one kind of explanation, with all that other code needs to know of it.
 
     Attributes:
         code: Names the explanation in the JSON. It never changes.

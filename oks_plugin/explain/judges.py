@@ -56,14 +56,14 @@ class Judge(ABC):
 
     @abstractmethod
     def judge(self, poses: Predictions) -> tuple[Figure, RowPairs]:
-        """Their score, and their pairs as in the diagnosis. A pose's `position` must be its row."""
+        """Poses get a score, and pairs as in the diagnosis. A pose's `position` must be its row."""
 
     @abstractmethod
     def quality(self, paired: Paired) -> np.ndarray:
         """Return the (pairs,) OKS or PCK of each pose."""
 
     def pixel_error(self, poses: Predictions, pairs: RowPairs, cutoff: Cutoff) -> Figure:
-        """Negated, so that more is better."""
+        """The error is negated, so that more is better."""
         total, count = pixel_sums(poses, self.labels, pairs, cutoff)
         image = self.labels.image[pairs.annotation]
         return Figure(

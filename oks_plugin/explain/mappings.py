@@ -31,7 +31,7 @@ class _Frames(NamedTuple):
 
     @property
     def side(self) -> np.ndarray:
-        """That of the square which the image is padded to."""
+        """The side is that of the square which the image is padded to."""
         return np.maximum(self.image.real, self.image.imag) * (1 + 1j)
 
 
@@ -151,7 +151,7 @@ XY_EXCHANGED = CoordinateMap(
 
 
 def evidence_of(mapping: CoordinateMap, paired: Paired, coefficients: np.ndarray) -> dict[str, Any]:
-    """Of the fault, and so the inverse of the repair."""
+    """The evidence describes the fault, and so is the inverse of the repair."""
     if mapping not in NEAR:
         if mapping.base is _as_given or len(coefficients) != 2:
             return {}

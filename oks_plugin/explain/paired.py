@@ -35,7 +35,7 @@ class Paired:
         return Paired(self.poses.take(rows), self.objects.take(rows), self.tolerance[rows])
 
     def on(self, images: np.ndarray) -> Paired:
-        """Those of the images that a mask selects."""
+        """Only the pairs of the images that a mask selects are kept."""
         return self if images.all() else self.take(images[self.objects.image])
 
     @cached_property
@@ -96,7 +96,7 @@ def median_point(points: np.ndarray) -> np.ndarray:
 
 
 def crop_frame(poses: Predictions) -> tuple[np.ndarray, np.ndarray]:
-    """Each crop's centre as x + iy, and its size, (poses, 1). Without a box, the pose's own."""
+    """A crop has a centre as x + iy and a size, (poses, 1). A pose's bounds stand in for a box."""
     bounds = np.full((4, len(poses)), np.nan) if poses.box is None else bounds_of_boxes(poses.box)
     if not (has_box := np.isfinite(bounds).all(axis=0)).all():
         bounds = np.where(has_box, bounds, bounds_of_points(poses.x, poses.y, ~poses.placeholders))

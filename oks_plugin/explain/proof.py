@@ -16,14 +16,14 @@ from .judges import CREDIT, PIXEL_ERROR, share_won
 # From this score on, it cannot show what is left, and pixels do.
 NEAR_PERFECT = 0.95
 # A smaller gain in the score may also be a large one in pixels.
-_SHOWS = 0.01
+_SMALLEST_VISIBLE_GAIN = 0.01
 # Less is not worth a line: of the score, of the error in pixels, and in pixels.
 _SMALLEST, _SMALLEST_SHARE, _SMALLEST_PIXELS = 0.003, 0.05, 0.1
 # On fewer objects, a fitted offset is the offset of those objects.
 _FEWEST_FOR_PIXELS = 20
 _FEW_UNITS = 10
 # A large gain, as a share. On few objects luck wins more, so it is also at least 1/√objects.
-_LARGE = 0.05
+_LARGE_GAIN = 0.05
 # A bound guesses how exact the mended keypoints would be, and so may be off by this share.
 _GUESSWORK = 0.25
 _ROUNDING = 1e-9
@@ -33,7 +33,7 @@ def measure(case: Case, hypothesis: Hypothesis, tried: int) -> Conclusion | None
     """What `hypothesis` wins, or None if that may be noise, given how many were `tried`."""
     trial = _Trial(case, hypothesis)
     proof = trial.prove(case.judge.measure, ERROR_RATE / tried)
-    is_shown = proof and proof.gain >= _SHOWS and case.score.value < NEAR_PERFECT
+    is_shown = proof and proof.gain >= _SMALLEST_VISIBLE_GAIN and case.score.value < NEAR_PERFECT
     if not is_shown and hypothesis.is_bias and trial.objects >= _FEWEST_FOR_PIXELS:
         proof = trial.prove(PIXEL_ERROR, ERROR_RATE / tried) or proof
     return trial.conclude(proof)
@@ -42,19 +42,19 @@ def measure(case: Case, hypothesis: Hypothesis, tried: int) -> Conclusion | None
 def measure_rerun(
     control: Case, changed: Case, hypothesis: Hypothesis, error_rate: float
 ) -> Conclusion | None:
-    """Likewise of a re-run, on images that did not choose it."""
+    """A re-run is measured as a repair is, on images that did not choose it."""
     trial = _Trial(control, replace(hypothesis, repair=lambda *_: lambda _: changed), 'rerun')
     return trial.conclude(trial.prove(control.judge.measure, error_rate))
 
 
 def repaired(case: Case, hypothesis: Hypothesis) -> Case:
-    """With the repair that is fitted on all images."""
+    """The case gets the repair that is fitted on all images."""
     edit = hypothesis.repair(case, case.all_images) if hypothesis.repair else hypothesis.bound
     return edit(case) if edit else case
 
 
 def fitted(case: Case, hypothesis: Hypothesis) -> Hypothesis:
-    """With the repair that it has in this case, whichever it is then applied to."""
+    """The repair is fitted once on this case, whichever case it is then applied to."""
     assert hypothesis.repair is not None
     edit = hypothesis.repair(case, case.all_images)
     return replace(hypothesis, repair=lambda *_: edit)
@@ -65,7 +65,7 @@ class _Trial:
         self.case, self.hypothesis = case, hypothesis
         self.has_few_units = case.units.labelled_count < _FEW_UNITS
         self.objects = np.count_nonzero(~case.labels.ignored)
-        self.large = max(_LARGE, max(self.objects, 1) ** -0.5)
+        self.large = max(_LARGE_GAIN, max(self.objects, 1) ** -0.5)
         self._resampled: dict[str, np.ndarray] = {}
         self.training = case.training if hypothesis.is_bias else None
         is_alone = case.units.labelled_count < 2 and not self.training and hypothesis.parameters > 0
@@ -145,7 +145,7 @@ class _Trial:
 
 
 def _cross_fitted(case: Case, repair: Repair) -> Case:
-    """Each image's poses under a repair that was fitted without its unit."""
+    """Each image's poses get a repair that was fitted without the image's unit."""
     folds = CrossFitting(case.units)
     pooled = folds.pooled(folds.fit(lambda images: repair(case, images)(case).poses))
     return case.with_poses(pooled.take(np.argsort(pooled.position, kind='stable')))

@@ -97,7 +97,7 @@ class Search:
         return proven
 
     def _behind_another(self, hypotheses: Sequence[Hypothesis]) -> Conclusion | None:
-        """Of two gross faults, each keeps the score at 0 until the other is repaired too."""
+        """Repairs are paired, since two gross faults each keep the score at 0 alone."""
         for first in (each for each in hypotheses if each.detector.is_gross):
             case = repaired(self.case, first)
             others = [each for each in GROSS if each is not first.detector]

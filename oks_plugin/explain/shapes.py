@@ -23,7 +23,7 @@ def sample_objects(case: Case, cost: int, budget: int) -> np.ndarray:
 
 
 def pairs_by_shape(case: Case) -> RowPairs:
-    """Each object with the pose that is most like it, but for a shift and a scale in x and y."""
+    """Each object gets the pose that is most like it, but for a shift and a scale in x and y."""
     objects = sample_objects(case, len(case.skeleton), _COMPARISONS)
     by_group = np.argsort(case.poses.group, kind='stable')
     labels, points = within_reach(case.labels.points), within_reach(case.poses.placed_points)

@@ -28,7 +28,7 @@ def refuse_expansion(name: object, stored: int, unpacked: int, fix: str) -> None
 
 
 def refuse_padding(name: object, rows: int, width: int, given: int) -> None:
-    """For a table of which a file gives only so many numbers, where most rows lack keypoints."""
+    """A table is refused if most of its rows would be padding for keypoints that are absent."""
     fix = 'Most of its objects have no keypoints: leave those out.'
     # Even a row without keypoints holds a class and a box, and text takes two bytes a number.
     refuse_expansion(name, 2 * (given + 5 * rows), _BYTES_PER_NUMBER * rows * width, fix)
@@ -51,7 +51,7 @@ def refuse_hdf5_expansion(path: Path, tables: Iterable[Any]) -> None:
 def size_without_sharing(
     root: Any, contents: Callable[[Any], tuple[int, Iterable[Any]]], name: object
 ) -> int:
-    """Of a tree whose nodes may be shared. `contents` gives a node's own size and its children."""
+    """A shared node counts each time. `contents` gives a node's own size and its children."""
     sizes: dict[int, int] = {}
 
     def size(node: Any) -> int:

@@ -53,7 +53,7 @@ class InputOptions(Options):
 
     @property
     def named_fields(self) -> dict[str, str]:
-        """Each field of the images or annotations that an option names, with that option."""
+        """Each field of the images or annotations that an option names comes with that option."""
         unit = {} if self.resample_by in (AUTO, NONE) else {self.resample_by: 'resample_by'}
         return {**unit, **dict.fromkeys(self.slice_fields, 'slice_by')}
 

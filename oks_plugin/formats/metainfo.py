@@ -75,7 +75,7 @@ def read_metainfo(file_or_name: FilePath) -> tuple[Skeleton, str | None]:
 
 @lru_cache(maxsize=None)
 def shipped_skeleton(dataset_name: str | None) -> Skeleton | None:
-    """That of one of MMPose's own datasets. No other file is run."""
+    """The skeleton is that of one of MMPose's own datasets. No other file is run."""
     if dataset_name and dataset_name in _BUILT_IN:
         return _BUILT_IN[dataset_name]
     path = _files_of_mmpose().get(dataset_name or '')

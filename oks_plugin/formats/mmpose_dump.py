@@ -53,7 +53,7 @@ def read_predictions(
 
 
 def _require_alike(samples: list[dict[str, Any]], path: FilePath) -> None:
-    """Of one model: as many keypoints in each pose, and one kind of id."""
+    """The samples of one model have as many keypoints in each pose, and one kind of id."""
     layouts = [_layout(each) for each in samples]
     usual = next((each for each in layouts if each and each[-1]), None)
     for place, layout in enumerate(layouts):

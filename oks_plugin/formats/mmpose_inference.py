@@ -95,7 +95,7 @@ def read_predictions(
 
 
 def _candidates(path: Path) -> List[Path]:
-    """With the inferencer's `out_dir`, they are in its folder `predictions`."""
+    """The inferencer keeps its files in the folder `predictions` of its `out_dir`."""
     folder = path / 'predictions' if (path / 'predictions').is_dir() else path
     return sorted(folder.glob('[!.]*.json')) if path.is_dir() else [path]
 
@@ -105,7 +105,7 @@ def _holds_poses(head: str) -> bool:
 
 
 def _is_of_another_kind(head: str) -> bool:
-    """Such as labels or a report in the same folder. A damaged file is not, and is refused."""
+    """Labels or a report in the same folder are skipped. A damaged file is refused."""
     return bool(re.search(r'"\w+"\s*:', head)) and not _holds_poses(head)
 
 

@@ -13,7 +13,7 @@ _EXIF_ORIENTATION, _QUARTER_TURNS = 274, (5, 6, 7, 8)
 
 
 def photos_below(root: Path) -> Iterator[Path]:
-    """As Ultralytics finds them: through links, and in nothing that is hidden."""
+    """Photos are found as Ultralytics finds them: through links, and never in hidden folders."""
     entered = set()
     for folder, folders, files in os.walk(root, followlinks=True):
         if (real := os.path.realpath(folder)) in entered:

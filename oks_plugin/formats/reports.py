@@ -87,7 +87,7 @@ def diagnosis_files(root: Path) -> dict[tuple[str, int], Path]:
 
 
 def validation_folders(root: Path) -> dict[tuple[str, int], Path]:
-    """Those of a training run, by unit and step, such as ('epoch', 3)."""
+    """A training run's folders are keyed by unit and step, such as ('epoch', 3)."""
     names = {path: re.fullmatch(r'(epoch|iter)_(\d+)', path.name) for path in root.glob('*_*')}
     return {(name[1], int(name[2])): path for path, name in names.items() if name and _files(path)}
 

@@ -62,7 +62,7 @@ class Batch:
 
 @dataclass(frozen=True, eq=False)
 class CollectedSamples:
-    """All samples of one evaluation.
+    """This holds all samples of one evaluation.
 
     Attributes:
         predictions: Scored by their boxes for now, with their positions among all poses as they
@@ -147,7 +147,7 @@ def collect(shares: Sequence[Share]) -> CollectedSamples:
 
 
 def poses_of_inference(samples: Sequence[Any]) -> Predictions | None:
-    """From the `PoseDataSample`s of `inference_topdown` or an inferencer, which have no ids."""
+    """The `PoseDataSample`s of `inference_topdown` or of an inferencer have no ids."""
     records = [
         dict(
             id=place,
@@ -162,7 +162,7 @@ def poses_of_inference(samples: Sequence[Any]) -> Predictions | None:
 
 
 def with_stock_areas(poses: Predictions) -> Predictions:
-    """Without a crop, MMPose's NMS takes the keypoints' extent even if there is a box."""
+    """MMPose's NMS takes the keypoints' extent where there is no crop, even if there is a box."""
     return (
         replace(poses, crop_area=area_of_bounds(poses.bounds)) if poses.crop_area is None else poses
     )
@@ -222,7 +222,7 @@ def _predictions(
 
 
 def _join(parts: Sequence[Sample], name: str, length: int | None = None) -> Any:
-    """One field of all parts end to end, or None unless all have it, in the right length."""
+    """One field of all parts is joined, or is None unless all have it in the right length."""
     try:
         arrays = [part[name] for part in parts]
     except KeyError:

@@ -45,7 +45,7 @@ class SettingsFile(NamedTuple):
 
     @classmethod
     def read(cls, source: Any, command: str = 'tune') -> 'SettingsFile':
-        """From a path, parsed JSON or a result. `command` is the one that should have made it."""
+        """The source is a path, parsed JSON or a result, which `command` should have made."""
         if isinstance(source, SettingsFile):
             return source
         name = source_name(source, 'the settings')

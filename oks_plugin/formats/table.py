@@ -121,7 +121,7 @@ def read_unlabelled(source: Any, options: InputOptions) -> PredictionFile:
 
 
 def predictions_beside(labels: Any) -> Any:
-    """For labels that are given alone: DeepLabCut's project and SLEAP's model folder hold both."""
+    """DeepLabCut's project and SLEAP's model folder hold the predictions beside the labels."""
     if is_path(labels):
         path = Path(labels)
         if project := Project.at(path):
@@ -171,7 +171,7 @@ def _labels_meant_by(source: Any) -> Any:
 
 
 def _predictions_meant_by(source: Any) -> Any:
-    """Likewise of predictions. A run's own result comes before all else in its folder."""
+    """A run's own result comes before all else in its folder."""
     if not (is_path(source) and os.path.isdir(source)):
         return source
     folder = Path(source)

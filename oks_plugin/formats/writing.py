@@ -120,7 +120,7 @@ def _is_stream(path: str) -> bool:
 
 
 def _identity(path: FilePath) -> object:
-    """Equal for two names of one file."""
+    """Two names of one file have the same identity."""
     if not os.path.exists(path):
         return os.path.realpath(path)
     status = os.stat(path)

@@ -16,7 +16,7 @@ from ..structures.sources import AnnotationFile
 
 
 def shared_run_settings(sources: Sequence[Any], options: InputOptions) -> RunSettings | None:
-    """Those of the runs that saved these opened predictions. One measure must serve them all."""
+    """The runs that saved these predictions must share one measure, whose settings are given."""
     saved = [(s.name, s.run) for s in sources if isinstance(s, ResultRecords) and s.run]
     if not saved:
         return None

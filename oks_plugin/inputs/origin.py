@@ -12,7 +12,7 @@ from ..structures.sources import Tool
 
 @dataclass(frozen=True)
 class Origin:
-    """Where poses came from, and what was done to them here.
+    """An origin says where poses came from, and what was done to them here.
 
     Attributes:
         description: The format or the kind of model, in words.

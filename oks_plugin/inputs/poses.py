@@ -41,7 +41,7 @@ class PreparedPredictions:
     run: RunSettings | None
 
     def aligned(self, truth: GroundTruth, images: np.ndarray | None = None) -> PreparedPredictions:
-        """In the annotations' catalogue. `images` are as in `Predictions.in_catalogue`."""
+        """The poses move to the annotations' catalogue, as in `Predictions.in_catalogue`."""
         name = self.origin.file_name or PREDICTIONS_IN_MEMORY
         poses, findings = align(self.poses, truth, name, images)
         is_unchanged = self.before_nms is self.poses

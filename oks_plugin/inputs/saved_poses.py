@@ -65,7 +65,7 @@ def check_poses(
 
 
 def _on_skeleton(file: PredictionFile, truth: GroundTruth, options: InputOptions) -> PredictionFile:
-    """With only the categories that are evaluated, and the keypoints in the annotations' order."""
+    """The result has only the evaluated categories, and keypoints in the annotations' order."""
     poses, findings = file.predictions, file.findings
     if left_out := truth.file.left_out:
         is_left_out = positions(poses.catalogue.category_ids, left_out) >= 0
@@ -84,7 +84,7 @@ def _on_skeleton(file: PredictionFile, truth: GroundTruth, options: InputOptions
 
 
 def _usual_names(count: int, skeleton: Skeleton) -> Sequence[str]:
-    """Those of a whole-body model with so many keypoints, if the labels have some of them."""
+    """A whole-body model with so many keypoints lends its names, if the labels have some."""
     names = NAMES_BY_COUNT.get(count, ())
     return names if count > len(skeleton) and find_names(skeleton.names, names).min() >= 0 else ()
 

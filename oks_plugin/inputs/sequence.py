@@ -60,13 +60,13 @@ class Inputs:
         return self.findings_by([''] * len(self.predictions))
 
     def findings_by(self, names: Sequence[str]) -> list[Finding]:
-        """Those on the labels, then those on each model's predictions under its name."""
+        """The labels' findings come first, and then each model's under its name."""
         own = zip(names, self.predictions)
         return self.truth.findings + [f.about(n) if n else f for n, s in own for f in s.findings]
 
     @property
     def document(self) -> dict[str, Any]:
-        """For the key `inputs` of a result's JSON."""
+        """This is the value of the key `inputs` in a result's JSON."""
         return inputs_document(self.truth.file.file_name, [p.origin for p in self.predictions])
 
     def require_scores(self) -> None:

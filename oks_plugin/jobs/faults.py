@@ -13,7 +13,7 @@ from ..render.explanations import as_findings
 
 
 def with_faults(inputs: Inputs) -> Inputs:
-    """With a warning for each model whose keypoints are all misplaced or out of order."""
+    """A model whose keypoints are all misplaced or out of order gets a warning."""
     if any(each.level == 'error' for each in inputs.findings):
         return inputs
 

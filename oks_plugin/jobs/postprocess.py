@@ -163,7 +163,7 @@ def _read_settings(settings: Any, cutoff: Any) -> tuple[Recipe, StoredCutoffs | 
 def _above_cutoffs(
     poses: Predictions, cutoffs: StoredCutoffs, names: Sequence[str]
 ) -> tuple[Predictions, int]:
-    """And how many of their keypoints were taken out."""
+    """The poses come with the number of their keypoints that were taken out."""
     if all(each.threshold is None for each in cutoffs.keypoints):
         raise InputError('No cut-off was found, so nothing would pass. Ask `thresholds` for less.')
     if (least := cutoffs.instance.threshold) is not None:

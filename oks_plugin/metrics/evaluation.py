@@ -73,7 +73,10 @@ class Matches:
         return self.ap_and_ar_on(None)[0]
 
     def ap_and_ar_on(self, images: np.ndarray | None) -> tuple[float, float]:
-        """On the images that a mask selects, or on all. NaN without any positive there."""
+        """AP and AR are measured on the masked images, or on all.
+
+        They are NaN without a positive.
+        """
         poses = self.predictions
         rows = self.order if images is None else self.order[images[poses.image[self.order]]]
         rank = rank_in_run(poses.category[rows]) + 1

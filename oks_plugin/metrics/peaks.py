@@ -57,7 +57,7 @@ class Peaks:
         category: np.ndarray,
         category_count: int,
     ) -> Peaks:
-        """From only the few poses that match something. Their ranks tell of the others.
+        """Only the few poses that match something are read. Their ranks tell of the others.
 
         Each array is (poses,), sorted by category and rank. Every pose that is not among them, and
         each of these where it is neither a hit nor ignored, is a false positive.

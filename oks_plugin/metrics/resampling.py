@@ -102,7 +102,7 @@ class Resampling:
         return (self.sums(image, correct) * weights).sum(axis=1)
 
     def variance(self, resampled: np.ndarray) -> np.ndarray:
-        """Of a figure, given its (resamples, ...) values. NaN where they cannot tell."""
+        """The variance follows from (resamples, ...) values, and is NaN where they cannot tell."""
         if self.is_jackknife:
             return (len(resampled) - 1) * np.var(resampled, axis=0)
         spread = np.ma.masked_invalid(resampled).var(axis=0)

@@ -117,7 +117,7 @@ def _split_off_large_groups(
 def _neighbour_lists(
     similarity: PoseSimilarity, rows: np.ndarray, floor: float
 ) -> list[tuple[np.ndarray, np.ndarray]]:
-    """For each of `rows`, the positions of those that are more similar than `floor`, and OKS."""
+    """Each of `rows` gets the positions of the poses more similar than `floor`, and their OKS."""
     all_rows = np.arange(len(rows))
     pose, neighbour, oks = similarity.take(rows).neighbours(0 * all_rows, all_rows, floor)
     edges = np.searchsorted(pose, all_rows[1:])

@@ -43,7 +43,7 @@ class Postprocessing(Options):
 
 
 def nms_awaited_by(file: PredictionFile) -> NMSSettings | None:
-    """That of the run that saved it, or if that is not known, MMPose's usual one."""
+    """The NMS is that of the run which saved the file, or else MMPose's usual one."""
     if file.run is not None:
         return None if file.run.nms is None else NMSSettings.parse(file.run.nms)
     return MMPOSE_NMS if file.precedes_nms else None

@@ -73,7 +73,7 @@ class OKSNMS(NMSSettings):
 
     @classmethod
     def from_settings(cls, settings: FilePath | Mapping[str, Any] | TuningDocument) -> OKSNMS:
-        """With all that `tune` fitted, the score mode and the sigmas too.
+        """The NMS takes all that `tune` fitted, the score mode and the sigmas too.
 
         Args:
             settings: The JSON of `tune`, as a path or parsed, or its result.

@@ -33,7 +33,7 @@ def pose_similarity(
 
 
 def placed_keypoints(poses: Predictions) -> np.ndarray:
-    """Those that would be labelled if the pose were an annotation; all, if that leaves none."""
+    """A keypoint is placed if an annotation would label it. If none is, all count."""
     placed = poses.confidence > 0
     return placed | ~placed.any(axis=1, keepdims=True)
 

@@ -43,7 +43,7 @@ class Recipe:
 
     @classmethod
     def tuned(cls, source: Any) -> Recipe:
-        """From the JSON of `tune`: a path, the parsed file or the result itself."""
+        """The source is the JSON of `tune`: a path, the parsed file or the result itself."""
         stored = read_settings(source)
         return cls(
             checked('score_mode', stored.config.score_mode, Optional[ScoreMode]),
@@ -63,7 +63,7 @@ class Recipe:
         return f'{scores}; NMS: {self.nms or "none"}'
 
     def scoring(self, file: PredictionFile) -> Recipe:
-        """With the metric's default score mode, if neither it nor the file has scored the poses."""
+        """The metric's default score mode applies if nothing else has scored the poses."""
         is_unscored = file.is_unscored and self.score_mode is None
         return replace(self, score_mode='bbox_keypoint') if is_unscored else self
 
@@ -105,7 +105,7 @@ class Recipe:
         return apply_nms(poses, (sigmas * 2) ** 2, settings)
 
     def best_first(self, kept: Predictions) -> Predictions:
-        """By image and falling score. The presets keep the order of their originals."""
+        """Poses go by image and falling score. The presets keep the order of their originals."""
         if self.nms and self.nms.preset:
             return kept
         return kept.take(np.lexsort((-kept.score, kept.image)))

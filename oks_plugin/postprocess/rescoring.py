@@ -22,7 +22,7 @@ _RIDGE = 3.0
 def pose_features(
     poses: Predictions, kept: np.ndarray, scores: np.ndarray, variances: np.ndarray
 ) -> np.ndarray:
-    """One row for each kept pose, one column for each of `RESCORE_TERMS`.
+    """The matrix has one row for each kept pose, and one column for each of `RESCORE_TERMS`.
 
     Users' configs hold coefficients for these formulas: add terms, and never change one.
 

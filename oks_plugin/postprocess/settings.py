@@ -66,7 +66,7 @@ class NMSSettings(Options):
 
     @classmethod
     def parse(cls, config: Any) -> NMSSettings:
-        """From `dict(type='OKSNMS', ...)`, without the registry, which imports MMPose's models."""
+        """`dict(type='OKSNMS', ...)` is read without the registry, which is slow to import."""
         if isinstance(config, NMSSettings):
             return config
         if isinstance(config, Mapping):

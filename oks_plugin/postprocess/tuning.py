@@ -173,7 +173,7 @@ class _Tuner:
     def trials(
         self, score_mode: str, options: dict[str, Any], splits: list[np.ndarray]
     ) -> Iterator[tuple[int, _Trial]]:
-        """For each set of training images, one candidate as it is and with a rescorer."""
+        """Each set of training images tries one candidate as it is, and with a rescorer."""
         options = {**options, 'area_ratio': area_ratio_for(self.truth.annotations)}
         config: dict[str, Any] = dict(score_mode=score_mode)
         if score_mode == 'bbox_keypoint':
@@ -193,14 +193,14 @@ class _Tuner:
             yield split, self.rescored(trial, plain, images)
 
     def rescored(self, trial: _Trial, matches: Matches, images: np.ndarray) -> _Trial:
-        """With scores that are fitted to the `matches` of its poses on these images."""
+        """The new scores are fitted to the `matches` of the poses on these images."""
         if (coefficients := fit_to_matches(trial.features, matches, images)) is None:
             return trial
         poses = replace(trial.poses, score=rescore(trial.features, coefficients))
         return trial.with_option('rescore', coefficients, poses, self.ap_on(images, poses))
 
     def nudged(self, trial: _Trial, images: np.ndarray) -> _Trial:
-        """With its bias on these images taken off, if that clearly helps there."""
+        """The bias on these images is taken off, if that clearly helps there."""
         annotations = self.truth.annotations
         evaluation = evaluate(self.truth, trial.poses)
         pairs = evaluation.pairs.take(

@@ -37,7 +37,7 @@ def command_line(command: str, files: SavedFiles) -> str:
 
 
 def cfg_options_line(options: Mapping[str, Any]) -> str:
-    """For MMPose's scripts."""
+    """The line is for MMPose's scripts."""
     return join_words(['--cfg-options', *(_as_option(*each) for each in options.items())])
 
 
@@ -54,7 +54,7 @@ def _quoted(word: str) -> str:
 
 
 def name_options(options: Mapping[str, Any]) -> str:
-    """For a sentence: by the last part of each key."""
+    """A sentence names each option by the last part of its key."""
     short = {key.rpartition('.')[2]: value for key, value in options.items()}
     return listed([f'`{_as_option(*each)}`' for each in short.items()])
 

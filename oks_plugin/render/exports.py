@@ -30,7 +30,7 @@ _MAY_BE_PATHS = ('image_id', 'file_name', 'annotation_id')
 
 @dataclass(frozen=True)
 class Export:
-    """One table, as `columns` of numbers for CSV and as text with `bold` cells for a paper."""
+    """An export is one table, as `columns` of numbers for CSV and as text for a paper."""
 
     columns: Mapping[str, Any]
     table: Table

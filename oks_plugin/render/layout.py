@@ -163,7 +163,7 @@ def shorten(name: str, width: int = _NAME_WIDTH) -> str:
 
 
 def name_units(units: Units) -> str:
-    """Such as '4 videos'."""
+    """The result reads like '4 videos'."""
     if units.are_blocks:
         return f'{format_count(len(units), "block")} of consecutive frames'
     if units.by == 'image' or units.by in VIDEO_FIELDS:

@@ -61,7 +61,7 @@ def as_pixels(figure: Figure) -> np.ndarray:
 
 
 def waterfall(diagnosis: Diagnosis) -> Figure:
-    """From the score to 100, by the budget's losses."""
+    """The budget's losses lead from the score to 100."""
     causes = largest_first(diagnosis.budget)
     widths = 100 * np.array([diagnosis.score, *(diagnosis.budget[cause] for cause in causes)])
     ends = np.cumsum(widths)

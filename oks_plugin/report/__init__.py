@@ -80,12 +80,12 @@ class Report(PlottedResult):
 
     @cached_property
     def alone(self) -> dict[str, np.ndarray]:
-        """For each of the paper's steps, AP by threshold after that correction."""
+        """Each of the paper's steps has the AP, by threshold, after that correction alone."""
         return ap_by_step(self._gains.alone)
 
     @cached_property
     def cumulative(self) -> dict[str, np.ndarray]:
-        """For each correction, AP at each threshold after it and those before it."""
+        """Each correction has the AP, by threshold, after it and those before it."""
         return ap_by_step(self._gains.cumulative)
 
     def to_dict(self) -> dict[str, Any]:

@@ -22,7 +22,7 @@ AnyDiagnosis = TypeVar('AnyDiagnosis', bound=Diagnosis, covariant=True)
 
 @dataclass(frozen=True, eq=False)
 class ReportContent(Generic[AnyDiagnosis]):
-    """One evaluation, ready to be shown.
+    """The content is one evaluation, ready to be shown.
 
     Attributes:
         official: The benchmark's own numbers, under MMPose's keys.

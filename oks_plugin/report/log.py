@@ -74,7 +74,7 @@ def _keypoints(content: ReportContent) -> list[Block]:
 
 
 def _slices(content: ReportContent) -> Summary:
-    """By category if there are several, and by the user's fields."""
+    """The log slices by category if there are several, and by the user's fields."""
     annotations = content.diagnosis.annotations
     kinds = field_names(annotations)
     if len(np.unique(annotations.category[~annotations.ignored])) > 1:

@@ -12,7 +12,7 @@ from .content import ReportContent
 
 
 def headline(content: ReportContent) -> str:
-    """Of the diagnosed frames, and then of the training frames."""
+    """The headline gives the diagnosed frames' errors, and then the training frames'."""
     figures = [
         f'{_name(split)}{"" if place else "error "}{_mean(each.mean)} px '
         f'(median {pixels(each.median)}, 95% within {pixels(each.percentile_95)})'

@@ -173,7 +173,7 @@ def explanations_of(content: ReportContent, with_commands: bool = True) -> list[
 
 
 def other_findings(content: ReportContent) -> list[Finding]:
-    """Those that no explanation tells."""
+    """These are the findings that no explanation tells."""
     faults = [each.hypothesis for each in content.conclusions if each.kind == 'fault']
     told = {code for each in faults for code in (each.finding, *each.detector.replaces)}
     return [each for each in content.findings if each.code not in told]

@@ -85,7 +85,7 @@ def group_table(diagnosis: Diagnosis) -> Table:
 
 
 def slice_table(content: ReportContent, slices: list[Slice]) -> Table:
-    """Of slices of one kind."""
+    """The table holds the slices of one kind."""
     diagnosis, with_pixels = content.diagnosis, shows_pixel_error(content)
     rows = [
         [

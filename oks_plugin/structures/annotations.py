@@ -88,7 +88,7 @@ class Annotations(Instances):
         area: np.ndarray | None = None,
         **columns: Any,
     ) -> Annotations:
-        """From (N, K, 2) points with NaN for the unlabelled. Whatever else is absent is derived."""
+        """The (N, K, 2) points have NaN where unlabelled. Whatever else is absent is derived."""
         x, y = finite_or_nan(points[..., 0].astype(float), points[..., 1].astype(float))
         visibility = columns.pop('visibility', 2.0 * ~np.isnan(x))
         labelled, count = visibility > 0, len(x)
@@ -115,7 +115,7 @@ class Annotations(Instances):
 
     @cached_property
     def points(self) -> np.ndarray:
-        """As x + iy, and NaN where unlabelled."""
+        """Points are x + iy, and NaN where unlabelled."""
         points = as_complex(self.x, self.y)
         points[~self.labelled] = np.nan
         return points
@@ -130,7 +130,7 @@ class Annotations(Instances):
 
     @cached_property
     def occluded(self) -> np.ndarray:
-        """Not whole-body faces, which are 1 by convention, nor hands, whose `v` is a fraction."""
+        """Whole-body faces (v is 1 by convention) and hands (a fraction) are not occluded."""
         # One stray 2 in a large set does not make all its other labels occluded.
         is_hidden = self.visible.sum(axis=0) < 0.05 * self.labelled.sum(axis=0)
         # A few that are always 1 really are hidden, as the far side is in a side view.
@@ -143,7 +143,10 @@ class Annotations(Instances):
 
     @cached_property
     def bounds(self) -> np.ndarray:
-        """Those of the labelled keypoints. Without any, COCO accepts a widened box."""
+        """The bounds are those of the labelled keypoints.
+
+        Without any, COCO accepts a widened box.
+        """
         points = geometry.bounds_of_points(self.x, self.y, self.labelled)
         return np.where(self.labelled_count > 0, points, geometry.bounds_of_boxes(self.box, 1))
 

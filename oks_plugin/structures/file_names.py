@@ -54,7 +54,7 @@ def plain_stem(file_name: str) -> str:
 
 
 def _endings(path: Any, spell: Callable[[str], str]) -> list[_Ending]:
-    """From the longest."""
+    """The longest ending comes first."""
     *folders, file_name = split_path(path)[-DEEPEST_ENDING:]
     return [(*folders[start:], spell(file_name)) for start in range(len(folders) + 1)]
 
@@ -76,7 +76,7 @@ def _by_longest_ending(names: list[list[_Ending]], file_names: list[list[_Ending
 
 
 def base_name(path: Any) -> str:
-    """All that a report says of where a file is, since reports are shared."""
+    """A report says no more than this of where a file is, since reports are shared."""
     return as_unicode(next(filter(None, reversed(split_path(path))), ''))
 
 
@@ -86,7 +86,7 @@ def as_unicode(name: str) -> str:
 
 
 def shared_folders(paths: Iterable[str]) -> list[str]:
-    """Those that all paths start with."""
+    """The shared folders are those that all paths start with."""
     levels = zip(*(split_path(path)[:-1] for path in paths))
     return [names[0] for names in takewhile(lambda names: len(set(names)) == 1, levels)]
 

@@ -39,7 +39,7 @@ class Catalogue:
     def of_images(
         cls, image_ids: Sequence[Id], file_names: Sequence[str] | None = None, **known: Any
     ) -> Catalogue:
-        """For a source with no more than a list of images. It has one category, unless told."""
+        """A source with only a list of images has one category, unless told otherwise."""
         count = len(image_ids)
         defaults: dict[str, Any] = dict(
             category_ids=[1],
@@ -51,7 +51,7 @@ class Catalogue:
         return cls(image_ids, **{**defaults, **known})
 
     def take(self, images: np.ndarray) -> Catalogue:
-        """With only the images at these positions."""
+        """The result has only the images at these positions."""
         return replace(
             self,
             image_ids=[self.image_ids[i] for i in images],
@@ -70,7 +70,7 @@ def id_order(value: Id) -> tuple[int, Any]:
 
 
 def positions(ids: Iterable[Any], table: Sequence[Any]) -> np.ndarray:
-    """Where each id stands in `table`, or -1."""
+    """Each id gets its position in `table`, or -1."""
     position = {key: i for i, key in enumerate(table)}
     return np.fromiter(map(position.get, ids, repeat(-1)), np.intp)
 
@@ -114,7 +114,7 @@ class Instances:
 
     @cached_property
     def group(self) -> np.ndarray:
-        """One key for each image and category. Instances compete only within a group."""
+        """Each image and category has one key. Instances compete only within a group."""
         return self.image * len(self.catalogue.category_ids) + self.category
 
     def take(self: Rows, rows: np.ndarray) -> Rows:
@@ -133,17 +133,17 @@ class Instances:
 
     @property
     def points(self) -> np.ndarray:
-        """As x + iy."""
+        """Points are x + iy."""
         return as_complex(self.x, self.y)
 
     def on_images(self: Rows, chosen: np.ndarray, catalogue: Catalogue | None = None) -> Rows:
-        """Those of the images that a mask selects, in a `catalogue` of these alone."""
+        """The result has the instances of the masked images, in a `catalogue` of these alone."""
         kept = self.take(chosen[self.image])
         catalogue = catalogue or self.catalogue.take(np.flatnonzero(chosen))
         return replace(kept, catalogue=catalogue, image=(np.cumsum(chosen) - 1)[kept.image])
 
     def without_categories(self: Rows) -> Rows:
-        """All in the first, so that those of one image are in one group."""
+        """All instances move to the first category, so that an image is one group."""
         return replace(self, category=np.zeros_like(self.category))
 
     def without(self: Rows, mask: np.ndarray) -> Rows:

@@ -74,7 +74,7 @@ class Options:
 
     @classmethod
     def from_config(cls: type[Declared], config: Any, name: str) -> Declared:
-        """From the mapping that the option `name` holds."""
+        """The options are read from the mapping that the option `name` holds."""
         if not isinstance(config, Mapping):
             raise InputError(f'`{name}` must be a dict of options, not {_short(config)}.')
         refuse_unknown(config, cls.option_names(), within=name)
@@ -82,7 +82,7 @@ class Options:
 
     @classmethod
     def from_arguments(cls: type[Declared], arguments: Mapping[str, Any]) -> Declared:
-        """From names that include some of these options, such as a function's `locals()`."""
+        """The options are picked from a mapping of names, such as a function's `locals()`."""
         return cls(**{name: arguments[name] for name in cls.option_names() if name in arguments})
 
     def changed(self) -> list[str]:

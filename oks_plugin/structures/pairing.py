@@ -30,7 +30,7 @@ _CELLS_PER_ITEM = 6
 
 
 class Places(NamedTuple):
-    """Where items are.
+    """Places say where items are.
 
     Attributes:
         key: (items,), integers. Only items with equal keys are paired.
@@ -123,7 +123,7 @@ def _once_and_in_order(
 
 
 class _Grid(NamedTuple):
-    """As many columns as rows of cells, in pixels, the same over every image.
+    """A grid has as many columns as rows, in pixels, and is the same over every image.
 
     Attributes:
         x_lines: (columns - 1,), where one column ends and the next begins. They lie at quantiles of
@@ -171,7 +171,10 @@ class _Grid(NamedTuple):
         return np.stack([np.searchsorted(self.x_lines, x), np.searchsorted(self.y_lines, y)])
 
     def _cover(self, bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """Each (2, items): the first column and row that a box covers, and how many. 0 for NaN."""
+        """A box covers cells from a first column and row.
+
+        Both results are (2, items), 0 for NaN.
+        """
         first, last = self._locate(*bounds[:2]), self._locate(*bounds[2:])
         return first, (last - first + 1) * (bounds[:2] <= bounds[2:])
 
@@ -181,7 +184,7 @@ def _longest_run(keys: np.ndarray) -> int:
 
 
 def _find_runs(keys: np.ndarray, among: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-    """For each key, where it first stands `among` sorted ones, and how often."""
+    """Each key gets where it first stands `among` sorted keys, and how often."""
     first = np.searchsorted(among, keys)
     return first, np.searchsorted(among, keys, 'right') - first
 

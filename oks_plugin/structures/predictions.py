@@ -97,7 +97,7 @@ class Predictions(Instances):
         confidence: np.ndarray,
         score: np.ndarray | None = None,
     ) -> Predictions:
-        """For a source that names no category: the poses take the annotations' own."""
+        """The poses take the annotations' category, as the source names none."""
         score = np.nan_to_num(confidence).mean(axis=1) if score is None else score
         x = points[..., 0]
         y = points[..., 1]
@@ -153,7 +153,7 @@ class Predictions(Instances):
 
     @property
     def placed_points(self) -> np.ndarray:
-        """As x + iy, and NaN for `placeholders`."""
+        """Points are x + iy, and NaN for `placeholders`."""
         return np.where(self.placeholders, np.nan, self.points)
 
     @property
@@ -184,7 +184,7 @@ class Predictions(Instances):
         return replace(self, x=x, y=y, confidence=confidence)
 
     def with_points(self, points: np.ndarray) -> Predictions:
-        """With these (N, K) points as x + iy. Where one is NaN, the keypoint stays as it is."""
+        """The keypoints move to these (N, K) points, as x + iy. NaN leaves a keypoint as it is."""
         is_new = np.isfinite(points)
         x, y = np.where(is_new, points.real, self.x), np.where(is_new, points.imag, self.y)
         return replace(self, x=x, y=y)

@@ -29,7 +29,7 @@ def in_parallel(work: Callable[[Item], Result], items: Iterable[Item]) -> list[R
 
 
 def run_starts(keys: np.ndarray) -> np.ndarray:
-    """Where each run of equal keys begins."""
+    """The result says where each run of equal keys begins."""
     is_start = np.ones(len(keys), bool)
     np.not_equal(keys[1:], keys[:-1], out=is_start[1:])
     return np.flatnonzero(is_start)
@@ -46,7 +46,7 @@ def rank_in_run(keys: np.ndarray) -> np.ndarray:
 
 
 def ranks(values: np.ndarray, ties: str = 'ordinal') -> np.ndarray:
-    """From 1 for the lowest. Equal values go in their order, or as another method of SciPy says."""
+    """Ranks start at 1 for the lowest. Ties go in order, or as another method of SciPy says."""
     from scipy.stats import rankdata  # SciPy is slow to import.
 
     return rankdata(values, ties).astype(float)

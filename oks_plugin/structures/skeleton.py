@@ -142,7 +142,7 @@ def as_sigmas(sigmas: object, keypoint_count: int) -> np.ndarray:
 
 
 def find_names(names: Sequence[str], among: Sequence[str]) -> np.ndarray:
-    """Where each name stands, or -1, however it is spelled: `LBigToe` finds `left_big_toe`."""
+    """Each name gets its position, or -1, however it is spelled: `LBigToe` is `left_big_toe`."""
     position = {_spelled_plainly(name): i for i, name in enumerate(among)}
     return np.array([position.get(_spelled_plainly(name), -1) for name in names], np.intp)
 

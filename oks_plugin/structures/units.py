@@ -51,7 +51,7 @@ class Units:
 
     @classmethod
     def choose(cls, annotations: Annotations, resample_by: str = AUTO) -> Units:
-        """By the field that `resample_by` names; for 'auto', by video where anything tells it."""
+        """Units follow the field that `resample_by` names. 'auto' takes videos, where known."""
         catalogue = annotations.catalogue
         names = [name or str(key) for name, key in zip(catalogue.file_names, catalogue.image_ids)]
         by, values = _field_of_images(annotations, names, resample_by)
@@ -61,7 +61,7 @@ class Units:
         return cls(by, tabulate_ids(keys)[1], names, counted > 0)
 
     def on_images(self, chosen: np.ndarray) -> Units:
-        """Of the images that a mask selects."""
+        """The units are restricted to the images that a mask selects."""
         names = [self.names[i] for i in np.flatnonzero(chosen)]
         source = np.unique(self.source[chosen], return_inverse=True)[1]
         return Units(self.by, source, names, self.labelled[chosen])
@@ -113,7 +113,7 @@ class Units:
 
 
 def degrees_of_freedom(sizes: np.ndarray) -> np.ndarray:
-    """Of a spread between units, given their (units, ...) sizes. NaN if only one is not empty.
+    """A spread between units of these (units, ...) sizes has so many, or NaN for one unit.
 
     It is their number less 1, unless a few large ones outweigh the rest. Then it is the number of
     equal units that they are worth, by Kish's formula.

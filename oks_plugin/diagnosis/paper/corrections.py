@@ -79,7 +79,7 @@ class Corrections:
 def _corrected_offsets(
     evaluation: Evaluation, classes: OKSClassification, definitions: ErrorDefinitions
 ) -> np.ndarray:
-    """Where each keypoint would go, relative to its label, as x + iy."""
+    """The result says where each keypoint would go, relative to its label, as x + iy."""
     near, good = definitions.ks_limits
     variances = evaluation.skeleton.variances
     area = evaluation.annotations.area[classes.pairs.annotation, None]

@@ -156,11 +156,11 @@ class Gains:
 
 
 def ap_by_step(by_step: dict[str, Matches]) -> dict[str, np.ndarray]:
-    """By threshold."""
+    """Each step has one AP for each threshold."""
     curves = in_parallel(lambda matches: matches.curves, by_step.values())
     return {step: perfect_without_positives(c.ap_by_threshold) for step, c in zip(by_step, curves)}
 
 
 def perfect_without_positives(values: np.ndarray | float) -> np.ndarray:
-    """With every annotation undetected and then ignored, there is nothing left to lose."""
+    """Once every annotation is undetected and then ignored, nothing is left to lose."""
     return np.nan_to_num(np.asarray(values), nan=1.0)

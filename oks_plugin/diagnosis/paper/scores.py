@@ -21,7 +21,7 @@ _FLOORS = (1e-3, 1e-24, FAINTEST)
 
 
 def highest_oks(evaluation: Evaluation, poses: Predictions) -> np.ndarray:
-    """Each pose's highest OKS with an annotation that is not ignored, however low."""
+    """Each pose gets its highest OKS with an annotation that is not ignored, however low."""
     annotations = evaluation.annotations.without(evaluation.annotations.ignored)
     variances = evaluation.skeleton.variances
     if not has_large_group(evaluation.annotations.group):

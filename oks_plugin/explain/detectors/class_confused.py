@@ -14,7 +14,7 @@ from ..hypothesis import ANY_TOOL, RANKED_POSES, Detector, Edit, Hypothesis
 from ..judges import APJudge
 
 # Of the poses on an object. Fewer are not worth a line.
-_SOME = 0.05
+_SHARE_CONFUSED = 0.05
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
@@ -24,7 +24,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     pairs = _pairs_across_categories(case, case.ap_judge)
     predicted, true = poses.category[pairs.prediction], labels.category[pairs.annotation]
     is_confused = predicted != true
-    if is_confused.sum() <= _SOME * len(pairs):
+    if is_confused.sum() <= _SHARE_CONFUSED * len(pairs):
         return
     names, image = labels.catalogue.category_names, labels.image[pairs.annotation]
     confusion = _confusion(predicted[is_confused], true[is_confused], len(names))
@@ -69,7 +69,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
 
 
 def _pairs_across_categories(case: Case, judge: APJudge) -> RowPairs:
-    """One to one at OKS 0.5: first within each category, and then by score."""
+    """Pairs are one to one at OKS 0.5: first within each category, and then by score."""
     labels = case.labels.without_categories()
     evaluation = replace(judge, labels=labels).evaluate(case.poses.without_categories())
     pairs = evaluation.pairs.take(~labels.ignored[evaluation.pairs.annotation])

@@ -13,7 +13,7 @@ from ..paired import median_by_column
 # The usual heatmap, decoded to a quarter of a cell, loses about one point of AP.
 _LEAST_FAULT = 0.02
 # In pixels. Coordinates that are closer are the same but for rounding in the file.
-_SAME = 0.03
+_ROUNDING_PIXELS = 0.03
 # The smallest gap between two coordinates is taken to be up to this many cells.
 _MOST_CELLS = 4
 _OFF_GRID = 0.06
@@ -52,7 +52,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
 
 
 def cell_sizes(points: np.ndarray) -> tuple[list[np.ndarray], bool]:
-    """In x and in y, each (poses, 1); and whether the grid is the image's, and not each crop's."""
+    """The result is the (poses, 1) cell in x and in y, and whether the grid is the image's."""
     cells, is_of_image = [], True
     for values in (points.real, points.imag):
         values = np.where(np.isnan(points), np.nan, values)
@@ -65,13 +65,13 @@ def cell_sizes(points: np.ndarray) -> tuple[list[np.ndarray], bool]:
 def _cell_size(values: np.ndarray) -> np.ndarray:
     """(rows,), the step of which the gaps within each row are multiples. NaN if there is none."""
     gaps = np.diff(np.sort(values, axis=1), axis=1)
-    gaps[~(gaps > _SAME)] = np.nan
+    gaps[~(gaps > _ROUNDING_PIXELS)] = np.nan
     count, smallest = (~np.isnan(gaps)).sum(axis=1), np.fmin.reduce(gaps, axis=1, initial=np.inf)
     cell = np.full(len(values), np.nan)
     for step in (smallest / n for n in range(_MOST_CELLS, 0, -1)):
         in_cells = gaps / step[:, None]
         fits = (abs(in_cells - in_cells.round()) < _OFF_GRID).sum(axis=1) >= 0.9 * count
-        cell = np.where(fits & (count >= _FEWEST_GAPS) & (step > 4 * _SAME), step, cell)
+        cell = np.where(fits & (count >= _FEWEST_GAPS) & (step > 4 * _ROUNDING_PIXELS), step, cell)
     return cell
 
 

@@ -21,10 +21,10 @@ from .keypoint_bias import best_unit
 _LEAST_SHIFT, _LEAST_STRETCH = 0.015, 0.025
 # A mapping with more numbers must do this much better.
 _CLEARLY_BETTER = 1.05
-_MOSTLY, _MOST_KEYPOINTS = 0.8, 0.7
+_SHARE_OF_GAIN, _SHARE_OF_KEYPOINTS = 0.8, 0.7
 _POINTS_TO_CHOOSE_BY = 10_000
 # With this share of the objects left without a pose, their poses may be somewhere else.
-_MANY_UNPAIRED = 0.15
+_SHARE_UNPAIRED = 0.15
 
 
 _MAP_BACK = 'Check how coordinates are mapped back from the crop or the resized image.'
@@ -45,7 +45,7 @@ _STRETCH_FIXES: dict[Any, str] = {
 def _detect(case: Case) -> Iterator[Hypothesis]:
     yield from _best_of(NEAR, case.paired, lambda case: case.paired)
     objects = np.count_nonzero(~case.labels.ignored)
-    if np.count_nonzero(case.paired.is_near.any(axis=1)) < (1 - _MANY_UNPAIRED) * objects:
+    if np.count_nonzero(case.paired.is_near.any(axis=1)) < (1 - _SHARE_UNPAIRED) * objects:
         by_shape = lru_cache(maxsize=None)(lambda case: case.pair(pairs_by_shape(case)))
         yield from _best_of(FAR, by_shape(case), by_shape)
     if not case.has_signal:
@@ -64,16 +64,16 @@ def _best_of(
         if won.sum() > most.sum() * (_CLEARLY_BETTER if len(coefficients) > fewest else 1):
             best, most, fewest = mapping, won, len(coefficients)
     if best and paired.is_worth_a_trial(most) and _is_of_all_keypoints(paired, most):
-        least = _LEAST_SHIFT if by_shift >= _MOSTLY * most.sum() else _LEAST_STRETCH
+        least = _LEAST_SHIFT if by_shift >= _SHARE_OF_GAIN * most.sum() else _LEAST_STRETCH
         hypothesis = _hypothesis(best, paired, pairs_of)
         yield replace(hypothesis, least_fault=least, chosen_from=len(mappings))
 
 
 def _is_of_all_keypoints(paired: Paired, won: np.ndarray) -> bool:
     """Whether most of them gain, or else an offset for each would do little better."""
-    if np.mean(won[(~np.isnan(paired.error)).any(axis=0)] > 0) >= _MOST_KEYPOINTS:
+    if np.mean(won[(~np.isnan(paired.error)).any(axis=0)] > 0) >= _SHARE_OF_KEYPOINTS:
         return True
-    return bool(won.sum() >= _MOSTLY * best_unit(paired)[1].sum())
+    return bool(won.sum() >= _SHARE_OF_GAIN * best_unit(paired)[1].sum())
 
 
 def _hypothesis(

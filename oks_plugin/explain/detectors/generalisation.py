@@ -11,7 +11,7 @@ from ..hypothesis import ANY_TOOL, Detector, Hypothesis
 # What is lost on the training images, as a share of what is lost on the others.
 _MUCH_BETTER, _NO_BETTER = 0.6, 0.7
 # The standard error of their difference, likewise.
-_SURE_ENOUGH = 0.2
+_LARGEST_STANDARD_ERROR = 0.2
 _STANDARD_ERRORS = 2
 _FEWEST_OBJECTS = 30
 
@@ -34,7 +34,7 @@ def compare(training: Case, validation: Case) -> Hypothesis | None:
     if lost < _MUCH_BETTER * lost_unseen and lost_unseen - lost > _STANDARD_ERRORS * error:
         fix = 'Label more, and more varied, images, or augment more. A larger model will not help.'
         return Hypothesis('training', measure, {ANY_TOOL: fix}, evidence, detector=OVERFIT)
-    if lost > _NO_BETTER * lost_unseen and error < _SURE_ENOUGH * lost_unseen:
+    if lost > _NO_BETTER * lost_unseen and error < _LARGEST_STANDARD_ERROR * lost_unseen:
         fix = 'Train longer, or a larger model or input. More images alone will not help.'
         return Hypothesis('training', measure, {ANY_TOOL: fix}, evidence, detector=UNDERFIT)
     return None

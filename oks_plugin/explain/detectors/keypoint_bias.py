@@ -12,10 +12,10 @@ from ..hypothesis import ANY_TOOL, Detector, Edit, Hypothesis
 from ..paired import Paired, crop_frame, median_by_column, median_point
 
 # A keypoint's offset is drawn towards 0, the more so the fewer standard errors it is away from it.
-_DOUBT = 3.0
+_SHRINKAGE_STANDARD_ERRORS = 3.0
 _FEWEST_POINTS = 3
 # Those that account for this share of what is won are named.
-_MOST_OF_IT = 0.8
+_SHARE_OF_GAIN_NAMED = 0.8
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
@@ -32,7 +32,9 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
 
     offsets = _fit(paired, in_pixels) * np.median(_unit(paired.poses, in_pixels))
     order = np.argsort(-most, kind='stable')
-    worst = order[: np.searchsorted(np.cumsum(most[order].clip(0)), _MOST_OF_IT * most.sum()) + 1]
+    worst = order[
+        : np.searchsorted(np.cumsum(most[order].clip(0)), _SHARE_OF_GAIN_NAMED * most.sum()) + 1
+    ]
     names = case.skeleton.names
     growth = '' if in_pixels else ' on an object of the usual size'
     yield Hypothesis(
@@ -78,7 +80,7 @@ def _fit(paired: Paired, in_pixels: bool) -> np.ndarray:
     error = paired.error / _unit(paired.poses, in_pixels)
     count, offset = (~np.isnan(error)).sum(axis=0), np.nan_to_num(median_point(error))
     variance = np.nan_to_num(median_by_column(abs(error - offset))) ** 2 / count.clip(1)
-    trust = abs(offset) ** 2 / (abs(offset) ** 2 + _DOUBT**2 * variance + 1e-30)
+    trust = abs(offset) ** 2 / (abs(offset) ** 2 + _SHRINKAGE_STANDARD_ERRORS**2 * variance + 1e-30)
     return offset * trust * (count >= _FEWEST_POINTS)
 
 

@@ -65,7 +65,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
 
 
 def _absent(case: Case, chosen: np.ndarray, is_blank: np.ndarray, count: np.ndarray) -> Hypothesis:
-    """Of the (K,) `chosen` keypoints, which are `count` times labelled."""
+    """The (K,) `chosen` keypoints are labelled `count` times, and the model never places them."""
     poses, blank = case.paired.poses, is_blank[:, chosen].sum()
     share = blank / count[chosen].sum()
     # With a score of 0, that is how COCO's results say "absent".

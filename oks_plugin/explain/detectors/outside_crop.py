@@ -15,9 +15,9 @@ from ..hypothesis import ANY_TOOL, BOXES, TOP_DOWN, Detector, Hypothesis, as_exa
 # MMPose's defaults, and then the other shapes of input that are in use.
 _PADDING, _ASPECTS = 1.25, (0.75, 1, 2 / 3, 0.5, 4 / 3, 1.5, 2)
 # Of the objects. A sound detector cuts off a keypoint of one in twenty.
-_MANY = 0.15
+_SHARE_CUT_OFF = 0.15
 _LEAST_FAULT = 0.02
-_RUINED = 0.25
+_RUINED_SCORE = 0.25
 LAYOUT_SEEN = (
     'The boxes that the crops were cut by are written as {layout}. Read so, they fit {fit:.0%} of '
     'the objects; as x, y, w, h they fit {as_read:.0%}.'
@@ -33,7 +33,7 @@ def _box_layout(case: Case) -> Iterator[Hypothesis]:
     poses, labels = case.poses, case.labels.without(case.labels.ignored)
     assert poses.box is not None
     # In another tool's file, the boxes may be miswritten though the crops were right.
-    if case.origin.tool != 'mmpose' and case.score.value >= _RUINED:
+    if case.origin.tool != 'mmpose' and case.score.value >= _RUINED_SCORE:
         return
     if found := better_layout(labels, poses.group, poses.box):
         yield Hypothesis(
@@ -64,7 +64,7 @@ def _labels_outside(case: Case) -> Iterator[Hypothesis]:
     judged = ~np.isnan(paired.error) & is_crop[:, None]
     outside = judged & is_outside(paired.labels, paired.tolerance / 2)
     missed = outside & ~paired.is_near
-    if not case.is_share_above(missed.any(axis=1), is_crop, _MANY):
+    if not case.is_share_above(missed.any(axis=1), is_crop, _SHARE_CUT_OFF):
         return
     # A model that places keypoints beyond this crop had another one, or none.
     is_confined = is_outside(paired.points, paired.tolerance / 2)[outside].mean() < 0.2

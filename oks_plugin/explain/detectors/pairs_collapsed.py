@@ -12,11 +12,11 @@ from ..hypothesis import ANY_TOOL, Detector, Hypothesis, with_points
 from ..paired import FARTHEST
 
 # A pair has collapsed if it is no wider than this share of its labels' distance.
-_TOGETHER = 0.3
+_COLLAPSED_WIDTH = 0.3
 # Sound models do that in up to a fifth of the poses, as when one leg hides the other.
-_OFTEN = 0.35
+_COLLAPSED_SHARE = 0.35
 # Of the collapsed pairs, this share must lie on one of their labels or between them.
-_IN_PLACE = 0.5
+_SHARE_ON_LABELS = 0.5
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
@@ -25,8 +25,8 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     width, true_width = abs(points - points[:, mirror]), abs(labels - labels[:, mirror])
     # (pairs, K). Labels that are close together could not show it.
     can_tell = (true_width > paired.tolerance) & ~np.isnan(width)
-    is_together = can_tell & (width < _TOGETHER * true_width)
-    collapsed = case.is_share_above(is_together, can_tell, _OFTEN)
+    is_together = can_tell & (width < _COLLAPSED_WIDTH * true_width)
+    collapsed = case.is_share_above(is_together, can_tell, _COLLAPSED_SHARE)
     is_together &= collapsed
     if not collapsed.any():
         return
@@ -35,7 +35,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     error = np.take_along_axis(errors, np.fmin(abs(errors), FARTHEST).argmin(axis=0)[None], 0)[0]
     if (
         np.mean((abs(error) < np.maximum(paired.tolerance, true_width / 4))[is_together])
-        < _IN_PLACE
+        < _SHARE_ON_LABELS
     ):
         return
 

@@ -16,15 +16,18 @@ from ..shapes import abs_correlation, pairs_by_shape
 # How much the poses vary at most, as a share of how much the labels do.
 _ALIKE, _IN_ONE_PLACE = 0.5, 0.1
 # Above this score, one pose is right for all: the objects hardly move.
-_GOOD_ENOUGH = 0.5
+_SCORE_OF_RIGID_OBJECTS = 0.5
 # Poses that are only shrunk vary little too, but they vary with their labels.
-_FOLLOWS = 0.4
-_FEWEST = 10
+_CORRELATION_WITH_LABELS = 0.4
+_FEWEST_OBJECTS = 10
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
     labels, paired = case.labels.without(case.labels.ignored), case.paired
-    if min(len(labels), len(case.poses)) < _FEWEST or case.score.value > _GOOD_ENOUGH:
+    if (
+        min(len(labels), len(case.poses)) < _FEWEST_OBJECTS
+        or case.score.value > _SCORE_OF_RIGID_OBJECTS
+    ):
         return
     has_boxes = case.poses.box is not None
     bounds = bounds_of_boxes(labels.box) if has_boxes else labels.bounds
@@ -40,9 +43,12 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         spread, true_spread = in_image, true_in_image
     elif not spread < _ALIKE * true_spread:
         return
-    elif len(paired) >= _FEWEST:
+    elif len(paired) >= _FEWEST_OBJECTS:
         own = _in_frame(paired.labels, *_frame(paired.poses))
-        if abs_correlation(own.reshape(1, -1), _deviations(paired.poses).reshape(1, -1)) > _FOLLOWS:
+        if (
+            abs_correlation(own.reshape(1, -1), _deviations(paired.poses).reshape(1, -1))
+            > _CORRELATION_WITH_LABELS
+        ):
             return
     yield Hypothesis(
         'fault',
@@ -59,7 +65,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
 
 
 def _scatter(points: np.ndarray) -> float:
-    """Of (N, K) points in pixels, each around its keypoint's usual place."""
+    """The scatter of (N, K) points is taken around each keypoint's usual place, in pixels."""
     points = within_reach(points)
     return float(median_by_column(abs(points - median_point(points)).reshape(-1, 1))[0])
 
@@ -71,7 +77,7 @@ def _follows_labels(case: Case) -> bool:
     in_place = [each - median_point(each) for each in both]
     in_shape = [_in_frame(each, *frame_of(bounds_of_points(each.real, each.imag))) for each in both]
     return any(
-        abs_correlation(a.reshape(1, -1), b.reshape(1, -1))[0] > _FOLLOWS
+        abs_correlation(a.reshape(1, -1), b.reshape(1, -1))[0] > _CORRELATION_WITH_LABELS
         for a, b in (in_place, in_shape)
     )
 

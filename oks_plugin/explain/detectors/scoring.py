@@ -16,7 +16,7 @@ from ..case import Case
 from ..hypothesis import ANY_TOOL, RANKED_POSES, SCORES, Detector, Hypothesis
 
 # Of the poses. With so many on one score, their order in the file ranks them.
-_TIED = 0.8
+_SHARE_TIED = 0.8
 _LEAST_FAULT = 0.02
 _MODES = dict(
     keypoint='the mean of their keypoint scores',
@@ -27,7 +27,7 @@ _MODES = dict(
 
 
 def _detect_ties(case: Case) -> Iterator[Hypothesis]:
-    if (share := _share_tied(case)) >= _TIED:
+    if (share := _share_tied(case)) >= _SHARE_TIED:
         which = 'All' if share == 1 else '{share:.0%} of the'
         seen = f'{which} poses have the same score, so they rank by chance.'
         for hypothesis in _best_mode(case):
@@ -36,12 +36,12 @@ def _detect_ties(case: Case) -> Iterator[Hypothesis]:
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
-    if _share_tied(case) < _TIED:
+    if _share_tied(case) < _SHARE_TIED:
         yield from _best_mode(case)
 
 
 def _true_poses_first(case: Case, seen: str, share: float) -> Iterator[Hypothesis]:
-    """For where the keypoints' scores tell nothing either."""
+    """This repair serves where the keypoints' scores tell nothing either."""
     poses, judge = case.poses, case.ap_judge
     # A pose of the wrong class is on an object all the same.
     judge = replace(judge, labels=judge.labels.without_categories())

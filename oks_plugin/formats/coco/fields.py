@@ -38,7 +38,7 @@ def read_fields(
 
 
 def read_image_records(path: FilePath) -> dict[str, Record]:
-    """By their id as text. A list of annotations, such as MPII's file, has none."""
+    """The records are keyed by id as text. A list of annotations, such as MPII's, has none."""
     records = decode(path, Union[_Images, List[msgspec.Raw]], str(path))
     return {} if isinstance(records, list) else _by_id(records.images)
 

@@ -22,7 +22,7 @@ _NESTED_DECODER = msgspec.json.Decoder(List[List[Optional[float]]], strict=False
 
 @dataclass(frozen=True, eq=False)
 class NumberLists:
-    """One list for each record, end to end, with NaN for `null`."""
+    """The records' lists are stored end to end, with NaN for `null`."""
 
     values: np.ndarray
     lengths: np.ndarray

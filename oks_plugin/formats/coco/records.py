@@ -82,5 +82,5 @@ def keypoint_fields(protocol: Protocol) -> List[str]:
 
 
 def column(records: Sequence[Any], field: str) -> np.ndarray:
-    """One number of each record, NaN where it is missing."""
+    """The column has one number for each record, and NaN where that is missing."""
     return np.fromiter(map(attrgetter(field), records), float, len(records))

@@ -41,7 +41,7 @@ class ResultRecords:
 
     @classmethod
     def decode(cls, source: Any) -> ResultRecords:
-        """From a path, parsed JSON or the object of `COCO.loadRes`."""
+        """The source is a path, parsed JSON or the object of `COCO.loadRes`."""
         if isinstance(source, ResultRecords):
             return source
         name = source_name(source, PREDICTIONS_IN_MEMORY)
@@ -205,7 +205,7 @@ def _field_of_keypoint_scores(first: ResultRecord, poses: Predictions) -> str | 
 
 
 def _in_float32(poses: Predictions) -> Predictions:
-    """Each array that the run held so."""
+    """An array that the run held in float32 gets that type again."""
     names = ('x', 'y', 'confidence', 'score', 'box', 'box_score', 'crop_area')
     arrays = {name: getattr(poses, name) for name in names}
     single: dict[str, Any] = {n: float32_if_exact(a) for n, a in arrays.items() if a is not None}

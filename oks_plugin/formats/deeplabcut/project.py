@@ -56,12 +56,12 @@ class Project:
 
     @property
     def merged_labels(self) -> list[Path]:
-        """Those of the present iteration, or else of the latest that has any."""
+        """The labels are those of the present iteration, or else of the latest that has any."""
         return self._of_iteration(_tables(self.root.glob(f'training-datasets/*/*/{LABELS}*')))
 
     @property
     def files(self) -> list[Path]:
-        """All that may be read."""
+        """These are all the files that may be read."""
         patterns = [
             f'{LABELS}*',
             '*DLC*.h5',
@@ -74,7 +74,7 @@ class Project:
         return [file for pattern in patterns for file in self.root.glob(pattern)]
 
     def labels(self, pointed_at: Path) -> list[Path]:
-        """One file; or if they were never merged, one for each video."""
+        """The labels are one file, or one for each video if they were never merged."""
         is_in_dataset = _PARTS[1] in pointed_at.absolute().parts
         within = _tables(pointed_at.rglob(f'{LABELS}*')) if is_in_dataset else []
         beside = _tables(self.root.glob(f'{LABELS}*'))

@@ -23,7 +23,7 @@ _SPARSEST = 4
 
 @dataclass(frozen=True, eq=False)
 class Sheet:
-    """Without the landmarks of a multi-animal project.
+    """A sheet leaves out the landmarks of a multi-animal project.
 
     Attributes:
         rows: Paths with `/`, or for a video the numbers of its frames.

@@ -44,7 +44,7 @@ def read_split(path: Path, rows: Sequence[str], is_labelled: np.ndarray) -> np.n
 
 
 def split_files(labels: Path) -> list[Path]:
-    """Those that may tell the split of these labels: beside them, or else in their project."""
+    """The files that may tell the labels' split lie beside the labels, or in their project."""
     beside = [*labels.parent.glob(_PICKLES), *labels.parent.glob('split.json')]
     if beside or (project := Project.around(labels)) is None:
         return beside
@@ -93,5 +93,5 @@ def _trained_on(path: Path, rows: Sequence[str]) -> np.ndarray:
 
 
 def _video_and_frame(image: Any) -> tuple[str, ...]:
-    """Of a path, or of the tuple of its parts that newer releases write."""
+    """The source is a path, or the tuple of its parts that newer releases write."""
     return tuple(split_path(image if isinstance(image, str) else '/'.join(image))[-2:])

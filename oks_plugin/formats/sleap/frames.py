@@ -27,7 +27,10 @@ class Frame(NamedTuple):
 
 
 def read_frames(source: FilePath, prefix: str) -> list[Frame]:
-    """Each once. A folder has them in files like `<prefix>.val.slp` or `<prefix>.val.0.slp`."""
+    """Each frame is read once.
+
+    A folder has files like `<prefix>.val.slp` or `<prefix>.val.0.slp`.
+    """
     path = Path(source)
     if not path.is_dir():
         return _frames_in(path, None)

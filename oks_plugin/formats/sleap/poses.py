@@ -126,7 +126,7 @@ def _short_names(videos: Iterable[str]) -> dict[str, str]:
 def _on_labelled_frames(
     frames: list[Frame], annotation_file: AnnotationFile, source: FilePath
 ) -> list[tuple[str, Frame]]:
-    """Under the labels' names. Often a whole video is predicted, and a few frames are labelled."""
+    """Poses on labelled frames take the labels' names. Often a whole video is predicted."""
     labelled, predicted = annotation_file.video_paths, list({each.video: 0 for each in frames})
     names, found = list(labelled), find_images(predicted, list(labelled.values()))
     name_of = {path: names[i] for path, i in zip(predicted, found) if i >= 0}

@@ -97,7 +97,7 @@ def _photos(entry: str, found: Optional[Path], description: Path) -> List[Path]:
 
 
 def _places(entry: str, home: Path, root: str) -> Iterator[Path]:
-    """Where an entry may be, as the file often comes from another machine: there, or in `home`."""
+    """An entry is sought as written and in `home`, as the file often comes from another machine."""
     parts = [part for part in split_path(entry) if part not in ('', '.', '..')]
     entry = entry.replace('\\', '/')
     yield home / root / entry

@@ -59,7 +59,7 @@ def read_predictions(
 
 
 def text_files(folder: Path) -> list[Path]:
-    """Those of `save_txt`, in a run's folder or in its `labels`."""
+    """The files of `save_txt` lie in a run's folder, or in its `labels`."""
     folder = folder / 'labels' if (folder / 'labels').is_dir() else folder
     return [file for file in sorted(folder.glob('[!.]*.txt')) if file.name != 'classes.txt']
 
@@ -179,7 +179,7 @@ def _photos_of(
 
 
 def _keypoints_in(files: list[Path]) -> int:
-    """Without labels: the count, with 2 or 3 numbers each, that puts most of them in their box."""
+    """The count is the one, with 2 or 3 numbers each, that puts most keypoints in their box."""
     lines = next(
         filter(len, (Lines.read([f], _LONGEST_LINE).values for f in files)), np.zeros((0, 0))
     )

@@ -16,7 +16,7 @@ _ESTIMATE = 'To measure them from two labellings, run `oks-plugin sigmas A B`.'
 def check_counts(
     skeleton: Skeleton, protocol: Protocol, annotated: int | None, predicted: int | None
 ) -> list[Finding]:
-    """One error with all the keypoint counts that are known, if any two differ."""
+    """If any two keypoint counts differ, one error lists all that are known."""
     counts = {
         f'sigmas from {skeleton.source}': len(skeleton.sigmas),
         'keypoint names': len(skeleton),

@@ -92,7 +92,7 @@ def _marks_of(model: torch.nn.Module) -> dict[str, Any]:
 
 
 def _mark(tensor: torch.Tensor) -> tuple[tuple[int, ...], bytes]:
-    """Its shape and a few of its values, which are the same in any precision that holds them."""
+    """A mark is a tensor's shape and a few values, which are the same in any precision."""
     values = tensor.detach().flatten()
     values = values[:: len(values) // _VALUES_COMPARED + 1].float().cpu()
     return tuple(tensor.shape), values.numpy().tobytes()

@@ -38,12 +38,12 @@ class ConfigNode:
 
     @property
     def entries(self) -> list[ConfigNode]:
-        """Its items if it is a list, and else itself."""
+        """The entries of a list are its items. Any other node is its own only entry."""
         return [self[i] for i in range(len(self.as_list))] or [self]
 
     @property
     def type(self) -> str:
-        """Without its scope or package."""
+        """The type's name comes without its scope or package."""
         kind = self.get('type', '')
         return str(getattr(kind, '__name__', kind)).rpartition('.')[2]
 
@@ -210,7 +210,7 @@ class LoopConfig:
         return changes
 
     def evaluator_key(self, metric: str) -> str:
-        """That of the first metric of this type."""
+        """The key is that of the first metric of this type."""
         evaluator = self[f'{self.loop}_evaluator']
         entries = evaluator['metrics'].entries if evaluator.get('metrics') else evaluator.entries
         return next((each.key for each in entries if each.type == metric), evaluator.key)

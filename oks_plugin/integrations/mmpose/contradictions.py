@@ -22,7 +22,7 @@ _LEAST_FAULT = 0.008
 def contradictions(
     config: LoopConfig, skeleton: Skeleton, stored: LoopConfig | None = None
 ) -> list[Variant]:
-    """Each comes once for each way to resolve it. `stored` is the checkpoint's training."""
+    """A contradiction comes once for each resolution. `stored` is the checkpoint's training."""
     training = stored or config.of('train')
     found = [*_flipping(config, skeleton, training)]
     if stored:

@@ -22,7 +22,7 @@ _SEED = 0
 
 
 def plain_datasets(dataset: Any) -> Iterator[Any]:
-    """Those that a wrapper combines or repeats, or else itself."""
+    """A wrapper gives the datasets that it combines or repeats. Any other gives itself."""
     inner = getattr(dataset, 'datasets', None) or [getattr(dataset, 'dataset', None)]
     if inner[0] is None:
         yield dataset
@@ -32,7 +32,7 @@ def plain_datasets(dataset: Any) -> Iterator[Any]:
 
 
 def skim(dataset: Any, most: int) -> Iterator[tuple[int, Item]]:
-    """Up to `most` items with their indices, without the metainfo, which is slow to add."""
+    """At most `most` items come with their indices, and without the slow metainfo."""
     # A wrapper has no items of its own, and may carry the others' over to its skeleton.
     is_plain = next(plain_datasets(dataset)) is dataset
     read = BaseDataset.get_data_info if is_plain else type(dataset).get_data_info
@@ -59,7 +59,7 @@ def with_labelled_boxes(image: Image) -> Image:
 
 
 def with_best_boxes(image: Image, labels: Annotations, layout: str | None) -> Image:
-    """Of a detector's boxes, the best-scored one on each labelled object, or else the nearest."""
+    """Each labelled object keeps the detector's best-scored box on it, or else the nearest."""
     (position,) = positions([image[0]['img_id']], labels.catalogue.image_ids)
     objects = labels.box[(labels.image == position) & ~labels.ignored][:_MOST_IN_AN_IMAGE]
     bounds = np.concatenate([item['bbox'] for item in image]).T

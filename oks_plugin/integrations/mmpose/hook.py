@@ -58,7 +58,7 @@ class HookOptions(Options):
 
 @dataclass
 class _Served:
-    """One dataset that the hook explains.
+    """This is one dataset that the hook explains.
 
     Attributes:
         held: Where an `OKSDiagnosisMetric` leaves what it measured. Others get None.

@@ -46,7 +46,10 @@ class ReportDir:
         self._has_validated = False
 
     def reserve(self, name: str) -> None:
-        """While samples come in. Of two metrics with one folder, the second moves to `name`."""
+        """A folder is reserved as samples come in.
+
+        A second metric that wants it moves to `name`.
+        """
         given = self._root
         for number in count(1):
             if _IN_USE.setdefault(os.path.realpath(self._root), self) is self:
@@ -54,7 +57,7 @@ class ReportDir:
             self._root = given / (name if number == 1 else f'{name}_{number}')
 
     def next_folder(self) -> Path | None:
-        """For the evaluation that ends now. None if an earlier run's files are in the way."""
+        """The evaluation gets a folder, unless an earlier run's files are in the way."""
         for root in [root for root, user in _IN_USE.items() if user is self]:
             del _IN_USE[root]
         progress = training_progress()
@@ -104,7 +107,7 @@ class Publisher:
 
     @property
     def report_dir(self) -> ReportDir | None:
-        """Where the running loop writes. By default, only a test does."""
+        """The running loop writes to this folder. By default, only a test has one."""
         root = log_folder_of_test() if self.given in (None, True) else self.given
         if not isinstance(root, str):
             return None

@@ -54,7 +54,7 @@ def running_config() -> LoopConfig:
 
 
 def log_folder_of_test() -> str | None:
-    """Where a test's reports go by default. None in a validation, and without a runner."""
+    """A test's reports go here by default. A validation, or a metric without a runner, has none."""
     log_file = MMLogger.get_current_instance().log_file
     is_test = MessageHub.get_current_instance().get_info('loop_stage') == 'test'
     return os.path.dirname(log_file) if is_test and log_file else None

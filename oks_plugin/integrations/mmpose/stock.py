@@ -18,7 +18,7 @@ class NotServed(Exception):
 
 @dataclass(frozen=True, eq=False)
 class Target:
-    """One dataset of a run.
+    """A target is one dataset of a run.
 
     Attributes:
         dataset: The name that its samples go by, if the run has several.

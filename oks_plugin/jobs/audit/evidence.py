@@ -141,7 +141,7 @@ def _expected_error(
 
 
 def _ranks(values: np.ndarray) -> np.ndarray:
-    """From 0 to 1, so that any model's scale of scores will do. Equal values share one."""
+    """Ranks run from 0 to 1, so that any scale of scores will do. Equal values share a rank."""
     ordered = np.sort(values.ravel()[evenly(values.size, _SCORES_SAMPLED)])
     places = np.searchsorted(ordered, values) + np.searchsorted(ordered, values, 'right')
     return places / max(2 * len(ordered), 1)

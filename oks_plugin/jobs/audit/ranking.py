@@ -135,7 +135,7 @@ class Audit:
 
     @property
     def unlabelled_scores(self) -> np.ndarray:
-        """As their models gave them."""
+        """The scores are as their models gave them."""
         scores = {name: dict(zip(p.position.tolist(), p.score)) for name, p in self.models.items()}
         return np.array(
             [scores[n][i] for n, i in zip(self.found_by, self.unlabelled.position)], float

@@ -156,9 +156,10 @@ def compare(
     changed = [*options.changed(), *definitions.changed(), *postprocessing.changed()]
     for_pck = [*radius.changed(), *['scale'] * (scale is not None)]
 
-    if not is_given(predictions) and is_path(annotations) and is_report_dir(Path(annotations)):
+    alone: Any = None if is_given(predictions) else annotations
+    if is_path(alone) and is_report_dir(Path(alone)):
         refuse_unused([*changed, *for_pck], 'As reports are measured already')
-        return read_history(annotations)
+        return read_history(alone)
     if reports := _reports_among(annotations, predictions):
         refuse_unused([*changed, *for_pck], 'As reports are measured already')
         return _of_reports(_require_several(named_sources(reports, names)))

@@ -42,7 +42,7 @@ class Run(Protocol):
 
 @dataclass(frozen=True)
 class Difference:
-    """One figure of two models, and the interval of b - a. It is NaN on too few images."""
+    """A difference is one figure of two models, with the interval of b - a (NaN on few images)."""
 
     a: float
     b: float
@@ -60,7 +60,7 @@ class Difference:
 
 @dataclass(frozen=True, eq=False)
 class ModelRuns:
-    """One or more training runs under one name.
+    """A model has one or more training runs under one name.
 
     Attributes:
         figures: The metrics of each run.
@@ -119,7 +119,7 @@ class ModelRuns:
 
 
 def differences_from_first(models: Sequence[ModelRuns]) -> list[dict[str, Difference]]:
-    """For each later model, the score and the losses, which share one error rate."""
+    """Each later model differs in its score and its losses, which share one error rate."""
     first, losses = models[0], [f'loss_{cause}' for cause in models[0].budget]
     rates = {first.key: ERROR_RATE, **dict.fromkeys(losses, ERROR_RATE / len(losses))}
     return [
@@ -129,7 +129,7 @@ def differences_from_first(models: Sequence[ModelRuns]) -> list[dict[str, Differ
 
 
 def ap_difference(models: Sequence[ModelRuns], model: ModelRuns) -> Difference:
-    """Of the score of one of `models` from that of the first."""
+    """This is how the score of one of `models` differs from that of the first."""
     return difference(models, models[0], model, model.key)
 
 
@@ -147,7 +147,7 @@ def difference(
     key: str,
     error_rate: float = ERROR_RATE,
 ) -> Difference:
-    """Over units and between runs. Its interval widens with the number of `models`."""
+    """The interval covers units and runs, and Bonferroni's correction widens it for `models`."""
     a, b = base.metrics[key], model.metrics[key]
     if not base.runs[0].units.allow_intervals:
         return Difference(a, b)
@@ -204,7 +204,7 @@ def _overall_differences(a: OKSDiagnosis, b: OKSDiagnosis) -> dict[str, Differen
 
 
 def keypoint_differences(a: OKSDiagnosis, b: OKSDiagnosis) -> list[Difference]:
-    """Of the mean ks. The keypoints that both models were judged on share the error rate."""
+    """The mean ks differs by keypoint. Keypoints that both models have share the error rate."""
     (first, freedom_a), (second, freedom_b) = _resampled_mean_ks(a), _resampled_mean_ks(b)
     freedom = np.minimum(freedom_a, freedom_b)
     error_rate = ERROR_RATE / max(np.count_nonzero(~np.isnan(freedom)), 1)
@@ -258,7 +258,7 @@ class Comparison:
 
     @property
     def diagnoses(self) -> list[Diagnosis]:
-        """Of each model's first run. There are none if only stored classes were compared."""
+        """Each model has its first run's diagnosis, unless only stored classes were compared."""
         return [m.runs[0] for m in self.models if isinstance(m.runs[0], Diagnosis)]
 
     @cached_property

@@ -78,7 +78,7 @@ def comparison_page(comparison: Comparison, images: Path | None, page: FilePath)
 
 
 class _Shown(NamedTuple):
-    """By annotation: a model's pose or -1, its quality, and (K,) how far off each keypoint is."""
+    """Each annotation has a model's pose or -1, its quality, and its keypoints' (K,) errors."""
 
     pose: np.ndarray
     quality: np.ndarray
@@ -170,7 +170,7 @@ def _moved(rows: np.ndarray, start: int) -> np.ndarray:
 
 
 def _largest_changes(first: Diagnosis, later: Diagnosis) -> dict[str, np.ndarray]:
-    """For each cause that concerns annotations, those that went most the way that its loss did."""
+    """Each cause lists the annotations that went furthest the way that its loss did."""
     largest = {}
     for cause in later.instance_losses.keys() - {'duplicate'}:
         change = later.instance_losses[cause] - first.instance_losses[cause]

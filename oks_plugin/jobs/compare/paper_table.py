@@ -21,7 +21,7 @@ _BOLD = 'Bold is the best of a column, if no other is within noise of it.'
 
 
 def comparison_export(comparison: Comparison, columns: Sequence[str] | None = None) -> Export:
-    """Without `columns`, the text has the usual ones, and the numbers have the losses too."""
+    """By default the text has the usual columns, and the numbers have the losses too."""
     first = comparison.models[0]
     usual = [
         comparison.key,
@@ -105,7 +105,7 @@ def _cells(comparison: Comparison, key: str) -> list[str]:
 
 
 def _numbers(comparison: Comparison, key: str) -> dict[str, Any]:
-    """In points."""
+    """The numbers are in percent."""
     models, score = comparison.models, comparison.key
     if key == _INTERVAL:
         low, high = (

@@ -34,7 +34,7 @@ class RadiusOptions(Options):
 
 
 class Measured(NamedTuple):
-    """One run. `key` is that of its score among the `metrics`."""
+    """This is one measured run. `key` names its score among the `metrics`."""
 
     run: Run
     key: str

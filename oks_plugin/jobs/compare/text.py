@@ -42,7 +42,7 @@ def short_names(comparison: Comparison) -> list[str]:
 
 
 def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
-    """Of three or more, which is best. For each later one, whether it beats the first, and how."""
+    """The verdicts say which model is best, and whether and how each beats the first."""
     units, spec = comparison.units, f'+{digits(comparison)}'
     if not units.allow_intervals:
         return [f'There are too few labelled images (under {FEWEST_IMAGES}) to tell them apart.']
@@ -84,7 +84,7 @@ def _standing(comparison: Comparison, names: list[str]) -> str:
 
 
 def digits(comparison: Comparison) -> str:
-    """As papers have them."""
+    """A figure has as many digits as papers give it."""
     return '.1f' if comparison.key == 'AP' else '.2f'
 
 
@@ -136,7 +136,7 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
 
 
 def keypoint_difference_table(comparison: Comparison, limit: int | None = None) -> Table:
-    """In the skeleton's order, or if there are more than `limit`, the largest changes."""
+    """The rows follow the skeleton, or are the largest changes if there are more than `limit`."""
     details = comparison.details
     named = list(zip(comparison.diagnoses[0].skeleton.names, details.keypoints)) if details else []
     if limit and len(named) > limit:
@@ -154,7 +154,7 @@ def overall_table(details: Details) -> Table:
 def difference_table(
     subject: str, differences: Iterable[tuple[str, Difference]], costs: Collection[str] = ()
 ) -> Table:
-    """Of the figures named in `costs`, less is better. Of all others, more is."""
+    """Less is better for the figures named in `costs`, and more is better for all others."""
     rows = []
     for name, each in differences:
         is_better = each.delta < 0 if name in costs else each.delta > 0

@@ -76,7 +76,7 @@ _Detector = Callable[[Side, Side, Pairs], Optional[Change]]
 
 
 def find_changes(a: Side, b: Side, mirror: np.ndarray) -> list[Change]:
-    """Of the keypoints' positions, each on top of those before it. They are fitted on a sample."""
+    """Each change of position is fitted on a sample, on top of the changes before it."""
     a, b = _sample(a, b)
     coarser, changes = _coarser(a, b), []
     detectors: list[_Detector] = [partial(_exchanged, mirror=mirror), _mapping, _by_image]
@@ -229,7 +229,7 @@ def _coarser(a: Side, b: Side) -> Change | None:
 
 
 def _cell(side: Side) -> float:
-    """Of the grid that its coordinates lie on, in pixels. 0 if there is none."""
+    """The cell is that of the grid which the coordinates lie on, in pixels, or 0 without one."""
     points = np.where(np.isnan(side.points), np.nan, side.poses.points)  # In full precision.
     cells = np.array(cell_sizes(points)[0]) if len(side.poses) else np.array([np.nan])
     return float(np.nanmedian(cells)) if np.isnan(cells).mean() <= 0.5 else 0.0

@@ -35,7 +35,7 @@ Rows = Tuple[np.ndarray, np.ndarray]
 
 @dataclass(frozen=True, eq=False)
 class Side:
-    """One file's poses, sorted by image and each with a point. Both files share a catalogue.
+    """A side is one file's poses that have a point, sorted by image, in a shared catalogue.
 
     Attributes:
         points: (poses, K) as x + iy in single precision, and NaN where there is none. A repair
@@ -110,7 +110,7 @@ def pair_poses(a: Side, b: Side) -> Rows:
 
 
 def _unchanged(a: Side, b: Side) -> Rows:
-    """After a good export, most poses have their partner at the same rank from the left."""
+    """A good export has most poses at the same rank from the left as their partners."""
     i, j = _by_rank(a, b, lambda side: (side.poses.score, side.poses.category, side.extent[0]))
     is_certain = similarity(a, b, i, j) >= _CERTAIN_OKS
     is_certain &= a.poses.category[i] == b.poses.category[j]
@@ -119,7 +119,7 @@ def _unchanged(a: Side, b: Side) -> Rows:
 
 
 def _displaced(a: Side, b: Side) -> Rows:
-    """Where both files have as many poses left, those have moved and are not lost."""
+    """If both files have as many poses left in an image, those have moved and are not lost."""
     return _by_rank(a, b, lambda side: (side.extent[0], side.poses.score))
 
 

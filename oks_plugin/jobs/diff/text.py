@@ -84,7 +84,7 @@ def explanations(diff: Diff) -> list[Explanation]:
 
 
 def keypoint_table(diff: Diff, most: int | None = None) -> Table:
-    """All points first, and then the keypoints from the most different."""
+    """The first row is for all points, and the keypoints follow from the most different."""
     named = dict(zip(diff.skeleton.names, diff.by_keypoint))
     worst = sorted(named.items(), key=lambda each: -np.nan_to_num(each[1]['percentile_95']))
     rows = [

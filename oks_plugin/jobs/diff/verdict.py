@@ -66,7 +66,7 @@ class Diff:
 
     @cached_property
     def rows(self) -> tuple[np.ndarray, np.ndarray]:
-        """Of the pairs, in each side."""
+        """Each side has its row for each pair."""
         return pair_poses(*self.repaired)
 
     @cached_property
@@ -101,7 +101,7 @@ class Diff:
 
     @cached_property
     def lost(self) -> list[np.ndarray]:
-        """Those of `unpaired` that matter."""
+        """The lost poses are those of `unpaired` that matter."""
         return [self._that_matter(own, other) for own, other in ((0, 1), (1, 0))]
 
     @cached_property
@@ -208,7 +208,7 @@ class Diff:
         return {name: column[order] for name, column in columns.items()}
 
     def _have_pose_scores_changed(self) -> bool:
-        """Each image's are compared in order, since near copies may be paired crosswise."""
+        """An image's scores are compared in order, since near copies may be paired crosswise."""
         image = self.sides[0].poses.image[self.rows[0]]
         scores = [side.poses.score[rows] for side, rows in zip(self.sides, self.rows)]
         a, b = (each[np.lexsort((each, image))] for each in scores)
@@ -269,7 +269,7 @@ def _do_others_pass(in_a: np.ndarray, in_b: np.ndarray) -> bool:
 
 
 def spread(values: np.ndarray) -> dict[str, float]:
-    """Of the finite ones. NaN without any."""
+    """The spread is that of the finite values, and NaN without any."""
     values = values[np.isfinite(values)]
     figures = np.percentile(values, [50, 95, 100]) if len(values) else [np.nan] * 3
     return dict(zip(('median', 'percentile_95', 'largest'), map(float, figures)))

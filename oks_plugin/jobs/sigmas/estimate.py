@@ -104,7 +104,7 @@ def estimate_sigmas(
 
 
 def _file_names(*files: Annotations) -> list[list[str]]:
-    """Each file's image names: without their folders, unless that makes two the same."""
+    """Image names lose their folders, unless that makes two of a file's names the same."""
     named = [zip(file.catalogue.file_names, file.catalogue.image_ids) for file in files]
     full = [[PureWindowsPath(name or str(key)) for name, key in each] for each in named]
     for spell in (lambda path: path.name, PureWindowsPath.as_posix):
@@ -121,7 +121,7 @@ def _file_names(*files: Annotations) -> list[list[str]]:
 def _pair_instances(
     a: Annotations, b: Annotations, image_of_b: np.ndarray, mirror: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:
-    """One to one, the most similar first, and blind to left and right."""
+    """Instances are paired one to one, the most similar first, and blind to left and right."""
     points_a, points_b = a.points, b.points
 
     def measure(row_b: np.ndarray, row_a: np.ndarray) -> list[np.ndarray]:
@@ -143,7 +143,7 @@ def _pair_instances(
 def _robust_variance(
     error: np.ndarray, exchanged: np.ndarray, mirror: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each keypoint's σ², and which errors it rests on and which are left-right confusions."""
+    """Each keypoint's σ² comes with the errors that it rests on, and the left-right confusions."""
     # Labels on whole pixels often agree exactly, and would pull the starting median to 0.
     differing = [column[column > 0] for column in error.T]
     variance = np.array([np.median(d) / np.log(2) if len(d) else np.nan for d in differing])

@@ -84,7 +84,7 @@ def _labeller_ap(truth: GroundTruth) -> float:
 
 
 def _spread(evaluation: Evaluation) -> np.ndarray:
-    """From medians, as a few gross misses would swamp a mean."""
+    """The spread rests on medians, as a few gross misses would swamp a mean."""
     pairs = associate(evaluation, 'greedy')
     poses = evaluation.predictions.take(pairs.prediction)
     annotations = evaluation.annotations.take(pairs.annotation)

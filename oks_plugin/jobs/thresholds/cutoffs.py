@@ -95,7 +95,7 @@ class _Choice(NamedTuple):
 
 
 class Plan(NamedTuple):
-    """One way to cut keypoints off, with its outcome on all keypoints and on each."""
+    """A plan is one way to cut keypoints off, with its outcome on all keypoints and on each."""
 
     overall: Outcome
     keypoints: list[Outcome]
@@ -207,7 +207,7 @@ class Cutoffs:
 
 
 def curve(scored: Scored) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    """Each distinct score from the highest, and how many right and wrong ones reach it."""
+    """The curve counts the right and wrong points that reach each score, from the highest."""
     judged = scored.take(scored.is_right | scored.is_wrong)
     falling, place = np.unique(-judged.score, return_inverse=True)
     right, wrong = (

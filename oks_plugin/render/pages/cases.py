@@ -154,7 +154,7 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
 
 
 def _array(values: Any, kind: str) -> dict[str, str]:
-    """As the JavaScript array of that name."""
+    """The values are encoded for the JavaScript array of that name."""
     with np.errstate(over='ignore'):
         content = np.asarray(values).astype(np.dtype(kind.lower()).newbyteorder('<')).tobytes()
     return dict(type=f'{kind}Array', base64=b64encode(content).decode())
@@ -169,7 +169,7 @@ def _up_to_last_number(values: np.ndarray) -> np.ndarray:
 
 
 def _points(points: np.ndarray, kind: str) -> dict[str, Any]:
-    """Each as a share of its pose's bounds. The largest number stands for no position."""
+    """A point is stored as a share of its pose's bounds. The largest number means no position."""
     absent = np.iinfo(kind.lower()).max
     xy = np.stack([points.real, points.imag], axis=2).astype(float).clip(-_FARTHEST, _FARTHEST)
     xy[np.isnan(points)] = np.nan
@@ -190,7 +190,7 @@ def _worth(cases: Cases) -> np.ndarray:
 
 
 def _slices(cases: Cases) -> dict[str, Any]:
-    """For each kind, the names of its slices and which each annotation is in."""
+    """Each kind of slice has its names, and the slice that each annotation is in."""
     names: dict[str, list[str]] = {}
     codes: dict[str, np.ndarray] = {}
     for part in all_parts(cases.annotations) if len(cases.annotations) else ():
@@ -201,7 +201,7 @@ def _slices(cases: Cases) -> dict[str, Any]:
 
 
 def _worst_first(cases: Cases) -> np.ndarray:
-    """All cases, led in turns by the worst under each filter, as the browser would order them."""
+    """The worst cases of each filter take turns to lead, as the browser would order them."""
     leaders = [np.argsort(-cases.weight, kind='stable')]
     for each in cases.filters:
         if 'order' in each:

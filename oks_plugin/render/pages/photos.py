@@ -65,7 +65,7 @@ def _within(folder: Path, name: str) -> Path | None:
 
 
 def _link(folder: Path, page: FilePath) -> str:
-    """Relative and through any symbolic link, to name no more of this machine than it must."""
+    """The link is relative, to name no more of this machine than it must."""
     folder, home = Path(os.path.abspath(folder)), Path(os.path.abspath(page)).parent
     if folder.anchor != home.anchor:
         return f'{folder.as_uri()}/'

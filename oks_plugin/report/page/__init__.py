@@ -96,7 +96,7 @@ def _svgs(by_caption: Mapping[str, Figure]) -> dict[str, str]:
 def explanation_blocks(
     content: ReportContent,
 ) -> tuple[list[dict[str, Any]], dict[str, np.ndarray]]:
-    """And the groups of keypoints that their links select."""
+    """The blocks come with the groups of keypoints that their links select."""
     diagnosis, blocks, groups = content.diagnosis, [], {}
     for conclusion, words in zip(content.conclusions, explanations_of(content)):
         cause = conclusion.detector.shown_by

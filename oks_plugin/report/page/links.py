@@ -41,7 +41,7 @@ def groups(diagnosis: Diagnosis) -> LinkedTable:
 
 
 def slices(content: ReportContent) -> dict[str, LinkedTable]:
-    """Those with something in them, by kind, unless it is the only one."""
+    """Slices that hold something are listed by kind, unless a kind has only one."""
     found = {}
     for kind, of_kind in groupby(content.diagnosis.slices, lambda part: part.kind):
         parts = [part for part in of_kind if part.count]
