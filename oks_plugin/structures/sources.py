@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Literal, Mapping, NamedTuple, Sequence
+from typing import Callable, Literal, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
@@ -20,6 +20,7 @@ from .units import Units
 
 # What messages call an input that has no path.
 ANNOTATIONS_IN_MEMORY, PREDICTIONS_IN_MEMORY = 'the annotations', 'the predictions'
+FILE_ORDER = '(place in the file)'
 TRAIN, VALIDATION, TEST, ALL = NAMED_SPLITS = 'train', 'validation', 'test', 'all'
 PARTS_OF_A_SPLIT = TRAIN, VALIDATION, TEST
 Tool = Literal['mmpose', 'yolo', 'deeplabcut', 'lightning', 'sleap', 'alphapose', 'openpose']
@@ -83,6 +84,21 @@ class Conventions:
     how_to_unlabel: str = 'mark them as not labelled'
 
 
+class Fields(NamedTuple):
+    """Every field with few values, as a column of text. `FILE_ORDER` is each image's place."""
+
+    of_images: Mapping[str, np.ndarray] = {}
+    of_annotations: Mapping[str, np.ndarray] = {}
+
+
+# It gives the fields of any of a file's annotations, which are read only if they are asked for.
+FieldReader = Callable[[Annotations], Fields]
+
+
+def no_fields(annotations: Annotations) -> Fields:
+    return Fields()
+
+
 @dataclass(frozen=True, eq=False)
 class AnnotationFile:
     """Annotations in the order of their source.
@@ -107,6 +123,7 @@ class AnnotationFile:
     photos: Path | None = None
     skipped: np.ndarray | None = None
     video_paths: Mapping[str, str] = field(default_factory=dict)
+    fields: FieldReader = no_fields
 
     @property
     def file_name(self) -> str | None:

@@ -21,7 +21,7 @@ from ...structures.units import VIDEO_FIELDS
 from ..files import decode, source_name
 from ..input_options import InputOptions
 from . import categories, records
-from .fields import as_column, read_fields
+from .fields import FieldsOnDemand, as_column, read_fields
 from .number_lists import NumberLists, check_lengths
 from .records import Annotation, AnnotationDocument, Category, Image, column
 
@@ -76,7 +76,7 @@ def read_annotations(source: Any, options: InputOptions, name: str | None = None
     if options.named_fields:
         places = positions(map(id, rows), [id(row) for row in all_rows])
         file = read_fields(source, file, places, options.named_fields)
-    return replace(file, left_out=left_out)
+    return replace(file, left_out=left_out, fields=FieldsOnDemand(source, name))
 
 
 def _decode(source: Any, name: str) -> tuple[list[Image], list[Category], list[Annotation]]:

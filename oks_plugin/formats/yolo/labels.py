@@ -18,7 +18,7 @@ from ...structures.skeleton import COCO_PERSON, Skeleton
 from ...structures.sources import AnnotationFile, Conventions
 from ..files import FilePath
 from ..input_options import InputOptions
-from ..photos import upright_size
+from ..photos import read_header
 from ..recognition import one_of
 from .dataset import Description, descriptions_in, label_path, read_dataset
 from .flips import with_flips
@@ -62,7 +62,7 @@ def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
         names,
         category_ids=list(classes),
         category_names=list(classes.values()),
-        image_sizes=np.array([upright_size(photo) for photo in photos], float),
+        image_sizes=np.array([read_header(photo).upright for photo in photos], float),
         fields=dict(folder=np.array([os.path.dirname(name) or None for name in names])),
     )
     box, keypoints = lines.in_pixels(catalogue.image_sizes, count, width)

@@ -19,7 +19,7 @@ from ...structures.sources import AnnotationFile, Coverage, PredictionFile
 from ..coco.results import expected_keypoints, read_records
 from ..files import is_path
 from ..input_options import InputOptions
-from ..photos import photo_names, upright_size
+from ..photos import photo_names, read_header
 from .labels import NAME, repeated_lines
 from .lines import BOX_COLUMNS, Lines
 
@@ -164,7 +164,7 @@ def _photos_of(
         names = photo_names(Path(source))
         images, fix = _find_photos(stems, names), 'Give the folder of the same photos.'
         sizes = np.array(
-            [upright_size(Path(source, names[i])) if i >= 0 else (0, 0) for i in images]
+            [read_header(Path(source, names[i])).upright if i >= 0 else (0, 0) for i in images]
         )
     else:
         raise InputError(

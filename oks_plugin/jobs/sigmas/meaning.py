@@ -9,13 +9,13 @@ import numpy as np
 from ...diagnosis.classes import associate
 from ...diagnosis.definitions import RELATED, ErrorDefinitions
 from ...metrics.evaluation import Evaluation
+from ...metrics.labeller import second_labeller_ap
 from ...metrics.similarity import distance_at
 from ...structures.predictions import Predictions
 from ...structures.sources import GroundTruth
 
 SIZE_PERCENTILES = {'small': 10, 'median': 50, 'large': 90}
 KS_LEVELS = ErrorDefinitions().ks_limits[::-1]
-_SEED, _SIMULATED_INSTANCES, _MOST_SIMULATIONS = 0, 5_000, 50
 
 
 @dataclass(frozen=True, eq=False)
@@ -52,7 +52,7 @@ def explain_sigmas(truth: GroundTruth, predictions: Predictions | None) -> Sigma
         distance_at(np.array(KS_LEVELS), skeleton.variances[:, None, None], areas[:, None]),
         # σ² = E[d² / area] is the sum over two axes.
         expected_ks(spread=np.sqrt(1 / 2), sigma=1, area=1),
-        _labeller_ap(truth),
+        second_labeller_ap(annotations, skeleton, truth.protocol),
     )
     if predictions is None:
         return meaning
@@ -65,22 +65,6 @@ def explain_sigmas(truth: GroundTruth, predictions: Predictions | None) -> Sigma
 def _evaluate(truth: GroundTruth, predictions: Predictions, factor: float = 1) -> Evaluation:
     skeleton = replace(truth.skeleton, sigmas=truth.skeleton.sigmas * factor)
     return Evaluation(truth.annotations, predictions, skeleton, truth.protocol, RELATED)
-
-
-def _labeller_ap(truth: GroundTruth) -> float:
-    first = truth.annotations.take(~truth.annotations.ignored)
-    spread = truth.skeleton.sigmas * np.sqrt(first.area[:, None] / 2)
-    rng = np.random.default_rng(_SEED)
-
-    def simulate() -> float:
-        x, y = (rng.normal(values, spread) for values in (first.x, first.y))
-        place = first.catalogue, first.image, first.category
-        score = rng.random(len(first))
-        second = Predictions(*place, x, y, first.visibility, score, np.arange(len(first)))
-        return _evaluate(truth, second).baseline.curves.ap
-
-    repeats = min(_SIMULATED_INSTANCES // len(first) + 1, _MOST_SIMULATIONS)
-    return float(np.mean([simulate() for _ in range(repeats)]))
 
 
 def _spread(evaluation: Evaluation) -> np.ndarray:
