@@ -29,6 +29,7 @@ OF_SOME_KEYPOINTS = _LIMBS, _MISPLACED
 FEWEST_TO_LEARN = 30
 # The odds of each kind of fault before any evidence.
 _PRIOR = np.log(0.01)
+_ROUNDS = 30
 # Below this score, about 1 in 20, a label is no suspect.
 LEAST_SUSPECT = -3
 
@@ -87,6 +88,8 @@ def rank_suspects(
     odds[_ELSEWHERE], twin = elsewhere_odds(annotations, labels, unclaimed.poses)
     concerned[[_ELSEWHERE, _TWICE]] = True
 
+    # Where mirrored labels are common, less evidence makes a suspect, but never none at all.
+    odds[_MIRRORED] += min(_prior_of(odds[_MIRRORED]), LEAST_SUSPECT) - _PRIOR
     kind = odds.argmax(axis=0)
     # One wrong object explains all of its stray keypoints.
     kind[odds[_ELSEWHERE] > RULE_ALONE - 1] = _ELSEWHERE
@@ -98,6 +101,15 @@ def rank_suspects(
     keypoints = concerned[kind, np.arange(len(rows))] & annotations.labelled
     pose = np.stack([model.pose[:, 0] for model in evidence], axis=1)
     return Suspects(*(each[order] for each in (rows, kind, keypoints, score, pose, twin)))
+
+
+def _prior_of(odds: np.ndarray) -> float:
+    """Estimate the log odds of a fault from how common it is here, by expectation-maximisation."""
+    prior, odds = _PRIOR, odds[np.isfinite(odds)]
+    for _ in range(_ROUNDS if len(odds) >= FEWEST_TO_LEARN else 0):
+        share = np.mean(1 / (1 + np.exp(-(odds + prior).clip(-50, 50)))).clip(1e-6, 0.5)
+        prior = max(np.log(share / (1 - share)), _PRIOR)
+    return prior
 
 
 def _exchanges_by_kind(

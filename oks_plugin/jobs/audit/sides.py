@@ -1,6 +1,6 @@
 """Labels with left and right exchanged: throughout, or in one pair of limbs.
 
-Nearly all labels are right, so each is an example of what an exchange makes worse. A logistic model
+Most labels are right, so each is an example of what an exchange makes worse. A logistic model
 learns that from the models' poses and from the labels' own shape, and then gives the odds that an
 exchange makes a label better.
 """
@@ -21,8 +21,8 @@ from .evidence import ModelEvidence
 
 _PAIRS_IN_SHAPE, _LIMBS_IN_SHAPE, _MOST_EXCHANGES = 10, 30, 30
 _EXAMPLES = 15_000
-# The share of the labels that the fit allows to be exchanged themselves.
-_MISLABELLED = 0.03
+# The share of the labels that the fit allows to be exchanged themselves, at least and at most.
+_MISLABELLED, _MOST_MISLABELLED = 0.03, 0.45
 _RIDGE = 3.0
 # How much more often the end of a limb is exchanged than one pair alone.
 _LIMB_OVER_PAIR = 4.0
@@ -90,8 +90,11 @@ def exchange_odds(
         [features(e, np.flatnonzero(a)[e % step :: step]) for e, a in enumerate(applies.T)]
     )
     count, width = examples.shape
+    # The models alone tell roughly whether mirrored labels are common here.
+    is_preferred = np.sum(ratios, axis=(0, 2))[applies.any(axis=1)] > _SATURATION
+    mislabelled = np.clip(is_preferred.mean(), _MISLABELLED, _MOST_MISLABELLED)
     weights = fit_logistic(
-        examples, np.zeros(count), np.ones(count), np.full(width, _RIDGE), _MISLABELLED
+        examples, np.zeros(count), np.ones(count), np.full(width, _RIDGE), mislabelled
     )
     odds = np.stack([features(e, slice(None)) @ weights for e in range(len(exchanges))], axis=1)
     return np.where(applies, odds, -np.inf)
