@@ -21,7 +21,6 @@ class Origin:
         scored_by: The score mode of the run that saved them, if that is known.
         tool: The one that made them, if that is known. Likewise `boxes`.
         evaluator: The key of the metric in an MMPose config.
-        is_set_up_right: Whether the model was run again with the usual other settings.
         has_scores: Whether the poses' scores are the model's own, or were asked for by name.
         label_of_keypoint: If the model's keypoints were mapped by name, the index of each among
             the labels', or -1.
@@ -34,7 +33,6 @@ class Origin:
     tool: Tool | None = None
     boxes: Boxes | None = None
     evaluator: str = 'test_evaluator'
-    is_set_up_right: bool = False
     has_scores: bool = True
     label_of_keypoint: Sequence[int] = ()
 

@@ -12,8 +12,10 @@ from ..formats.metainfo import NAMES_BY_COUNT, keypoint_names_in
 from ..metrics.evaluation import evaluate
 from ..postprocess.choice import MMPOSE_NMS, Postprocessing
 from ..postprocess.recipe import Recipe
-from ..structures.findings import Finding, option
+from ..structures.findings import Finding, option, quote_first
 from ..structures.instances import positions
+from ..structures.predictions import Predictions
+from ..structures.ragged import rank_in_run
 from ..structures.skeleton import Skeleton, find_names
 from ..structures.sources import GroundTruth, PredictionFile
 from .checks import alignment
@@ -27,6 +29,7 @@ _HOW_TO_SAVE_SCORES: dict[Any, str] = dict(
 )
 # A smaller gain would not show in the log.
 _SMALLEST_GAIN = 0.001
+_USUALLY_NOT_RUN = 0.01
 
 
 def prepare_saved(
@@ -60,8 +63,39 @@ def check_poses(
     is_partial = file.covers and len(labels.catalogue.image_ids) > file.covers.images.sum()
     findings = check_predictions(poses, labels, prepared.origin.may_be_mmposes, not is_partial)
     findings += check_matching_pairs(poses, truth) + _on_tuning_labels(file, prepared, truth)
+    findings = [_with_ap_if_kept(each, poses, truth) for each in findings]
+    findings += _on_objects_not_run(prepared, truth)
     findings += [] if prepared.origin.has_scores else [_on_missing_scores(file)]
     return prepared.with_findings(findings)
+
+
+def _with_ap_if_kept(finding: Finding, poses: Predictions, truth: GroundTruth) -> Finding:
+    """Poses that are dropped for their keypoint scores may be good ones."""
+    if (finding.code, finding.level) != ('poses-unconfident', 'warning'):
+        return finding
+    kept = replace(poses, confidence=np.where(poses.unconfident[:, None], 1, poses.confidence))
+    ap = 100 * evaluate(truth, kept).baseline.ap
+    return replace(
+        finding, message=f'{finding.message} Kept, as by pycocotools, they give AP {ap:.1f}.'
+    )
+
+
+def _on_objects_not_run(prepared: PreparedPredictions, truth: GroundTruth) -> list[Finding]:
+    if (prepared.origin.tool, prepared.origin.boxes) != ('mmpose', 'labelled'):
+        return []
+    labels = truth.annotations.without(truth.annotations.ignored)
+    poses = np.bincount(prepared.before_nms.image, minlength=len(labels.catalogue.image_ids))
+    # Of an image's objects, it is not known which ones they are.
+    image = labels.image[rank_in_run(labels.image) >= poses[labels.image]]
+    if len(image) <= _USUALLY_NOT_RUN * len(labels):
+        return []
+    ids = [labels.catalogue.image_ids[i] for i in image]
+    message = (
+        f'The model was never run on {len(ids):,} of the {len(labels):,} labelled objects (in '
+        f"images {quote_first(ids, 3)}). MMPose skips a box that lies outside its image's `width` "
+        'and `height`, or whose `num_keypoints` is 0.'
+    )
+    return [Finding('warning', 'objects-not-run', message, ids)]
 
 
 def _on_skeleton(file: PredictionFile, truth: GroundTruth, options: InputOptions) -> PredictionFile:
@@ -149,6 +183,12 @@ def _if_nms_wins(prepared: PreparedPredictions, truth: GroundTruth) -> list[Find
     before, after = (evaluate(truth, each).baseline.ap for each in (poses, kept))
     if after - before < _SMALLEST_GAIN:
         return []
+    if prepared.origin.tool == 'yolo':
+        message = (
+            f'About {share:.0%} of the poses are near copies of another, and without them AP is '
+            f"{100 * after:.1f}. Ultralytics' NMS removes them at a lower `iou` (by default 0.7)."
+        )
+        return [Finding('warning', 'before-nms', message)]
     message = (
         f'The predictions seem to be from before NMS: about {share:.0%} are near copies of '
         f'another. With {option("nms", "mmpose")}, AP is {100 * after:.1f}. To take them as they '

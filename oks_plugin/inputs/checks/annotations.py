@@ -128,7 +128,15 @@ class AnnotationChecks:
         level: Level = 'error' if self.share(empty) > 0.5 else 'warning'
         effect = 'OKS divides by the area, so a pose that is one pixel off scores 0 there.'
         if self.conventions.measures_pixels:
-            return  # These tools have no boxes, and their areas follow from the points.
+            # These tools have no boxes, and their areas follow from the points.
+            if annotations.labelled_count.max() == 1:
+                message = (
+                    'A lone keypoint has no size, so OKS assumes one of '
+                    f'{np.sqrt(annotations.area[0]):.0f} px, and AP means little. Go by the error '
+                    'in pixels.'
+                )
+                yield Finding('warning', 'size-assumed', message)
+            return
         flat = counted & (annotations.box[:, 2:] <= 0).any(axis=1)
         flat &= empty | ~self.raw_fields.boxless
         fault = '`bbox` has no width or no height in {}. Training skips such a box.'
@@ -204,6 +212,8 @@ class AnnotationChecks:
             f'`bbox` disagrees with the `segmentation` polygon in at least {{}}. {effect} {fix}',
         )
 
+        # A label at 0, 0 has a warning of its own.
+        counted = counted & ~(annotations.points == 0).any(axis=1)
         box_gap = _overhang(annotations.bounds, geometry.bounds_of_boxes(annotations.box))
         yield from self.about(
             counted & (box_gap > np.maximum(annotations.box[:, 2:].max(axis=1), 32)),
