@@ -1,4 +1,4 @@
-"""Where a cause's loss gathers: the evidence that advice is chosen by."""
+"""Where a cause's loss gathers."""
 
 from __future__ import annotations
 
@@ -16,14 +16,18 @@ _EXCESS = 0.1
 _FEWEST_MEMBERS = 10
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, eq=False)
 class Hotspot:
-    """`kind` is 'small', 'large', 'crowded', 'occluded', 'category' or a user's field."""
+    """`kind` is 'small', 'large', 'crowded', 'occluded', 'category' or a user's field.
+
+    `members` is a mask of the annotations there, or None for 'occluded', which is of keypoints.
+    """
 
     kind: str
     name: str
     share_of_loss: float
     share_of_data: float
+    members: np.ndarray | None = None
 
     @property
     def excess(self) -> float:
@@ -63,7 +67,7 @@ def _candidates(diagnosis: Diagnosis, cause: str) -> Iterator[Hotspot]:
     for kind, name, members in parts:
         if np.count_nonzero(members & ~annotations.ignored) >= _FEWEST_MEMBERS:
             lost = diagnosis.instance_losses[cause][members].sum()
-            yield Hotspot(kind, name, lost / loss, weight[members].sum() / len(used))
+            yield Hotspot(kind, name, lost / loss, weight[members].sum() / len(used), members)
 
     rows = diagnosis.budget_classes.pairs.annotation
     occluded = annotations.occluded[rows]

@@ -16,7 +16,7 @@ from ..diagnosis.pck import PCKDiagnosis
 from ..diagnosis.pixels import measured_pairs
 from ..diagnosis.slices import measure_slices, parts_by_field
 from ..explain.sampling import case_of_ap, case_of_pck
-from ..formats.coco.fields import Record, with_fields
+from ..formats.coco.fields import Record, searchable_fields, with_fields
 from ..formats.input_options import InputOptions
 from ..inputs.checks.predictions import repair_numbers
 from ..inputs.labels import settle_fields
@@ -64,6 +64,7 @@ def measure_ap(
         dropped,
         truth.file.file_name,
         truth.file.photos,
+        truth.file.fields,
     )
 
 
@@ -133,6 +134,7 @@ def measure_pck(samples: PCKSamples, input_options: InputOptions) -> ReportConte
         samples.origin,
         partial(case_of_pck, diagnosis, samples.origin),
         photos=samples.photos,
+        fields=lambda _: searchable_fields(image_records, samples.records),
     )
 
 
@@ -172,7 +174,12 @@ def with_other_splits(
     if (training := inputs.training) is None:
         return content
     case, on_training = content.case, case_of_ap(training.truth, training.predictions[0])
-    return replace(content, case=lambda: replace(case(), training=on_training))
+    return replace(
+        content,
+        case=lambda among=None: replace(
+            case(among), training=on_training if among is None else None
+        ),
+    )
 
 
 def measure_pck_by_boxes(
@@ -210,4 +217,5 @@ def measure_pck_by_boxes(
     )
     findings, case = truth.findings + prepared.findings, partial(case_of_pck, found, origin)
     content = ReportContent(found, {'PCK': pck.value}, 'PCK', findings, conventions, origin, case)
-    return replace(content, annotation_file=truth.file.file_name, photos=truth.file.photos)
+    file = truth.file
+    return replace(content, annotation_file=file.file_name, photos=file.photos, fields=file.fields)

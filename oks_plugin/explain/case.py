@@ -9,7 +9,7 @@ from typing import Callable
 import numpy as np
 
 from ..inputs.origin import Origin
-from ..metrics.matching import accept_in_order
+from ..metrics.matching import THRESHOLDS, accept_in_order
 from ..metrics.resampling import Resampling
 from ..metrics.significance import is_share_above, mean_and_error
 from ..metrics.similarity import Cutoff, RowPairs
@@ -26,6 +26,8 @@ PoseEdit = Callable[[Predictions], Predictions]
 _NEAR_ZERO, _WITHIN_CHANCE = 0.05, 0.3
 # A blob in the middle of each box beats its own scrambled names by up to this factor.
 _LEAD_OVER_CHANCE = 1.25
+# A rank correlation of score and OKS. That of real models was seen to be 0.35 or more.
+_TELLING = 0.2
 _SAME_OBJECT_IOU = 0.5
 _MOST_CREDIT = 0.1
 _RESAMPLES = 200
@@ -113,6 +115,28 @@ class Case:
         # A score rewards the good poses, and hardly tells the poor from the useless.
         credit[self._pairs.annotation] = paired.mean_by_pair(paired.closeness(paired.points)) ** 3
         return credit[~self.labels.ignored]
+
+    @cached_property
+    def quality(self) -> np.ndarray:
+        """(labels,), the OKS or PCK of the pose on each, and 0 without one."""
+        return np.bincount(
+            self._pairs.annotation, self.judge.quality(self.paired), len(self.labels)
+        )
+
+    @cached_property
+    def pose_quality(self) -> np.ndarray:
+        """(poses,), the OKS or PCK of each on the label that it fits best. NaN if it is ignored."""
+        return self.judge.best_quality(self.poses)
+
+    @cached_property
+    def has_telling_scores(self) -> bool:
+        """Whether better poses score higher. The wrong ones may be so by no fault of the model."""
+        is_right = self.pose_quality >= THRESHOLDS[0]
+        both = self.poses.score[is_right], self.pose_quality[is_right]
+        ranks = [np.searchsorted(np.sort(each), each) for each in both]
+        if not (self.origin.has_scores and all(each.any() for each in ranks)):
+            return False
+        return bool(np.corrcoef(ranks)[0, 1] > max(_TELLING, 3 / np.sqrt(is_right.sum())))
 
     def credit_added_by(self, other: Case) -> np.ndarray:
         """It is bounded, as any change makes a few poses jump to another object or side."""

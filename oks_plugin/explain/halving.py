@@ -7,16 +7,23 @@ the search starts again.
 
 from __future__ import annotations
 
+from contextlib import suppress
+from dataclasses import replace
 from typing import Sequence
+
+import numpy as np
 
 from .case import Case
 from .hypothesis import Conclusion
-from .proof import measure_rerun
+from .proof import difference, measure_rerun
 from .rerun import (
     CHOOSING,
     CONFIRMING,
     CONFIRMING_FURTHER,
+    RUNS_DIFFER,
     SCREENING,
+    SO_FAR,
+    TEST_SETTING,
     Changes,
     OutOfTime,
     Rerun,
@@ -31,6 +38,8 @@ _SURVIVORS, _FINALISTS = 6, 2
 _ABOUT_THE_SAME = 0.8
 # What the settings themselves give reason to suspect needs less proof than one guess among many.
 _ERROR_RATE_OF_SUSPECTS, _ERROR_RATE_OF_GUESSES = 0.2, 0.05
+# A GPU's own rounding changes OKS by less than this, but for a pose here and there.
+_ROUNDING, _SHARE_CHANGED_BY_CHANCE = 0.005, 0.25
 _MOST_ROUNDS = 4
 # The rest of the time is kept for confirming a winner.
 _SHARE_OF_TIME_TO_SCREEN = 0.4
@@ -42,7 +51,7 @@ class VariantSearch:
     Attributes:
         changes: The changes of all conclusions so far.
         untried: The names of the variants that there was no time for.
-        is_complete: Whether all the usual settings were tried, and nothing more was found.
+        harmless: The known differences from the training that a re-run has cleared.
     """
 
     def __init__(self, rerun: Rerun) -> None:
@@ -50,8 +59,25 @@ class VariantSearch:
         self.conclusions: list[Conclusion] = []
         self.changes: Changes = {}
         self.untried: list[str] = []
-        self.is_complete = False
+        self.harmless: list[Conclusion] = []
         self._settled: set[str] = set()
+
+    def search(self) -> None:
+        """Look for chance first, since two runs that differ make every comparison doubtful."""
+        with suppress(OutOfTime):
+            self.rule_out_chance()
+        self.settle_suspects()
+        self.try_alternatives()
+
+    def rule_out_chance(self) -> None:
+        runs = self.rerun.run_twice()
+        if runs is None or (share := _share_changed(*runs)) < _SHARE_CHANGED_BY_CHANCE:
+            return
+        cause = self.rerun.model.without_chance(self.rerun.first_part)
+        seen = f'Two runs on the same images differ in {{share:.0%}} of the poses. {cause.seen}'
+        evidence = {**cause.evidence, 'share': share}
+        cause = replace(cause, seen=seen.strip(), evidence=evidence, detector=RUNS_DIFFER)
+        self._conclude(self._with_its_cost(replace(cause, is_last=not cause.changes)))
 
     def settle_suspects(self) -> None:
         """Prove or clear each fault that reading the settings finds."""
@@ -70,8 +96,9 @@ class VariantSearch:
             except OutOfTime:
                 found, unproven = None, suspects
             if found or unproven:
-                self._conclude(found or Conclusion(unproven[0], 'fault'))
+                self._conclude(found or self._with_its_cost(unproven[0]))
             else:
+                self.harmless += [self._with_its_cost(each) for each in suspects if each.is_known]
                 self._settled.update(each.name for each in suspects)
 
     def try_alternatives(self) -> None:
@@ -90,11 +117,19 @@ class VariantSearch:
                 self.untried = [each.name for each in variants]
                 return
             if found is None:
-                self.is_complete = not self.untried
                 return
             self._conclude(found)
             # A fault blurs all else. After a mere gain, what lost before would lose again.
             worth_trying = {each.name for each in finalists} if found.kind == 'gain' else None
+
+    def _with_its_cost(self, fault: Variant) -> Conclusion:
+        """A fault that needs no proof is measured all the same, if there is time."""
+        with suppress(OutOfTime):
+            control = self.rerun.run(self.changes, SO_FAR) if fault.changes else None
+            changed = control and self.rerun.run(self._with(fault), SO_FAR)
+            if control and changed:
+                return Conclusion(fault, 'fault', difference(control, changed))
+        return Conclusion(fault, 'fault')
 
     @property
     def _is_over(self) -> bool:
@@ -124,7 +159,10 @@ class VariantSearch:
                 won.update(self._credit_won([variant], SCREENING, _CLEARLY_LOSES))
         survivors = sorted(won, key=lambda each: -won[each])[:_SURVIVORS]
         in_order = [each for each in variants if each in survivors]
-        return _best_first(self._credit_won(in_order, CHOOSING, _PROMISING))
+        won = self._credit_won(in_order, CHOOSING, _PROMISING)
+        # No value of a setting is likelier than another, so only the best of them goes on.
+        best = {frozenset(each.changes or ()): each for each in sorted(won, key=won.__getitem__)}
+        return _best_first({each: won[each] for each in won if each in best.values()})
 
     def _credit_won(
         self, variants: Sequence[Variant], parts: range, least: float
@@ -150,6 +188,9 @@ class VariantSearch:
                 if control is None or changed is None:
                     break
                 found = measure_rerun(control, changed, variant, error_rate / 2)
+                # A mere guess has nothing but its figure to show for itself.
+                if found and found.proof and variant.detector is TEST_SETTING:
+                    found = found if found.proof.is_beyond_noise else None
                 if found and (found.kind == 'fault' or parts == CONFIRMING_FURTHER):
                     return found
                 if control.credit_added_by(changed).mean() <= 0:
@@ -165,6 +206,12 @@ class VariantSearch:
         self.conclusions.append(conclusion)
         self.changes = self._with(variant)
         self._settled.add(variant.name)
+
+
+def _share_changed(first: Case, second: Case) -> float:
+    """Return the share of the objects with a pose whose OKS or PCK differs between two runs."""
+    has_pose = (first.quality > 0) | (second.quality > 0)
+    return float(np.sum(abs(first.quality - second.quality) > _ROUNDING) / max(has_pose.sum(), 1))
 
 
 def _best_first(won: dict[Variant, float]) -> list[Variant]:

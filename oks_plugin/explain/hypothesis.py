@@ -7,12 +7,13 @@ from typing import Any, Callable, Iterable, Literal, Mapping, NamedTuple, Sequen
 
 import numpy as np
 
+from ..structures.instances import Id
 from ..structures.sources import Tool
 from .case import Case
 from .judges import APJudge, share_won
 from .paired import Paired
 
-Kind = Literal['fault', 'gain', 'training']
+Kind = Literal['fault', 'clue', 'gain', 'training']
 Basis = Literal['held_out', 'rerun', 'upper_bound']
 Picture = Literal[
     'error_field',
@@ -24,8 +25,9 @@ Picture = Literal[
     'reasons',
     'scores',
     'errors',
+    'quality',
 ]
-KINDS = ('fault', 'gain', 'training')
+KINDS = ('fault', 'clue', 'gain', 'training')
 ANY_TOOL = None
 
 Edit = Callable[[Case], Case]
@@ -48,10 +50,26 @@ class Need(NamedTuple):
     lacking: str = ''
 
 
+class NotChecked(NamedTuple):
+    """The explanation with this `code` could not be looked for. `subject` names it in the log."""
+
+    code: str
+    subject: str
+    reason: str
+
+
+class FailingPart(NamedTuple):
+    """These images share the `value` of the field `by`, or are a run if `by` is 'order'."""
+
+    by: str
+    value: str
+    image_ids: Sequence[Id]
+
+
 RANKED_POSES = Need(lambda case: isinstance(case.judge, APJudge))
 SCORES = Need(lambda case: case.origin.has_scores, 'no scores')
 TOP_DOWN = Need(lambda case: case.origin.boxes != 'none')
-BOXES = Need(lambda case: case.poses.box is not None, 'no boxes')
+BOXES = Need(lambda case: case.poses.box is not None)
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,7 +85,7 @@ class Detector:
         replaces: The codes of the warnings that see only a part of what it tells.
         shown_by: The cause whose cases show it best. Without one, the costliest cases do.
         picture: How the page draws its evidence. Without one, it draws what the repair wins.
-        label: What its line of the log starts with, if it is neither a fault nor a gain.
+        label: What its line of the log starts with, if its kind is 'training'.
         discount: What its gain counts for against a rival's, if it would win whatever the cause.
         is_gross: Whether it can keep the score at 0. Every command looks for such faults.
         is_costly: Whether it runs NMS again. It is then asked last, and not at every validation.
@@ -111,6 +129,10 @@ class Hypothesis:
             it can be fitted on the training frames.
         is_last: Whether nothing else can be looked for once it holds.
         command: The command of `oks-plugin` to run next.
+        settings: The keywords of a model's function, or of Ultralytics, that apply the fix.
+        snippet: Python code that applies the fix.
+        part: The only images that it holds for, if it does not hold for all.
+        image_ids: The images whose cases show it.
         finding: The code that `check` gives it as a fault.
         seen_in: The poses and labels that show it, for a picture.
         detector: The one that proposed it, which fills this in.
@@ -130,6 +152,10 @@ class Hypothesis:
     is_bias: bool = False
     is_last: bool = False
     cfg_options: Mapping[str, Any] = field(default_factory=dict)
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    snippet: str = ''
+    part: FailingPart | None = None
+    image_ids: Sequence[Id] = ()
     command: str | None = None
     finding: str | None = None
     seen_in: Paired | None = None
@@ -159,6 +185,10 @@ class Proof:
     basis: Basis
     objects: int
 
+    @property
+    def is_beyond_noise(self) -> bool:
+        return self.interval is not None and self.interval[0] > 0
+
 
 @dataclass(frozen=True, eq=False)
 class Conclusion:
@@ -179,7 +209,7 @@ class Conclusion:
 
 
 def with_points(case: Case, points: np.ndarray) -> Edit:
-    """Gives the paired poses these (pairs, K) points, where they are not NaN."""
+    """Give the paired poses these (pairs, K) points, where they are not NaN."""
     every = np.full(case.poses.x.shape, np.nan, complex)
     every[case.paired.poses.position] = points
     poses = case.poses.with_points(every)
@@ -188,7 +218,7 @@ def with_points(case: Case, points: np.ndarray) -> Edit:
 
 
 def as_exact_as_the_rest(case: Case, faulty: np.ndarray) -> Edit:
-    """Gives each `faulty` keypoint, (pairs, K), the error of a sound one of the same pose.
+    """Give each `faulty` keypoint, (pairs, K), the error of a sound one of the same pose.
 
     Putting it right on its label would promise more than any model delivers.
     """

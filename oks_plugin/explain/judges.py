@@ -13,7 +13,7 @@ from ..diagnosis.classes import associate
 from ..diagnosis.definitions import RELATED
 from ..diagnosis.pixels import measured_pairs
 from ..metrics.evaluation import Evaluation
-from ..metrics.matching import THRESHOLDS
+from ..metrics.matching import THRESHOLDS, holds_at
 from ..metrics.pck import PCK
 from ..metrics.resampling import Resampling
 from ..metrics.similarity import Cutoff, RowPairs, distance_at, pixel_sums
@@ -62,6 +62,10 @@ class Judge(ABC):
     def quality(self, paired: Paired) -> np.ndarray:
         """Return the (pairs,) OKS or PCK of each pose."""
 
+    @abstractmethod
+    def best_quality(self, poses: Predictions) -> np.ndarray:
+        """Return each pose's quality on the label that it fits best. NaN if it does not count."""
+
     def pixel_error(self, poses: Predictions, pairs: RowPairs, cutoff: Cutoff) -> Figure:
         """The error is negated, so that more is better."""
         total, count = pixel_sums(poses, self.labels, pairs, cutoff)
@@ -85,6 +89,16 @@ class APJudge(Judge):
     def quality(self, paired: Paired) -> np.ndarray:
         return paired.mean_by_pair(paired.closeness(paired.points))
 
+    def best_quality(self, poses: Predictions) -> np.ndarray:
+        evaluation = self.evaluate(poses, RELATED)
+        pairs, matches = evaluation.pairs, evaluation.baseline
+        best = np.zeros(len(evaluation.predictions))
+        np.maximum.at(best, pairs.prediction, pairs.oks * ~self.labels.ignored[pairs.annotation])
+        counts = holds_at(matches.true_positive | matches.false_positive, 0)
+        quality = np.full(len(poses), np.nan)
+        quality[evaluation.predictions.position[counts]] = best[counts]
+        return quality
+
     def evaluate(self, poses: Predictions, floor: float = THRESHOLDS[0]) -> Evaluation:
         return Evaluation(self.labels, poses, self.skeleton, self.protocol, floor)
 
@@ -105,6 +119,10 @@ class PCKJudge(Judge):
 
     def quality(self, paired: Paired) -> np.ndarray:
         return paired.mean_by_pair(paired.is_near)
+
+    def best_quality(self, poses: Predictions) -> np.ndarray:
+        quality = self.quality(Paired(poses, self.labels, self.tolerance))
+        return np.where(self.labels.ignored, np.nan, quality)
 
     @cached_property
     def tolerance(self) -> np.ndarray:

@@ -34,6 +34,11 @@ class _Frames(NamedTuple):
         """The side is that of the square which the image is padded to."""
         return np.maximum(self.image.real, self.image.imag) * (1 + 1j)
 
+    @property
+    def padding_factor(self) -> np.ndarray:
+        """That square is so many times as wide and as high as the image."""
+        return self.side.real / self.image.real + 1j * self.side.imag / self.image.imag
+
 
 def by_axis(a: Any, b: Any) -> Any:
     """x times x, and y times y."""
@@ -128,6 +133,18 @@ FAR = (
         lambda at: [at.side - at.image],
     ),
     CoordinateMap(
+        'The letterbox of the input was undone as a plain resize.',
+        'poses-scaled',
+        lambda at: (at.image - at.side) / 2 + by_axis(at.point, at.padding_factor),
+        lambda at: [],
+    ),
+    CoordinateMap(
+        'The padding at the right or the bottom of the input was undone as a plain resize.',
+        'poses-scaled',
+        lambda at: by_axis(at.point, at.padding_factor),
+        lambda at: [],
+    ),
+    CoordinateMap(
         'Poses are those of the mirrored image.',
         'poses-scaled',
         lambda at: at.image.real - at.point.conj(),
@@ -146,6 +163,12 @@ XY_EXCHANGED = CoordinateMap(
     'The poses have x and y exchanged.',
     'xy-exchanged',
     lambda at: 1j * at.point.conj(),
+    lambda at: [],
+)
+NORMALISED_Y_FIRST = CoordinateMap(
+    'Coordinates are normalised to 0..1, and y comes before x, as MoveNet writes them.',
+    'poses-normalised',
+    lambda at: by_axis(1j * at.point.conj(), at.image),
     lambda at: [],
 )
 

@@ -82,6 +82,12 @@ def within_reach(points: np.ndarray) -> np.ndarray:
     return np.where(abs(points) < FARTHEST, points, np.nan).astype(complex, copy=False)
 
 
+def are_normalised(points: np.ndarray) -> bool:
+    """Tell whether most points lie within 0..1, where no point in pixels does."""
+    placed = points[~np.isnan(points) & (points != 0)]
+    return len(placed) > 0 and bool(np.mean(abs(placed) < 1.5) > 0.5)
+
+
 def median_by_column(values: np.ndarray) -> np.ndarray:
     """(columns,), leaving out NaN. NaN for a column that has nothing else."""
     ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
@@ -104,6 +110,11 @@ def crop_frame(poses: Predictions) -> tuple[np.ndarray, np.ndarray]:
     if poses.crop_area is not None:
         size = np.sqrt(np.nan_to_num(poses.crop_area).clip(0, FARTHEST**2))[:, None]
     return centre, size.clip(1e-6)
+
+
+def own_size(poses: Predictions) -> np.ndarray:
+    """(poses, 1), the longer side of the box around each pose's keypoints."""
+    return frame_of(bounds_of_points(poses.x, poses.y, ~poses.placeholders))[1]
 
 
 def frame_of(bounds: np.ndarray) -> tuple[np.ndarray, np.ndarray]:

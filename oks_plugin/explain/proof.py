@@ -1,4 +1,4 @@
-"""Measures what a repair brings back, and holds the one rule for "beyond noise"."""
+"""Measures what a repair brings back, and decides whether that is more than noise."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ import numpy as np
 from ..metrics.resampling import ERROR_RATE
 from ..metrics.significance import CrossFitting
 from .case import Case
-from .hypothesis import Basis, Conclusion, Hypothesis, Proof, Repair
+from .hypothesis import Basis, Conclusion, Edit, Hypothesis, Proof, Repair
 from .judges import CREDIT, PIXEL_ERROR, share_won
 
 # From this score on, it cannot show what is left, and pixels do.
@@ -45,6 +45,19 @@ def measure_rerun(
     """A re-run is measured as a repair is, on images that did not choose it."""
     trial = _Trial(control, replace(hypothesis, repair=lambda *_: lambda _: changed), 'rerun')
     return trial.conclude(trial.prove(control.judge.measure, error_rate))
+
+
+def difference(control: Case, changed: Case) -> Proof:
+    """Give what a re-run wins, which may be nothing."""
+    as_changed = Hypothesis('gain', '', repair=lambda *_: lambda _: changed)
+    return _Trial(control, as_changed, 'rerun').figures(control.judge.measure)
+
+
+def upper_bound(case: Case, oracle: Edit) -> Proof:
+    """Give what an oracle wins. No real change can win more, so an interval would mislead."""
+    before, objects = case.score.value, np.count_nonzero(~case.labels.ignored)
+    gain = oracle(case).score.value - before
+    return Proof(case.judge.measure, float(before), float(gain), None, 'upper_bound', objects)
 
 
 def repaired(case: Case, hypothesis: Hypothesis) -> Case:
@@ -106,19 +119,30 @@ class _Trial:
         is_large = self.has_few_units and share(self.held_out) >= self.large
         if not (is_sure or (is_large and self._hurts_none(measure))):
             return None
+        return self.figures(measure)
+
+    def figures(self, measure: str) -> Proof:
+        """Give the gain and its interval, whether or not they prove anything."""
+        before = self.case.figure(measure).value
         gain, ends = self._rises(measure, ERROR_RATE)
         low, high = ends.tolist()
         if self.hypothesis.bound:
-            low, high = low - _GUESSWORK * gain, min(high + _GUESSWORK * gain, 1 - before.value)
+            low, high = low - _GUESSWORK * gain, min(high + _GUESSWORK * gain, 1 - before)
         interval = None if np.isnan(low) else (low, high)
-        return Proof(measure, abs(float(before.value)), gain, interval, self.basis, self.objects)
+        return Proof(measure, abs(float(before)), gain, interval, self.basis, self.objects)
 
     def conclude(self, proof: Proof | None) -> Conclusion | None:
         hypothesis = self.hypothesis
         if proof is None:
             return None
         is_small = hypothesis.least_fault > 0 and not self._wins(hypothesis.least_fault)
-        return Conclusion(hypothesis, 'gain' if is_small else hypothesis.kind, proof)
+        kind = 'gain' if is_small and hypothesis.kind == 'fault' else hypothesis.kind
+        # A gain has nothing but its figure to show for itself. An oracle's is no gain at all.
+        if kind == 'gain' and not proof.is_beyond_noise:
+            return None
+        if kind == 'gain' and hypothesis.bound:
+            return Conclusion(replace(hypothesis, fixes={}), 'training', proof)
+        return Conclusion(hypothesis, kind, proof)
 
     def _rises(self, measure: str, error_rate: float) -> tuple[float, np.ndarray]:
         """The gain in a measure, and its interval."""

@@ -3,14 +3,15 @@
 from __future__ import annotations
 
 import time
+from abc import ABC, abstractmethod
 from dataclasses import dataclass, replace
 from functools import cached_property
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Protocol, Sequence
+from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
 
 import numpy as np
 
 from .case import Case
-from .hypothesis import Detector, Hypothesis
+from .hypothesis import ANY_TOOL, Detector, Hypothesis
 
 # The names of a model's settings, such as the keys of an MMPose config, and their values.
 Changes = Mapping[str, Any]
@@ -19,7 +20,9 @@ Changes = Mapping[str, Any]
 SCREENING, CHOOSING = range(1), range(2)
 CONFIRMING, CONFIRMING_FURTHER = range(2, 3), range(2, 4)
 # A confirmed variant has been run on these parts.
-SO_FAR = range(3)
+SO_FAR, EVERY_PART = range(3), range(4)
+# These changes are no settings of a model: to cut crops by the labels' boxes, and to turn photos.
+LABELS_BOXES, QUARTER_TURNS = 'labels_boxes', 'quarter_turns'
 
 # The objects up to the end of each part, and the same as shares of a set that has fewer. A gain of
 # 2 AP shows on about 300 objects, and a gross fault on 16.
@@ -30,7 +33,7 @@ _TRAINING_OBJECTS = 200
 _SECONDS_BETWEEN_NEWS = 15
 # That is some 250 decoded photos of COCO, or three of 24 megapixels.
 _PHOTO_BYTES_KEPT = 250_000_000
-TEST_SETTING = Detector('test-setting')
+TEST_SETTING, RUNS_DIFFER = Detector('test-setting'), Detector('runs-differ')
 
 
 class OutOfTime(Exception):
@@ -90,11 +93,13 @@ class Variant(Hypothesis):
         name: What it changes, in a word or two. Variants of one name are rivals.
         changes: What to run with. None if no re-run can show it.
         is_certain: Whether it is a fault even if a re-run cannot show what it costs.
+        is_known: Whether it is a difference from the training that is told even if harmless.
     """
 
     name: str = ''
     changes: Changes | None = None
     is_certain: bool = False
+    is_known: bool = False
 
     def joined(self, other: Variant) -> Variant:
         """Combine both variants, under the name of the `other`."""
@@ -106,6 +111,7 @@ class Variant(Hypothesis):
             evidence={**self.evidence, **other.evidence},
             changes={**(self.changes or {}), **(other.changes or {})},
             cfg_options={**self.cfg_options, **other.cfg_options},
+            settings={**self.settings, **other.settings},
         )
 
 
@@ -116,23 +122,33 @@ class SampledImage(NamedTuple):
     content: Any
 
 
-class LentModel(Protocol):
-    """What an integration lends. Each method goes by the settings as they are after `changes`."""
+class LentModel(ABC):
+    """An integration lends this. Each method goes by the settings as they are after `changes`."""
 
-    def suspects(self, changes: Changes) -> list[Variant]:
-        """List the faults that reading the settings finds, the likeliest first."""
-
+    @abstractmethod
     def alternatives(self, changes: Changes) -> list[Variant]:
         """List the other usual settings, the likeliest first."""
 
+    @abstractmethod
     def images(self, is_training: bool, clock: Clock) -> Iterator[SampledImage]:
         """Give the evaluated images, or those of the training set, in a seeded random order."""
 
+    @abstractmethod
     def run(self, changes: Changes, images: Sequence[SampledImage], clock: Clock) -> list[Any]:
         """Return the model's outputs, and check the clock before each batch."""
 
+    @abstractmethod
     def case_of(self, outputs: Sequence[Any], is_training: bool) -> Case:
         """Judge the outputs against the labels of their images."""
+
+    def suspects(self, changes: Changes) -> list[Variant]:
+        """List the faults that reading the settings finds, the likeliest first."""
+        return []
+
+    def without_chance(self, images: Sequence[SampledImage]) -> Variant:
+        """Say why two runs on these images differ, and if possible how to run without that."""
+        fix = 'Put the model in evaluation mode, and take random steps out of its preprocessing.'
+        return Variant('fault', '', {ANY_TOOL: fix})
 
 
 class Rerun:
@@ -154,7 +170,7 @@ class Rerun:
             key = str(sorted(changes.items())), part
             if key not in self._outputs:
                 self.clock.check()
-                images = self._parts[part] if part else self._split(1)[0]
+                images = self._parts[part] if part else self.first_part
                 began = self.clock.seconds_gone
                 try:
                     self._outputs[key] = self.model.run(changes, images, self.clock)
@@ -169,6 +185,17 @@ class Rerun:
                 return None
             outputs += own
         return self.model.case_of(outputs, is_training=False) if outputs else None
+
+    def run_twice(self) -> tuple[Case, Case] | None:
+        """Return the poses of two runs on the first part, both with the user's own settings."""
+        if (first := self.run({}, SCREENING)) is None:
+            return None
+        outputs = self.model.run({}, self.first_part, self.clock)
+        return first, self.model.case_of(outputs, is_training=False)
+
+    @cached_property
+    def first_part(self) -> list[SampledImage]:
+        return self._split(1)[0]
 
     def run_on_training(self, changes: Changes) -> Case | None:
         """Return the model's poses on a sample of its training set, if there is one to read."""

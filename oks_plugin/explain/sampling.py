@@ -25,12 +25,18 @@ _MOST_IN_AN_IMAGE = 200
 _SEED = 0
 
 
-def case_of_ap(truth: GroundTruth, prepared: PreparedPredictions, cutoff: Cutoff = None) -> Case:
+def case_of_ap(
+    truth: GroundTruth,
+    prepared: PreparedPredictions,
+    cutoff: Cutoff = None,
+    among: np.ndarray | None = None,
+) -> Case:
+    """Sample the images, or only those that the mask `among` selects."""
     poses, before_nms, origin = prepared.poses, prepared.before_nms, prepared.origin
     labels, conventions = truth.annotations, truth.file.conventions
     objects, predicted = _per_image(labels, ~labels.ignored), _per_image(before_nms)
     share = _MOST_IN_AN_IMAGE / objects.clip(_MOST_IN_AN_IMAGE)
-    images = _choose_images(objects * share, predicted * share, labels.keypoint_count)
+    images = _choose_images(objects * share, predicted * share, labels.keypoint_count, among)
     share = share[images]
     labels = _thinned(labels.on_images(images), share)
     poses, before_nms = (
@@ -43,7 +49,7 @@ def case_of_ap(truth: GroundTruth, prepared: PreparedPredictions, cutoff: Cutoff
     return case.with_poses(scored)
 
 
-def case_of_pck(diagnosis: PCKDiagnosis, origin: Origin) -> Case:
+def case_of_pck(diagnosis: PCKDiagnosis, origin: Origin, among: np.ndarray | None = None) -> Case:
     labels, poses, pck = diagnosis.annotations, diagnosis.predictions, diagnosis.pck
     # What a crop's size goes by: the box, or else the only size that is known.
     if origin.boxes == 'labelled':
@@ -52,7 +58,7 @@ def case_of_pck(diagnosis: PCKDiagnosis, origin: Origin) -> Case:
         poses = replace(poses, crop_area=pck.scale.astype(float) ** 2)
     # A sample costs far less than an image under AP does.
     objects = _per_image(labels, ~labels.ignored) / 4
-    images = _choose_images(objects, objects, labels.keypoint_count)
+    images = _choose_images(objects, objects, labels.keypoint_count, among)
     pck, labels = pck.take(images[labels.image]), labels.on_images(images)
     poses = poses.on_images(images, labels.catalogue)
     judge = PCKJudge(diagnosis.measure, labels, diagnosis.skeleton, pck)
@@ -63,9 +69,12 @@ def _per_image(instances: Instances, counted: np.ndarray | None = None) -> np.nd
     return np.bincount(instances.image, counted, len(instances.catalogue.image_ids))
 
 
-def _choose_images(objects: np.ndarray, poses: np.ndarray, keypoint_count: int) -> np.ndarray:
+def _choose_images(
+    objects: np.ndarray, poses: np.ndarray, keypoint_count: int, among: np.ndarray | None
+) -> np.ndarray:
     """(images,), a seeded mask, given how many of both each image has."""
     order = np.random.default_rng(_SEED).permutation(len(objects))
+    order = order if among is None else order[among[order]]
     objects_before, poses_before = (
         np.cumsum(each[order]) - each[order] for each in (objects, poses)
     )

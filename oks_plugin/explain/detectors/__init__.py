@@ -13,9 +13,12 @@ _MODULES = [
     'pairs_exchanged',
     'pairs_collapsed',
     'keypoint_unlearned',
+    'points_at_origin',
     'coarse_output',
     'outside_crop',
     'class_confused',
+    'poses_withheld',
+    'nms_threshold',
     'scoring',
     'postprocessing',
 ]

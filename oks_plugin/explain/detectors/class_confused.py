@@ -61,8 +61,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     yield Hypothesis(
         'training',
         seen,
-        {ANY_TOOL: 'Check the labels of these classes, and train on more of both.'},
-        evidence,
+        evidence=evidence,
         remedy='The right classes',
         bound=lambda case: replace(case, poses=replace(poses, category=category)),
     )

@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
-from typing import Iterator
+from typing import Any, Iterator
 
 import numpy as np
 
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Detector, Hypothesis, with_points
-from ..paired import median_by_column
+from ..paired import median_by_column, own_size
 
 # The usual heatmap, decoded to a quarter of a cell, loses about one point of AP.
 _LEAST_FAULT = 0.02
@@ -17,7 +17,15 @@ _ROUNDING_PIXELS = 0.03
 # The smallest gap between two coordinates is taken to be up to this many cells.
 _MOST_CELLS = 4
 _OFF_GRID = 0.06
-_FEWEST_GAPS = 3
+_FEWEST_GAPS, _FEWEST_CELLS = 3, 6
+_OF_IMAGE: dict[Any, str] = {
+    ANY_TOOL: 'Save coordinates with their decimals, and decode them to a part of a pixel.'
+}
+_OF_HEATMAP: dict[Any, str] = {
+    'sleap': 'Use a peak refinement, or a smaller `output_stride`.',
+    'deeplabcut': 'Turn on `location_refinement`.',
+    ANY_TOOL: 'Decode within the cells of the heatmap.',
+}
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
@@ -28,22 +36,20 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     if np.isnan(cells).mean() > 0.5 or not case.has_signal:
         return
 
+    # The corners of a template are whole steps apart too, but few.
+    if not is_of_image and np.nanmedian(own_size(paired.poses) / cells[0]) < _FEWEST_CELLS:
+        return
+
     # Rounding adds this to the mean squared error. Poses that show no grid get the usual one.
     cell = np.sqrt((cells[0] ** 2 + cells[1] ** 2) / 2)
     usual = median_by_column(cell / paired.tolerance)
     added = np.where(np.isnan(cell), usual * paired.tolerance, cell) ** 2 / 6
+    # MMPose's plain decoder has such a grid by design. A re-run tries the finer one.
+    is_by_design = case.origin.tool == 'mmpose' and not is_of_image
     yield Hypothesis(
-        'fault',
+        'training' if is_by_design else 'fault',
         'Coordinates lie on a grid of {cell:.1f} px.',
-        {ANY_TOOL: 'Save coordinates with their decimals, and decode them to a part of a pixel.'}
-        if is_of_image
-        else {
-            'mmpose': 'Decode within the cells, as `unbiased=True` in MSRAHeatmap or UDPHeatmap '
-            'does, or use a larger heatmap.',
-            'sleap': 'Use a peak refinement, or a smaller `output_stride`.',
-            'deeplabcut': 'Turn on `location_refinement`.',
-            ANY_TOOL: 'Decode within the cells of the heatmap, or use a larger one.',
-        },
+        {} if is_by_design else _OF_IMAGE if is_of_image else _OF_HEATMAP,
         dict(cell=np.nanmedian(cells)),
         remedy='Exact coordinates',
         bound=with_points(case, paired.labels + _without(added, paired.error)),
@@ -84,4 +90,4 @@ def _without(added: np.ndarray, error: np.ndarray) -> np.ndarray:
     return error * np.sqrt((1 - cut * added / squared.clip(1e-12)).clip(0))
 
 
-COARSE_OUTPUT = Detector('coarse-output', _detect, shown_by='jitter')
+COARSE_OUTPUT = Detector('coarse-output', _detect, shown_by='jitter', label='Grid')

@@ -11,8 +11,16 @@ import numpy as np
 from ...structures.ragged import evenly
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Detector, Edit, Hypothesis
-from ..mappings import FAR, NEAR, SHIFTS, XY_EXCHANGED, CoordinateMap, evidence_of
-from ..paired import Paired
+from ..mappings import (
+    FAR,
+    NEAR,
+    NORMALISED_Y_FIRST,
+    SHIFTS,
+    XY_EXCHANGED,
+    CoordinateMap,
+    evidence_of,
+)
+from ..paired import Paired, are_normalised
 from ..shapes import pairs_by_shape
 from .keypoint_bias import best_unit
 
@@ -25,7 +33,8 @@ _SHARE_OF_GAIN, _SHARE_OF_KEYPOINTS = 0.8, 0.7
 _POINTS_TO_CHOOSE_BY = 10_000
 # With this share of the objects left without a pose, their poses may be somewhere else.
 _SHARE_UNPAIRED = 0.15
-
+# On single videos of a cyclist, the best mapping left sound models over half of their error.
+_SHARE_LEFT = 0.4
 
 _MAP_BACK = 'Check how coordinates are mapped back from the crop or the resized image.'
 _SHIFT_FIXES: dict[Any, str] = {
@@ -43,13 +52,32 @@ _STRETCH_FIXES: dict[Any, str] = {
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
-    yield from _best_of(NEAR, case.paired, lambda case: case.paired)
+    for hypothesis in _best_of(NEAR, case.paired, lambda case: case.paired):
+        # On one video, a model's habits with one subject look like a shift or a stretch.
+        if not case.units.are_blocks or case.training or _is_beyond_habit(case, hypothesis):
+            yield hypothesis
     objects = np.count_nonzero(~case.labels.ignored)
     if np.count_nonzero(case.paired.is_near.any(axis=1)) < (1 - _SHARE_UNPAIRED) * objects:
         by_shape = lru_cache(maxsize=None)(lambda case: case.pair(pairs_by_shape(case)))
-        yield from _best_of(FAR, by_shape(case), by_shape)
+        for hypothesis in _best_of(FAR, by_shape(case), by_shape):
+            if not case.units.are_blocks or _is_beyond_habit(case, hypothesis):
+                yield hypothesis
     if not case.has_signal:
-        yield _hypothesis(XY_EXCHANGED, case.paired, lambda case: case.paired)
+        is_normalised = are_normalised(case.poses.placed_points)
+        exchanged = NORMALISED_Y_FIRST if is_normalised else XY_EXCHANGED
+        yield _hypothesis(exchanged, case.paired, lambda case: case.paired)
+
+
+def _is_beyond_habit(case: Case, hypothesis: Hypothesis) -> bool:
+    """Tell whether the repair removes nearly all of the error."""
+    paired = hypothesis.seen_in
+    assert hypothesis.repair is not None
+    assert paired is not None
+    moved = hypothesis.repair(case, case.all_images)(case).poses.take(paired.poses.position)
+    before, after = (
+        np.nanmedian(abs(each - paired.labels)) for each in (paired.points, moved.points)
+    )
+    return bool(after < _SHARE_LEFT * before)
 
 
 def _best_of(
@@ -93,7 +121,10 @@ def _hypothesis(
     )
     if mapping is XY_EXCHANGED:
         return replace(hypothesis, fixes={ANY_TOOL: 'Write x before y.'})
-    if len(paired) and np.mean(abs(paired.points) < 1.5) > 0.5:
+    if mapping is NORMALISED_Y_FIRST:
+        fix = "Write x before y, and multiply them by the image's width and height."
+        return replace(hypothesis, fixes={ANY_TOOL: fix})
+    if are_normalised(paired.points):
         return replace(
             hypothesis,
             seen='Coordinates are normalised to 0..1.',

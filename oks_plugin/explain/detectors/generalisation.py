@@ -6,7 +6,7 @@ import numpy as np
 
 from ...metrics.significance import mean_and_error
 from ..case import Case
-from ..hypothesis import ANY_TOOL, Detector, Hypothesis
+from ..hypothesis import Detector, Hypothesis
 
 # What is lost on the training images, as a share of what is lost on the others.
 _MUCH_BETTER, _NO_BETTER = 0.6, 0.7
@@ -32,11 +32,9 @@ def compare(training: Case, validation: Case) -> Hypothesis | None:
     )
     evidence = dict(seen=seen, unseen=unseen, objects=objects)
     if lost < _MUCH_BETTER * lost_unseen and lost_unseen - lost > _STANDARD_ERRORS * error:
-        fix = 'Label more, and more varied, images, or augment more. A larger model will not help.'
-        return Hypothesis('training', measure, {ANY_TOOL: fix}, evidence, detector=OVERFIT)
+        return Hypothesis('training', measure, evidence=evidence, detector=OVERFIT)
     if lost > _NO_BETTER * lost_unseen and error < _LARGEST_STANDARD_ERROR * lost_unseen:
-        fix = 'Train longer, or a larger model or input. More images alone will not help.'
-        return Hypothesis('training', measure, {ANY_TOOL: fix}, evidence, detector=UNDERFIT)
+        return Hypothesis('training', measure, evidence=evidence, detector=UNDERFIT)
     return None
 
 

@@ -9,7 +9,7 @@ import numpy as np
 from ...structures.predictions import Predictions
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Detector, Edit, Hypothesis
-from ..paired import Paired, crop_frame, median_by_column, median_point
+from ..paired import Paired, median_by_column, median_point, own_size
 
 # A keypoint's offset is drawn towards 0, the more so the fewer standard errors it is away from it.
 _SHRINKAGE_STANDARD_ERRORS = 3.0
@@ -30,21 +30,20 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
             lambda poses: poses.with_points(poses.placed_points - offsets * _unit(poses, in_pixels))
         )
 
-    offsets = _fit(paired, in_pixels) * np.median(_unit(paired.poses, in_pixels))
+    fitted, usual_size = _fit(paired, in_pixels), np.median(_unit(paired.poses, in_pixels))
+    offsets = fitted * usual_size
     order = np.argsort(-most, kind='stable')
     worst = order[
         : np.searchsorted(np.cumsum(most[order].clip(0)), _SHARE_OF_GAIN_NAMED * most.sum()) + 1
     ]
     names = case.skeleton.names
+    caution = ' They may hold for this one video alone.' * case.units.are_blocks
     growth = '' if in_pixels else ' on an object of the usual size'
     yield Hypothesis(
         'gain',
         'Keypoints have offsets of their own, above all {keypoints}: '
         f'up to {{largest:.1f}} px{growth}.',
-        {
-            ANY_TOOL: 'Subtract them (the JSON has each), or train on labels that follow the same '
-            'convention as these.'
-        },
+        {ANY_TOOL: f'Subtract them: the page and the JSON have the code.{caution}'},
         dict(
             largest=abs(offsets[worst]).max(),
             offsets={name: [each.real, each.imag] for name, each in zip(names, offsets.tolist())},
@@ -55,7 +54,20 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         repair=repair,
         parameters=2 * len(names),
         is_bias=True,
+        snippet=_as_code(fitted, in_pixels),
         seen_in=paired,
+    )
+
+
+def _as_code(offsets: np.ndarray, in_pixels: bool) -> str:
+    rows = [[float(f'{part:.4g}') for part in (each.real, each.imag)] for each in offsets.tolist()]
+    size = '(np.nanmax(keypoints, -2) - np.nanmin(keypoints, -2)).max(-1)[..., None, None]'
+    return (
+        'import numpy as np\n\n'
+        'def without_offsets(keypoints):\n'
+        "    # They are (..., K, 2), in the labels' order, and NaN where absent.\n"
+        f'    offsets = np.array({rows})\n'
+        f'    return keypoints - offsets{"" if in_pixels else f" * {size}"}\n'
     )
 
 
@@ -72,7 +84,7 @@ def best_unit(paired: Paired) -> tuple[bool, np.ndarray]:
 
 def _unit(poses: Predictions, in_pixels: bool) -> np.ndarray:
     """(poses, 1), what offsets are counted in."""
-    return np.ones((len(poses), 1)) if in_pixels else crop_frame(poses)[1]
+    return np.ones((len(poses), 1)) if in_pixels else own_size(poses)
 
 
 def _fit(paired: Paired, in_pixels: bool) -> np.ndarray:

@@ -20,68 +20,64 @@ _NO_BETTER_THAN_A_GUESS = 0.8
 _FAR_WORSE = 2.5
 _FEWEST_ABSENT = 10
 
-_ABSENT_FIXES: dict[Any, str] = {
-    'sleap': 'Lower `peak_threshold`, and check that the training frames label them.',
-    ANY_TOOL: "Lower the model's keypoint threshold, and check that the training set labels them.",
-}
-_ASTRAY_FIXES: dict[Any, str] = {
+_FIXES: dict[Any, str] = {
     'mmpose': 'Check that the training set labels them, and their `joint_weights` in the metainfo.',
     **dict.fromkeys(
         ('deeplabcut', 'lightning', 'sleap', 'yolo'),
-        'Check that the training images label them, always at the same place. Then train longer.',
+        'Check that the training images label them, always at the same place.',
     ),
     ANY_TOOL: 'Check that the training set labels them, and that the loss gives them weight.',
 }
 
 
 def _detect(case: Case) -> Iterator[Hypothesis]:
+    yield from _absent(case)
     paired = case.paired
-    # NaN with a score is a sign of divergence, which has a warning of its own.
-    labelled = ~np.isnan(paired.labels) & (paired.poses.placeholders | ~np.isnan(paired.poses.x))
+    labelled = _judged(paired)
     count, right = labelled.sum(axis=0), paired.is_near.sum(axis=0)
-    is_blank = labelled & np.isnan(paired.points)
-    never = (is_blank.sum(axis=0) == count) & (count >= _FEWEST_ABSENT)
-    is_wrong = never | case.is_share_above(labelled & ~paired.is_near, labelled, _MOSTLY_WRONG)
-    if not is_wrong.any():
+    is_wrong = case.is_share_above(labelled & ~paired.is_near, labelled, _MOSTLY_WRONG)
+    if not is_wrong.any() or right[~is_wrong].sum() <= _MOSTLY_RIGHT * count[~is_wrong].sum():
         return
-    absent = is_wrong & (is_blank.sum(axis=0) > count / 2)
-    if right[~is_wrong].sum() <= _MOSTLY_RIGHT * count[~is_wrong].sum():
-        # With the rest wrong too, nothing shows what they cost. That they are absent is plain.
-        if never.any() and not np.isnan(paired.points).all():
-            yield _absent(case, never, is_blank, count)
-        return
-
-    unlearned = absent | (is_wrong & _is_astray(paired, sound=~is_wrong))
-    if not unlearned.any():
-        return
-    if absent.sum() >= unlearned.sum() / 2:
-        hypothesis = _absent(case, unlearned, is_blank, count)
-    else:
+    if (unlearned := is_wrong & _is_astray(paired, sound=~is_wrong)).any():
         seen = 'The model does not follow the labels of {keypoints}: it misses {share:.0%} of them.'
         share = (labelled & ~paired.is_near)[:, unlearned].sum() / count[unlearned].sum()
-        hypothesis = _hypothesis(case, unlearned, seen, _ASTRAY_FIXES, share)
-    bound = as_exact_as_the_rest(case, labelled & unlearned)
-    yield replace(hypothesis, remedy='Placing them', bound=bound)
+        hypothesis = _hypothesis(case, unlearned, seen, share)
+        bound = as_exact_as_the_rest(case, labelled & unlearned)
+        yield replace(hypothesis, remedy='Placing them', bound=bound)
 
 
-def _absent(case: Case, chosen: np.ndarray, is_blank: np.ndarray, count: np.ndarray) -> Hypothesis:
-    """The (K,) `chosen` keypoints are labelled `count` times, and the model never places them."""
-    poses, blank = case.paired.poses, is_blank[:, chosen].sum()
-    share = blank / count[chosen].sum()
-    # With a score of 0, that is how COCO's results say "absent".
-    if (is_blank & ~poses.placeholders)[:, chosen].sum() > blank / 2:
-        seen = 'The model puts {keypoints} at 0, 0 in {share:.0%} of the poses.'
-        return _hypothesis(case, chosen, seen, _ASTRAY_FIXES, share)
-    seen = 'The model gives no position for {keypoints} in {share:.0%} of the poses.'
-    seen = 'The model never predicts {keypoints}.' if share == 1 else seen
-    return _hypothesis(case, chosen, seen, _ABSENT_FIXES, share)
+def _judged(paired: Paired) -> np.ndarray:
+    """(pairs, K). NaN with a score is a sign of divergence, which has a warning of its own."""
+    return ~np.isnan(paired.labels) & (paired.poses.placeholders | ~np.isnan(paired.poses.x))
 
 
-def _hypothesis(
-    case: Case, chosen: np.ndarray, seen: str, fixes: dict[Any, str], share: float
-) -> Hypothesis:
+def _absent(case: Case) -> Iterator[Hypothesis]:
+    """An absent keypoint is plain at any sigma. What it would win, nothing can tell."""
+    # A few test frames cannot show it, but the training frames can.
+    pairs = [each.paired for each in (case, case.training) if each]
+    labelled = np.vstack(list(map(_judged, pairs)))
+    is_blank = labelled & np.isnan(np.vstack([each.points for each in pairs]))
+    count, blank = labelled.sum(axis=0), is_blank.sum(axis=0)
+    own = slice(len(case.paired))
+    is_absent = (blank == count) & (count >= _FEWEST_ABSENT) & labelled[own].any(axis=0)
+    is_absent |= case.is_share_above(is_blank[own], labelled[own], _MOSTLY_WRONG)
+    if not is_absent.any() or blank.sum() == count.sum():
+        return
+    share = blank[is_absent].sum() / count[is_absent].sum()
+    # With a score of 0, a point at 0, 0 is how COCO's results say "absent".
+    has_score = is_blank & ~np.vstack([each.poses.placeholders for each in pairs])
+    seen = 'The model gives no position for {keypoints} in {share:.0%} of the poses'
+    if has_score[:, is_absent].sum() > blank[is_absent].sum() / 2:
+        seen = 'The model puts {keypoints} at 0, 0 in {share:.0%} of the poses'
+    elif share == 1:
+        seen = 'The model never predicts {keypoints}'
+    seen += ', on its training frames too.' if case.training else '.'
+    yield _hypothesis(case, is_absent, seen, share)
+
+
+def _hypothesis(case: Case, chosen: np.ndarray, seen: str, share: float) -> Hypothesis:
     names = [case.skeleton.names[k] for k in np.flatnonzero(chosen)]
-    return Hypothesis('fault', seen, fixes, dict(share=share), names)
+    return Hypothesis('fault', seen, _FIXES, dict(share=share), names)
 
 
 def _is_astray(paired: Paired, sound: np.ndarray) -> np.ndarray:

@@ -10,7 +10,14 @@ from ...structures.geometry import bounds_of_boxes, bounds_of_points
 from ...structures.predictions import Predictions
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Detector, Hypothesis
-from ..paired import crop_frame, frame_of, median_by_column, median_point, within_reach
+from ..paired import (
+    are_normalised,
+    crop_frame,
+    frame_of,
+    median_by_column,
+    median_point,
+    within_reach,
+)
 from ..shapes import abs_correlation, pairs_by_shape
 
 # How much the poses vary at most, as a share of how much the labels do.
@@ -19,6 +26,9 @@ _ALIKE, _IN_ONE_PLACE = 0.5, 0.1
 _SCORE_OF_RIGID_OBJECTS = 0.5
 # Poses that are only shrunk vary little too, but they vary with their labels.
 _CORRELATION_WITH_LABELS = 0.4
+# In sizes of an object: how far its labels move in their box, and in the image. COCO's people
+# move by 0.15 in their boxes.
+_RIGID, _STILL = 0.07, 0.35
 _FEWEST_OBJECTS = 10
 
 
@@ -28,6 +38,8 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         min(len(labels), len(case.poses)) < _FEWEST_OBJECTS
         or case.score.value > _SCORE_OF_RIGID_OBJECTS
     ):
+        return
+    if are_normalised(case.poses.placed_points) or _do_objects_keep_still(case):
         return
     has_boxes = case.poses.box is not None
     bounds = bounds_of_boxes(labels.box) if has_boxes else labels.bounds
@@ -41,7 +53,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     in_image, true_in_image = _scatter(case.poses.placed_points), _scatter(labels.points)
     if in_image < _IN_ONE_PLACE * true_in_image and not _follows_labels(case):
         spread, true_spread = in_image, true_in_image
-    elif not spread < _ALIKE * true_spread:
+    elif not spread < _ALIKE * true_spread or true_spread < _RIGID:
         return
     elif len(paired) >= _FEWEST_OBJECTS:
         own = _in_frame(paired.labels, *_frame(paired.poses))
@@ -54,14 +66,18 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         'fault',
         'The poses are all alike, whatever the object: they vary {share:.0%} as much as the labels '
         'do.',
-        {
-            'mmpose': "Its weights did not load (see the log's missing keys), or its training "
-            'diverged or has only begun.',
-            ANY_TOOL: 'Its weights did not load, or its training diverged or has only begun.',
-        },
+        {ANY_TOOL: 'Its training has only begun or has diverged, or else it has other weights.'},
         dict(share=spread / true_spread),
         is_last=True,
     )
+
+
+def _do_objects_keep_still(case: Case) -> bool:
+    """One pose is right for a still object before a fixed camera, however noisy its labels are."""
+    labels, paired = case.labels.without(case.labels.ignored), case.paired
+    still = _STILL * np.median(frame_of(labels.bounds)[1])
+    is_there = len(paired) > len(labels) / 2 and np.nanmedian(abs(paired.error)) < still
+    return is_there and _scatter(labels.points) < still
 
 
 def _scatter(points: np.ndarray) -> float:

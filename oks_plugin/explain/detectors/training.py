@@ -1,76 +1,60 @@
-"""Advice from the budget, for what no repair brings back. Its code is the cause's name."""
+"""Where the rest of the loss lies, and the most that it could give back. Nothing is prescribed.
+
+The code of each is its cause's name.
+"""
 
 from __future__ import annotations
 
-from dataclasses import replace
-from typing import Any, Callable, Iterator, Mapping, NamedTuple, Sequence
+from typing import Any, Callable, Dict, Iterator, Sequence, Tuple
 
 import numpy as np
 
 from ...diagnosis.base import Diagnosis
-from ...diagnosis.classes import INVERSION, JITTER, MISS
+from ...diagnosis.classes import GOOD, INVERSION, JITTER, MISS
 from ...diagnosis.definitions import POINT_CAUSES
 from ...diagnosis.hotspots import Hotspot, costliest_keypoints, find_hotspot
 from ...diagnosis.unmatched import REASONS
-from ...inputs.origin import Origin
+from ...structures.instances import positions
 from ...structures.ragged import ranks
-from ..hypothesis import ANY_TOOL, Detector, Hypothesis, Picture
+from ..case import Case
+from ..hypothesis import Conclusion, Detector, Edit, Hypothesis, Picture, with_points
+from ..proof import upper_bound
 
-# A wrong channel order or input size looks just like a weak model.
-_IF_SET_UP = "If the test's preprocessing is the training's,"
 _PLACES = dict(
-    small=('small objects', 'train on more small objects, or use sharper photos.'),
-    large=('large objects', 'train with a larger input.'),
-    crowded=('overlapping objects', 'train on more overlap.'),
-    occluded=('occluded keypoints', 'train with more occlusion.'),
+    small='small objects',
+    large='large objects',
+    crowded='overlapping objects',
+    occluded='occluded keypoints',
 )
-_THRESHOLDS: dict[Any, str] = dict(yolo='`conf`', sleap='`peak_threshold`')
+# A template, and its evidence.
+_Seen = Tuple[str, Dict[str, Any]]
 
 
-class _Advice(NamedTuple):
-    """`seen` and `fix` are templates of `evidence`. A guess is at what training lacks."""
-
-    seen: str
-    fix: str
-    evidence: Mapping[str, Any] = {}
-    command: str | None = None
-    is_a_guess: bool = False
-
-
-def advise(
-    diagnosis: Diagnosis, origin: Origin, causes: Sequence[str], fit: Hypothesis | None = None
-) -> Iterator[Hypothesis]:
-    """`fit` is `overfit` or `underfit`, if that is known. It takes the place of any guess."""
-    is_fit_told = False
+def describe(diagnosis: Diagnosis, case: Case, causes: Sequence[str]) -> Iterator[Conclusion]:
     for cause in causes:
-        spot, keypoints, where = find_hotspot(diagnosis, cause), [], []
+        seen, evidence = _BY_CAUSE[cause](diagnosis)
+        keypoints, proof = [], None
         if cause in POINT_CAUSES:
             worst = costliest_keypoints(diagnosis.cause_point_losses(cause).sum(axis=0))
             keypoints = [diagnosis.skeleton.names[k] for k in worst]
-            where = ['worst in {keypoints}'] if keypoints else []
-        advice = _BY_CAUSE[cause](diagnosis, origin, spot)
-        evidence = dict(advice.evidence)
-        if spot:
-            place = "{field:name} '{value:name}'" if spot.name else _PLACES[spot.kind][0]
-            where.append(f'{{share_of_loss:.0%}} is on {place} ({{share_of_data:.0%}} of all)')
+        if spot := find_hotspot(diagnosis, cause):
+            place = "{field:name} '{value:name}'" if spot.name else _PLACES[spot.kind]
+            seen += (
+                f' {{share_of_loss:.0%}} of the loss is on {place} ({{share_of_data:.0%}} of all).'
+            )
             evidence.update(share_of_loss=spot.share_of_loss, share_of_data=spot.share_of_data)
             evidence.update(dict(field=spot.kind, value=spot.name) if spot.name else {})
-        seen = '; '.join(filter(None, [advice.seen, *where]))
-        seen = seen and f'{seen[:1].upper()}{seen[1:]}.'
-        if not (fit and advice.is_a_guess):
-            fixes: dict[Any, str] = {ANY_TOOL: advice.fix}
-            yield Hypothesis(
-                'training',
-                seen,
-                fixes,
-                evidence,
-                keypoints,
-                command=advice.command,
-                detector=_detector_of(cause),
-            )
-        elif not is_fit_told:
-            is_fit_told, evidence = True, {**evidence, **fit.evidence}
-            yield replace(fit, seen=f'{fit.seen} {seen}', evidence=evidence, keypoints=keypoints)
+            if cause in POINT_CAUSES:
+                proof = upper_bound(case, _made_perfect(spot, diagnosis, case))
+        hypothesis = Hypothesis(
+            'training',
+            seen,
+            evidence=evidence,
+            keypoints=keypoints,
+            remedy='Perfect keypoints there',
+            detector=_detector_of(cause),
+        )
+        yield Conclusion(hypothesis, 'training', proof if proof and proof.gain > 0 else None)
 
 
 def _detector_of(cause: str) -> Detector:
@@ -79,128 +63,85 @@ def _detector_of(cause: str) -> Detector:
     return Detector(cause, shown_by=cause, picture=picture, label=cause.capitalize())
 
 
-def _train(origin: Origin, spot: Hotspot | None, otherwise: str) -> str:
-    if spot is None:
-        advice = otherwise
-    elif spot.kind == 'split':
-        advice = 'label more, and more varied, frames.'
-    else:
-        advice = 'label more data of that kind.' if spot.name else _PLACES[spot.kind][1]
-    # The other tools test with the settings of their training by themselves.
-    is_in_doubt = origin.may_be_mmposes and not origin.is_set_up_right
-    return f'{_IF_SET_UP} {advice}' if is_in_doubt else advice.capitalize()
+def _made_perfect(spot: Hotspot, diagnosis: Diagnosis, case: Case) -> Edit:
+    objects = case.paired.objects
+    is_there = objects.occluded
+    if spot.members is not None:
+        ids = diagnosis.annotations.ids[spot.members].tolist()
+        is_there = (positions(objects.ids, ids) >= 0)[:, None]
+    return with_points(case, np.where(is_there, case.paired.labels, np.nan))
 
 
-def _miss(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
-    classes = diagnosis.budget_classes
+def _share_of(cause: str, diagnosis: Diagnosis) -> dict[str, Any]:
+    return dict(share=diagnosis.cause_counts[cause] / max(diagnosis.budget_classes.counts.sum(), 1))
+
+
+def _miss(diagnosis: Diagnosis) -> _Seen:
+    classes, evidence = diagnosis.budget_classes, _share_of('miss', diagnosis)
     missed, poses = classes.label == MISS, diagnosis.predictions.take(classes.pairs.prediction)
     if (blank := (poses.placeholders & missed).sum() / max(missed.sum(), 1)) > 0.5:
-        threshold = (
-            '`peak_threshold`' if origin.tool == 'sleap' else "the model's keypoint threshold"
-        )
-        return _Advice('{blank:.0%} have no position', f'Lower {threshold}.', dict(blank=blank))
-    if np.isnan(poses.x[missed]).sum() > missed.sum() / 2:
-        return _Advice('most are NaN', 'The model has diverged: see to its loss and learning rate.')
-    fix = _train(origin, spot, 'add training data or capacity.')
-    skeleton = diagnosis.skeleton
-    if origin.tool == 'yolo' and not (skeleton.mirror_pairs or skeleton.has_names):
-        fix = f'If keypoints have a left and right, first pair them in `flip_idx`. If not: {fix}'
-    return _Advice('', fix, is_a_guess=True)
+        seen = '{share:.0%} of the keypoints are missed, and {blank:.0%} of those have no position.'
+        return seen, dict(evidence, blank=blank)
+    return '{share:.0%} of the keypoints are far off.', evidence
 
 
-def _swap(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
-    boxes = '' if origin.boxes in ('none', None) else 'Check that each box holds one object. '
-    return _Advice('', boxes + _train(origin, None, 'train on more overlap.'))
+def _swap(diagnosis: Diagnosis) -> _Seen:
+    return '{share:.1%} of the keypoints are on a neighbour.', _share_of('swap', diagnosis)
 
 
-def _inversion(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
+def _inversion(diagnosis: Diagnosis) -> _Seen:
     label = diagnosis.budget_classes.label
     inverted = (label == INVERSION).sum(axis=1)
     is_whole = inverted > (label <= MISS).sum(axis=1) / 2
-    if inverted[is_whole].sum() <= inverted.sum() / 2:
-        command = 'audit' if diagnosis.similarity == 'OKS' else None
-        flips = '`flip_idx`, and ' if origin.tool == 'yolo' else ''
-        fix = f'Check {flips}the sides of the labels.'
-        return _Advice('mostly single limbs', fix, command=command)
-    pairs: dict[Any, str] = dict(mmpose="the metainfo's `swap` fields", yolo='`flip_idx`')
-    flipping = pairs.get(origin.tool, 'that flipping in training exchanges the sides')
-    return _Advice('mostly whole poses', f'Check {flipping}, and add views from behind.')
+    kind = 'whole poses' if inverted[is_whole].sum() > inverted.sum() / 2 else 'single limbs'
+    seen = f'{{share:.1%}} of the keypoints are on the other side, mostly in {kind}.'
+    return seen, _share_of('inversion', diagnosis)
 
 
-def _jitter(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
+def _jitter(diagnosis: Diagnosis) -> _Seen:
     classes = diagnosis.budget_classes
-    distances = abs(classes.offset[classes.label == JITTER])
-    fix = _train(origin, spot, 'train at a higher resolution.')
-    if not len(distances):
-        return _Advice('', fix, is_a_guess=True)
-    typical = dict(typical=np.median(distances))
-    return _Advice('typically {typical:.1f} px off', fix, typical, is_a_guess=True)
+    typical = np.median(abs(classes.offset[classes.label == JITTER]))
+    seen = '{share:.0%} of the keypoints are near but not close, typically {typical:.1f} px off.'
+    return seen, dict(_share_of('jitter', diagnosis), typical=typical)
 
 
-def _fine(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
-    return _Advice('', 'The labels may be no more exact: see how far a second labeller differs.')
+def _fine(diagnosis: Diagnosis) -> _Seen:
+    classes = diagnosis.budget_classes
+    typical = np.median(abs(classes.offset[classes.label == GOOD]))
+    return 'The good keypoints are typically {typical:.1f} px off.', dict(typical=typical)
 
 
-def _score(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
+def _score(diagnosis: Diagnosis) -> _Seen:
     classes = diagnosis.budget_classes
     score = diagnosis.predictions.score[classes.pairs.prediction]
     if len(np.unique(score)) < 2:
-        return _Advice('all poses have one score', 'Have the model tell how sure it is of each.')
+        return 'All poses have one score.', {}
     agreement = np.corrcoef([ranks(score), ranks(classes.quality)])[0, 1]
-    seen = "scores follow the poses' quality at a rank correlation of {agreement:.2f}"
-    return _to_tune(seen, dict(agreement=agreement), origin, 'Only the ranking suffers from that.')
+    seen = "Scores follow the poses' quality at a rank correlation of {agreement:.2f}."
+    return seen, dict(agreement=agreement)
 
 
-def _duplicate(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
+def _duplicate(diagnosis: Diagnosis) -> _Seen:
     roles = diagnosis.roles
     counts = dict(extra=roles.duplicate.sum(), on=len(np.unique(roles.nearest[roles.duplicate])))
-    fix = "Lower NMS's `iou`." if origin.tool == 'yolo' else 'Keep one pose for each object.'
-    return _to_tune('extra poses: {extra:,}, on {on:,} of the objects', counts, origin, fix)
+    return 'Extra poses: {extra:,}, on {on:,} of the objects.', counts
 
 
-def _to_tune(seen: str, evidence: dict[str, Any], origin: Origin, otherwise: str) -> _Advice:
-    if origin.may_be_mmposes:
-        return _Advice(seen, '`tune` searches for better scores and NMS.', evidence, 'tune')
-    return _Advice(seen, otherwise, evidence)
-
-
-def _background(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
+def _background(diagnosis: Diagnosis) -> _Seen:
     score, pairs = diagnosis.predictions.score, diagnosis.budget_classes.pairs
     typical = np.median(score[pairs.prediction]) if len(pairs) else -np.inf
-    trained = 'the detector' if origin.boxes == 'detected' else 'the model'
-    return _Advice(
-        '{confident:,} of them score above the typical true pose',
-        f'See which are objects without a label. Otherwise train {trained} on such backgrounds.',
-        dict(confident=np.sum(diagnosis.roles.background & (score > typical))),
-        'audit',
-    )
+    confident = np.sum(diagnosis.roles.background & (score > typical))
+    return '{confident:,} such poses score above the typical true one.', dict(confident=confident)
 
 
-def _undetected(diagnosis: Diagnosis, origin: Origin, spot: Hotspot | None) -> _Advice:
+def _undetected(diagnosis: Diagnosis) -> _Seen:
     counts = diagnosis.undetected_by_reason
     reason = max(counts, key=counts.__getitem__)
-    nms = origin.recipe and origin.recipe.nms
-    threshold = _THRESHOLDS.get(origin.tool, "the model's score threshold")
-    by_boxes: dict[Any, str] = dict(
-        detected="Lower the detector's score threshold, or improve its recall.",
-        labelled='Check that the model is run on every labelled box.',
-    )
-    fixes = dict(
-        limit='Raise `max_dets`.' if nms else 'Remove duplicates with NMS, or raise `max_dets`.',
-        nms='Raise its threshold' + ('.' if nms and nms.mode != 'hard' else ', or use soft NMS.'),
-        pose=_train(origin, spot, 'check their labels, and train on harder objects.'),
-        box=by_boxes.get(origin.boxes, f'Lower {threshold}, or train on more such objects.'),
-        category='Check the labels of these classes, and train on more of them.',
-        taken='Look for objects that are labelled twice. Otherwise train on more overlap.',
-    )
-    return _Advice(
-        f'{{lost:,}} of {{undetected:,}} are objects {REASONS[reason]}',
-        fixes[reason],
-        dict(lost=counts[reason], undetected=sum(counts.values()), reason=reason),
-    )
+    evidence = dict(lost=counts[reason], undetected=sum(counts.values()), reason=reason)
+    return f'{{lost:,}} of {{undetected:,}} are objects {REASONS[reason]}.', evidence
 
 
-_BY_CAUSE: dict[str, Callable[[Diagnosis, Origin, Hotspot | None], _Advice]] = dict(
+_BY_CAUSE: dict[str, Callable[[Diagnosis], _Seen]] = dict(
     miss=_miss,
     swap=_swap,
     inversion=_inversion,
