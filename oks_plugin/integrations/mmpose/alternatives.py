@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
-from typing import Any, Iterator
+from typing import Any, Iterator, Sequence
+
+import numpy as np
 
 from ...explain.hypothesis import ANY_TOOL, Kind
 from ...explain.rerun import TEST_SETTING, Changes, Variant
 from ...structures.skeleton import Skeleton
-from .config import USUAL_PADDING, LoopConfig
+from .config import USUAL_PADDING, ConfigNode, LoopConfig
 from .contradictions import wrongly_paired
 
 _NORMALISATIONS = (
@@ -21,15 +23,20 @@ _CROP_SIZES = ((192, 256), (256, 256), (288, 384), (192, 192), (224, 224), (96, 
 _IMAGE_SIZES = ((512, 512), (640, 640), (416, 416))
 _PADDINGS = (USUAL_PADDING, 1.0, 1.1, 1.5)
 _STRIDES = (4, 8, 2)
+# Of the pixels of ordinary photos. ImageNet's is 58.
+_USUAL_DEVIATIONS = 35, 100
 # What a setting must win to be a fault: one that has a right value, and one that may be tuned.
 _IF_WRONG, _BEYOND_TUNING = 0.02, 0.06
 
 
-def alternatives(config: LoopConfig, skeleton: Skeleton) -> list[Variant]:
+def alternatives(
+    config: LoopConfig, skeleton: Skeleton, training: LoopConfig, photos: Sequence[np.ndarray]
+) -> list[Variant]:
+    """`photos` are some of those that the model is given."""
     kinds = (
-        _preprocessing(config),
+        _preprocessing(config, photos),
         _flipping(config, skeleton),
-        _cropping(config),
+        _cropping(config, training),
         _decoding(config),
     )
     variants = [each for kind in kinds for each in kind if each.changes]
@@ -61,15 +68,32 @@ def _variant(
     )
 
 
-def _preprocessing(config: LoopConfig) -> Iterator[Variant]:
+def _preprocessing(config: LoopConfig, photos: Sequence[np.ndarray]) -> Iterator[Variant]:
     if not (own := config.preprocessor):
         return
     order = 'BGR' if config.reverses_channels else 'RGB'
     changes = config.with_channels(not config.reverses_channels)
     yield _variant('channel order', f'The model does better on {order} images.', changes)
-    for mean, std in _NORMALISATIONS:
+    for mean, std in (*_for_these(photos, own), *_NORMALISATIONS):
         seen = 'The model does better with another `mean` and `std`.'
         yield _variant('mean and deviation', seen, own.set(mean=mean, std=std))
+
+
+def _for_these(photos: Sequence[np.ndarray], preprocessor: ConfigNode) -> Iterator[Any]:
+    """Give a mean and a deviation for photos that do not fill the range of a byte as others do."""
+    if not photos:
+        return
+    pixels = np.concatenate([each[::8, ::8].ravel() for each in photos]).astype(float)
+    if not _USUAL_DEVIATIONS[0] < pixels.std() < _USUAL_DEVIATIONS[1] and pixels.std() > 0:
+        own = pixels.mean(), pixels.std()
+        yield tuple((float(f'{each:.3g}'),) * 3 for each in own)
+        mean, std, factor = (
+            preprocessor.get('mean'),
+            preprocessor.get('std'),
+            (pixels.max() + 1) / 256,
+        )
+        if mean and std:
+            yield tuple(tuple(float(f'{v * factor:.3g}') for v in each) for each in (mean, std))
 
 
 def _flipping(config: LoopConfig, skeleton: Skeleton) -> Iterator[Variant]:
@@ -90,9 +114,9 @@ def _flipping(config: LoopConfig, skeleton: Skeleton) -> Iterator[Variant]:
         yield _variant('flip testing', seen, changes, kind='gain')
 
 
-def _cropping(config: LoopConfig) -> Iterator[Variant]:
+def _cropping(config: LoopConfig, training: LoopConfig) -> Iterator[Variant]:
     for padding in _PADDINGS if config.box else ():
-        least = _BEYOND_TUNING if config.padding == USUAL_PADDING else _IF_WRONG
+        least = _BEYOND_TUNING if config.padding in (USUAL_PADDING, training.padding) else _IF_WRONG
         seen = 'The model does better with a `padding` of {padding}.'
         changes = config.box.set(USUAL_PADDING, padding=padding)
         yield _variant('padding', seen, changes, least, padding=padding)
@@ -113,6 +137,9 @@ def _decoding(config: LoopConfig) -> Iterator[Variant]:
         yield _variant(
             'codec', 'The model does better with {codec}.', config.with_codec(kind), codec=kind
         )
+    if codec.type == 'MSRAHeatmap':
+        seen = "The decoder does better within the heatmap's cells."
+        yield _variant('decoding', seen, codec.set(False, unbiased=True), kind='gain')
     if codec.type not in ('MSRAHeatmap', 'UDPHeatmap'):
         seen = 'The model does better with the other `use_udp`.'
         yield _variant('use_udp', seen, config.crop.set(False, use_udp=not config.uses_udp))

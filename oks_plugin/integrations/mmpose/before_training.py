@@ -48,7 +48,7 @@ def check_before_training(
             firsts.setdefault(suspect.name, _as_finding(suspect).about('In validation'))
         findings += [*firsts.values(), *_check_overlap(dataset, model.dataset)]
     findings += check_skeleton(LoopConfig(runner.cfg.to_dict(), 'train'), skeleton)
-    return [*findings, *_check_labels(dataset, skeleton)]
+    return [*findings, *_check_warm_up(runner), *_check_labels(dataset, skeleton)]
 
 
 def _as_finding(suspect: Variant) -> Finding:
@@ -81,6 +81,23 @@ def check_skeleton(config: LoopConfig, skeleton: Skeleton) -> Iterator[Finding]:
             'Give one for each.'
         )
         yield Finding('warning', 'keypoint-counts', message)
+
+
+def _check_warm_up(runner: Any) -> Iterator[Finding]:
+    schedulers = runner.param_schedulers or []
+    if isinstance(schedulers, dict):  # Each optimiser has its own.
+        schedulers = [each for own in schedulers.values() for each in own]
+    for each in schedulers:
+        unit, length = (
+            ('epochs', runner.max_epochs) if each.by_epoch else ('steps', runner.max_iters)
+        )
+        is_rising = getattr(each, 'start_factor', 1) < getattr(each, 'end_factor', 0)
+        if is_rising and each.param_name == 'lr' and each.begin < length < each.end:
+            message = (
+                f'The warm-up takes {each.end:,} {unit}, but the training has only {length:,}, so '
+                'the learning rate never reaches its value. Lower `end` in `param_scheduler`.'
+            )
+            yield Finding('warning', 'warm-up-too-long', message)
 
 
 def _check_labels(dataset: Any, skeleton: Skeleton) -> Iterator[Finding]:

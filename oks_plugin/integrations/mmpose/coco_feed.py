@@ -148,6 +148,7 @@ class CocoFeed(Feed):
         if path and self._needs_labels:
             with get_local_path(path) as local:
                 file = read_annotations(local, self._options, str(path))
+                file.fields(file.annotations)  # A remote file is gone afterwards.
 
         own = skeleton_of_dataset(meta, file.skeleton.names if file else ())
         self._skeleton = (self._of_labels.skeleton(own) if self._of_labels else own).with_sigmas(

@@ -27,9 +27,8 @@ def contradictions(
     found = [*_flipping(config, skeleton, training)]
     if stored:
         found += _of_preprocessor(config, stored)
-    found += _against(
-        config, training, "the checkpoint's training had" if stored else 'training has'
-    )
+    source = "the checkpoint's training had" if stored else 'training has'
+    found += [replace(each, is_known=bool(stored)) for each in _against(config, training, source)]
     found += _within(config, training)
     certain = [each.changes for each in found if each.is_certain]
     return [
@@ -86,17 +85,18 @@ def _of_preprocessor(config: LoopConfig, stored: LoopConfig) -> Iterator[Variant
     own, other = config.preprocessor, stored.preprocessor
     if not (own and other):
         return
+    # Nobody feeds a model other numbers on purpose, so these are faults whatever they cost.
     seen = "`{key}` is {own}, but the checkpoint's training had {other}."
     reverses = stored.reverses_channels
     changes = config.with_channels(reverses)
     yield mismatch(
-        'channel order', seen, changes, key='bgr_to_rgb', own=not reverses, other=reverses
+        'channel order', seen, changes, True, key='bgr_to_rgb', own=not reverses, other=reverses
     )
     if other.get('mean') and other.get('std'):
         values, others = ((each.get('mean'), each.get('std')) for each in (own, other))
         changes = own.set(mean=others[0], std=others[1])
         seen = seen.replace('`{key}` is', '`mean` and `std` are')
-        yield mismatch('mean and deviation', seen, changes, own=values, other=others)
+        yield mismatch('mean and deviation', seen, changes, True, own=values, other=others)
 
 
 def _against(config: LoopConfig, training: LoopConfig, source: str) -> Iterator[Variant]:

@@ -58,10 +58,24 @@ def with_labelled_boxes(image: Image) -> Image:
     return image[:_MOST_IN_AN_IMAGE]
 
 
+def with_boxes_of(labels: Annotations, image: Image) -> Image:
+    """Each labelled object gets its own box, in place of the detector's."""
+    corners = bounds_of_boxes(_boxes_in(image, labels)).T.astype(np.float32)
+    sure = np.ones(1, np.float32)
+    return [
+        {**image[0], 'bbox': box[None], 'bbox_score': sure, 'id': i}
+        for i, box in enumerate(corners)
+    ]
+
+
+def _boxes_in(image: Image, labels: Annotations) -> np.ndarray:
+    (position,) = positions([image[0]['img_id']], labels.catalogue.image_ids)
+    return labels.box[(labels.image == position) & ~labels.ignored][:_MOST_IN_AN_IMAGE]
+
+
 def with_best_boxes(image: Image, labels: Annotations, layout: str | None) -> Image:
     """Each labelled object keeps the detector's best-scored box on it, or else the nearest."""
-    (position,) = positions([image[0]['img_id']], labels.catalogue.image_ids)
-    objects = labels.box[(labels.image == position) & ~labels.ignored][:_MOST_IN_AN_IMAGE]
+    objects = _boxes_in(image, labels)
     bounds = np.concatenate([item['bbox'] for item in image]).T
     if layout:
         bounds = other_layouts(boxes_of_bounds(bounds))[layout]

@@ -6,13 +6,26 @@ import copy
 import os
 from typing import Any, Iterator, Mapping, Sequence
 
+import numpy as np
 import torch
 from mmengine.dataset import Compose, pseudo_collate
 from mmengine.runner.amp import autocast
 from mmpose.registry import DATASETS, KEYPOINT_CODECS, MODELS
 
 from ...explain.case import Case
-from ...explain.rerun import Changes, Clock, OutOfTime, PhotoCache, SampledImage, Variant
+from ...explain.hypothesis import ANY_TOOL
+from ...explain.rerun import (
+    LABELS_BOXES,
+    QUARTER_TURNS,
+    Changes,
+    Clock,
+    LentModel,
+    OutOfTime,
+    PhotoCache,
+    SampledImage,
+    Variant,
+)
+from ...explain.turning import TURNED, turned_boxes, turned_points
 from ...formats.metainfo import skeleton_of_dataset
 from ...formats.samples import Sample, slim
 from . import datasets
@@ -30,10 +43,12 @@ from .state import keeping_buffers, unwrapped
 _MOST_SKIMMED, _MOST_SKIMMED_IN_TRAINING = 1_000_000, 2_000
 # MMPose decodes an annotation file at least this fast, and cannot be stopped meanwhile.
 _BYTES_A_SECOND = 10e6
+# Among the changes of a re-run, the places of the steps to leave out of the pipeline.
+_SKIPPED_STEPS = 'skipped_steps'
 
 
-class RunnerModel:
-    """The `LentModel` of one loop. It runs batches as the loop does, in its size and precision.
+class RunnerModel(LentModel):
+    """The model of one loop. It runs batches as the loop does, in its size and precision.
 
     Args:
         runner: A runner whose model and loop are built.
@@ -65,7 +80,29 @@ class RunnerModel:
         return [*self._of_weights, *of_boxes, *contradictions(config, self._skeleton, self._stored)]
 
     def alternatives(self, changes: Changes) -> list[Variant]:
-        return alternatives(self._config.after(changes), self._skeleton)
+        config, photos = self._config.after(changes), list(self._photos.photos.values())
+        usual = alternatives(config, self._skeleton, self._stored or config.of('train'), photos)
+        return usual + TURNED * bool(photos)
+
+    def without_chance(self, images: Sequence[SampledImage]) -> Variant:
+        pipeline = Compose(self._config.pipeline)
+        items = [item for each in images for item in self._items(each.content[0], False, {})]
+        steps = sorted(
+            {i for each in items for i in _random_steps(pipeline, self._loaded(each, pipeline))}
+        )
+        if not steps:
+            return super().without_chance(images)
+        return Variant(
+            'fault',
+            '{steps} in `{pipeline}` is random.',
+            {ANY_TOOL: 'Take it out.'},
+            dict(
+                steps=' and '.join(type(pipeline.transforms[i]).__name__ for i in steps),
+                pipeline=self._config.dataset['pipeline'].key,
+            ),
+            remedy='a run without it',
+            changes={_SKIPPED_STEPS: steps},
+        )
 
     def images(self, is_training: bool, clock: Clock) -> Iterator[SampledImage]:
         dataset = self._training_set(clock) if is_training else self.dataset
@@ -76,7 +113,9 @@ class RunnerModel:
 
     def run(self, changes: Changes, images: Sequence[SampledImage], clock: Clock) -> list[Sample]:
         config = self._config.after(changes)
-        model, pipeline = _with_settings(self._model, config), Compose(config.pipeline)
+        skipped, turns = changes.get(_SKIPPED_STEPS, ()), changes.get(QUARTER_TURNS, 0)
+        pipeline = Compose([step for i, step in enumerate(config.pipeline) if i not in skipped])
+        model = _with_settings(self._model, config)
         items = [
             item
             for each in images
@@ -86,13 +125,15 @@ class RunnerModel:
         samples: list[Sample] = []
         for batch in (items[start : start + size] for start in range(0, len(items), size)):
             clock.check()
-            inputs = pseudo_collate([pipeline(self._loaded(item, pipeline)) for item in batch])
+            loaded = [_turned(self._loaded(item, pipeline), turns) for item in batch]
+            photos = [item.get('img') for item in loaded]
+            inputs = pseudo_collate(list(map(pipeline, loaded)))
             precision = autocast(enabled=getattr(self._loop, 'fp16', False))
             with torch.no_grad(), precision, keeping_buffers(model):
                 outputs = model.test_step(inputs)
-            for item, output in zip(batch, outputs):
+            for item, photo, output in zip(batch, photos, outputs):
                 labels = {key: item[key] for key in ('raw_ann_info',) if key in item}
-                samples.append({**slim(output, keeps_record=False), **labels})
+                samples.append({**_turned_back(slim(output, False), photo, turns), **labels})
         return samples
 
     def case_of(self, outputs: Sequence[Sample], is_training: bool) -> Case:
@@ -103,6 +144,8 @@ class RunnerModel:
         """Give each object of an image one box, to save time."""
         if is_training or self._box_file is None or self._labels is None:
             return datasets.with_labelled_boxes(image)
+        if changes.get(LABELS_BOXES):
+            return datasets.with_boxes_of(self._labels, image)
         return datasets.with_best_boxes(image, self._labels, changes.get(BOX_LAYOUT))
 
     def _loaded(self, item: Item, pipeline: Compose) -> Item:
@@ -131,6 +174,39 @@ class RunnerModel:
                     raise OutOfTime
                 yield _built_in_time(each.values, clock)
                 return
+
+
+def _random_steps(pipeline: Compose, item: Item) -> Iterator[int]:
+    """Give the place of each step that makes two different things of the same item."""
+    for place, step in enumerate(pipeline.transforms):
+        item, again = step(copy.deepcopy(item)), step(item)
+        arrays = [name for name, value in item.items() if isinstance(value, np.ndarray)]
+        if any(item[name].tobytes() != np.asarray(again.get(name)).tobytes() for name in arrays):
+            yield place
+
+
+def _turned(item: Item, turns: int) -> Item:
+    """Turn the photo and the box of an item, and leave its labels as they are."""
+    if not turns:
+        return item
+    photo = item['img']
+    turned = dict(img=np.ascontiguousarray(np.rot90(photo, turns)))
+    if 'bbox' in item:
+        turned['bbox'] = turned_boxes(item['bbox'], photo, turns)
+    if 'bbox_center' in item:
+        turned['bbox_center'] = turned_points(item['bbox_center'], photo, turns)
+        turned['bbox_scale'] = np.roll(item['bbox_scale'], turns, axis=-1)
+    return {**item, **turned}
+
+
+def _turned_back(sample: Sample, turned_photo: Any, turns: int) -> Sample:
+    if turns:
+        predicted = sample['pred_instances']
+        predicted['keypoints'] = turned_points(predicted['keypoints'], turned_photo, -turns)
+        for part in (predicted, sample['gt_instances']):
+            if 'bboxes' in part:
+                part['bboxes'] = turned_boxes(part['bboxes'][:, :4], turned_photo, -turns)
+    return sample
 
 
 def _built_in_time(config: Mapping[str, Any], clock: Clock) -> Any:
