@@ -19,6 +19,7 @@ from ..inputs.argument_types import (
     PredictionSource,
     SigmaValues,
 )
+from ..inputs.photo_folder import labelled_photos
 from ..inputs.sequence import read_inputs
 from ..postprocess.choice import Postprocessing
 from ..postprocess.scoring import ScoreMode
@@ -33,6 +34,7 @@ def diagnose(
     annotations: AnnotationSource,
     predictions: PredictionSource | None = None,
     *,
+    images: FilePath | None = None,
     metainfo: FilePath | None = None,
     sigmas: SigmaValues | None = None,
     iou_type: IouType | None = None,
@@ -63,6 +65,8 @@ def diagnose(
             `Annotations`.
         predictions: A file or folder, parsed COCO results or `Predictions`. Neither input is
             changed. A DeepLabCut project or a SLEAP model's folder holds its own.
+        images: The folder of the photos, which are then checked too. On the command line, the
+            page embeds them.
         metainfo: An MMPose metainfo file, which is executed, or a dataset name such as 'ap10k'.
             Without it, the skeleton comes from the annotations.
         sigmas: One number, a list, or a mapping by keypoint name.
@@ -119,6 +123,8 @@ def diagnose(
     elif cutoff is None and conventions.applies_cutoff:
         definitions = replace(definitions, cutoff=conventions.cutoff)
     content = Evaluator.of(options, definitions).measure(inputs)
+    if images is not None:
+        content = replace(content, photos=labelled_photos(images, inputs.truth.file))
     if is_path(annotations) and is_path(predictions):
         content = replace(content, files=SavedFiles(str(annotations), str(predictions), options))
     return Report(explain(content))

@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import re
 import shlex
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any, Iterable, Iterator, Mapping
 
 from ..formats.input_options import InputOptions
+from ..structures.file_names import base_name
 from .layout import listed
 
 _PLAIN_WORD, _EXPANDED = re.compile(r'[\w+=:./-]+'), re.compile(r'["$`\\!]')
@@ -16,6 +17,7 @@ _READING = (
     *('metainfo', 'sigmas', 'iou_type', 'use_area', 'category', 'split'),
     *('format', 'prediction_format', 'prediction_metainfo'),
 )
+_PATHS = ('metainfo', 'prediction_metainfo', 'split')
 _OPTIONS = dict(audit=_READING, tune=(*_READING, 'max_dets', 'resample_by'))
 
 
@@ -26,6 +28,13 @@ class SavedFiles:
     annotations: str
     predictions: str
     options: InputOptions
+
+    def without_folders(self) -> SavedFiles:
+        """A page is shared, and so names no folder of this machine."""
+        paths = {name: getattr(self.options, name) for name in _PATHS}
+        names: dict[str, Any] = {name: base_name(path) for name, path in paths.items() if path}
+        options = replace(self.options, **names)
+        return SavedFiles(base_name(self.annotations), base_name(self.predictions), options)
 
 
 def command_line(command: str, files: SavedFiles) -> str:
@@ -39,6 +48,11 @@ def command_line(command: str, files: SavedFiles) -> str:
 def cfg_options_line(options: Mapping[str, Any]) -> str:
     """The line is for MMPose's scripts."""
     return join_words(['--cfg-options', *(_as_option(*each) for each in options.items())])
+
+
+def as_keywords(settings: Mapping[str, Any]) -> str:
+    """The keywords are for a call in Python."""
+    return ', '.join(f'{name}={value!r}' for name, value in settings.items())
 
 
 def join_words(words: Iterable[str]) -> str:

@@ -2,13 +2,14 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from string import Formatter
 from typing import Any, Iterable, Mapping, Sequence
 
 from ..explain.hypothesis import ANY_TOOL, Conclusion, Proof
 from ..explain.judges import PIXEL_ERROR
 from ..inputs.origin import Origin
+from ..structures.file_names import without_home
 from ..structures.findings import Finding
 from ..structures.units import Units
 from .commands import name_options
@@ -23,9 +24,10 @@ class Explanation:
 
     Attributes:
         code: Names the explanation. It never changes, so a program can match on it.
-        kind: 'fault' if something is set up wrongly, 'gain' if points are free, or 'training'.
+        kind: 'fault' if something is wrong, 'clue' if the loss is not that of a weak model, 'gain'
+            if a change wins without retraining, or 'training' for where the rest lies.
         message: What was seen, and what the fix wins.
-        fix: What to do.
+        fix: What to do. It is empty where nothing was measured that would help.
         measure: 'AP', 'PCK' or 'pixel_error'.
         gain: What comes back, from 0 to 1 or in pixels. None where that cannot be measured.
         interval: Its 95% interval, or None.
@@ -33,6 +35,9 @@ class Explanation:
         keypoints: The names of those concerned.
         cfg_options: The keys and values of an MMPose config that apply the fix.
         evidence: The numbers behind `message`. Its keys may change.
+        settings: The keywords of a model's function, or of Ultralytics, that apply the fix.
+        snippet: Python code that applies the fix, or ''.
+        part: None, or the `by`, `value` and `image_ids` of the only images that it holds for.
     """
 
     code: str
@@ -46,16 +51,21 @@ class Explanation:
     keypoints: Sequence[str]
     cfg_options: Mapping[str, Any]
     evidence: Mapping[str, Any]
+    settings: Mapping[str, Any] = field(default_factory=dict)
+    snippet: str = ''
+    part: Mapping[str, Any] | None = None
 
 
 def in_words(
     conclusion: Conclusion, origin: Origin, units: Units | None, measure: str
 ) -> Explanation:
     """`units` are those that a proof was measured over."""
-    hypothesis, proof = conclusion.hypothesis, conclusion.proof
+    hypothesis, proof, part = conclusion.hypothesis, conclusion.proof, conclusion.hypothesis.part
+    units = None if part else units  # A part has units of its own.
     fix = hypothesis.fixes.get(origin.tool, hypothesis.fixes.get(ANY_TOOL, ''))
     named = dict(
-        keypoints=some_names(hypothesis.keypoints), options=name_options(hypothesis.cfg_options)
+        keypoints=some_names(hypothesis.keypoints),
+        options=name_options(hypothesis.cfg_options or hypothesis.settings),
     )
     seen, fix = (
         _Words().format(text, **hypothesis.evidence, **named) for text in (hypothesis.seen, fix)
@@ -74,6 +84,9 @@ def in_words(
         list(hypothesis.keypoints),
         dict(hypothesis.cfg_options),
         dict(hypothesis.evidence),
+        dict(hypothesis.settings),
+        hypothesis.snippet,
+        dict(part._asdict(), image_ids=without_home(part.image_ids)) if part else None,
     )
 
 
@@ -98,12 +111,14 @@ def _what_it_wins(remedy: str, proof: Proof, units: Units | None) -> str:
         spec = '.2f' if proof.before < 10 else '.1f'
         before, after = pixels(proof.before, spec), pixels(proof.before - proof.gain, spec)
         outcome = f'the error from {before} to {after} px'
-        verb = 'may take' if proof.basis == 'upper_bound' else 'takes'
+        verb = 'would at best take' if proof.basis == 'upper_bound' else 'takes'
         interval = proof.interval and 'by {:.1f} to {:.1f}'.format(*proof.interval)
     else:
         outcome = f'{signed_percent(proof.gain)} {proof.measure}'
-        verb = 'may win about' if proof.basis == 'upper_bound' else 'wins'
+        verb = 'would win at most' if proof.basis == 'upper_bound' else 'wins'
         interval = proof.interval and percent_range(*proof.interval)
+    if proof.basis == 'upper_bound':
+        return f'{remedy} {verb} {outcome}.'
     scope = (
         interval + (interval_scope(units) if units else '')
         if interval
@@ -114,7 +129,11 @@ def _what_it_wins(remedy: str, proof: Proof, units: Units | None) -> str:
 
 
 def some_names(names: Sequence[str]) -> str:
-    shown = [shorten(name) for name in names]
+    return some_of([shorten(name) for name in names])
+
+
+def some_of(words: Sequence[str]) -> str:
+    shown = list(words)
     if len(shown) > _NAMES_SHOWN:
         shown[_NAMES_SHOWN - 1 :] = [f'{len(shown) - _NAMES_SHOWN + 1} more']
     return listed(shown)

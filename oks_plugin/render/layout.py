@@ -26,7 +26,6 @@ _NOTES_SHOWN = (
     'one-video',
     'images-uncovered',
     'categories-small',
-    'rerun-incomplete',
 )
 
 

@@ -33,7 +33,8 @@ class Report(PlottedResult):
     Attributes:
         budget: Each cause's loss. They sum to 1 less the score.
         verdict: The largest causes.
-        explanations: Why the points are lost: faults, then free gains, then advice on training.
+        explanations: Why the points are lost: faults, clues, free gains, and where the rest lies.
+        not_checked: The `code`, `subject` and `reason` of what could not be looked for.
         counts: Keypoints by class.
         findings: Warnings and notes about the inputs.
         thresholds: The ten OKS thresholds.
@@ -43,6 +44,7 @@ class Report(PlottedResult):
         self._content = content
         self.budget, self.verdict = content.diagnosis.budget, content.diagnosis.verdict
         self.explanations: Sequence[Explanation] = explanations_of(content)
+        self.not_checked = [each._asdict() for each in content.not_checked]
         self.counts = content.diagnosis.counts
         self.findings: Sequence[Finding] = content.findings
         self.thresholds = THRESHOLDS.round(2)

@@ -11,11 +11,11 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.pixels import PixelErrors
 from ..explain.case import Case
-from ..explain.hypothesis import Conclusion
+from ..explain.hypothesis import Conclusion, NotChecked
 from ..inputs.origin import Origin
 from ..render.commands import SavedFiles
 from ..structures.findings import Finding
-from ..structures.sources import Conventions
+from ..structures.sources import Conventions, FieldReader, no_fields
 
 AnyDiagnosis = TypeVar('AnyDiagnosis', bound=Diagnosis, covariant=True)
 
@@ -27,7 +27,7 @@ class ReportContent(Generic[AnyDiagnosis]):
     Attributes:
         official: The benchmark's own numbers, under MMPose's keys.
         score_key: The key among them of the score that is diagnosed.
-        case: Makes the sample that explanations are sought on.
+        case: Makes the sample that explanations are sought on, of all images or of a mask.
         dropped: How many poses were lost before they could be scored, by cause.
         annotation_file: The name of the annotations' file, if they came from one.
         photos: The folder that the annotations' file names start from, if that is known.
@@ -42,11 +42,13 @@ class ReportContent(Generic[AnyDiagnosis]):
     findings: Sequence[Finding]
     conventions: Conventions
     origin: Origin
-    case: Callable[[], Case]
+    case: Callable[..., Case]
     dropped: Mapping[str, int] = field(default_factory=dict)
     annotation_file: str | None = None
     photos: Path | None = None
+    fields: FieldReader = no_fields
     conclusions: Sequence[Conclusion] = ()
+    not_checked: Sequence[NotChecked] = ()
     pixel_errors: Mapping[str, PixelErrors] = field(default_factory=dict)
     files: SavedFiles | None = None
 
@@ -62,6 +64,11 @@ class ReportContent(Generic[AnyDiagnosis]):
     def cfg_options(self) -> dict[str, Any]:
         """The changes to an MMPose config that apply all the fixes."""
         return {k: v for each in self.conclusions for k, v in each.hypothesis.cfg_options.items()}
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        """The keywords of the model that apply all the fixes."""
+        return {k: v for each in self.conclusions for k, v in each.hypothesis.settings.items()}
 
     @property
     def has_fault(self) -> bool:

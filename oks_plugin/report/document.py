@@ -30,6 +30,7 @@ def report_document(content: ReportContent) -> dict[str, Any]:
         verdict=diagnosis.verdict,
         budget=diagnosis.budget,
         explanations=explanations_of(content),
+        not_checked=[each._asdict() for each in content.not_checked],
         cfg_options=content.cfg_options,
         offset=offset_document(content),
         pixel_error=diagnosis.pixel_error(),

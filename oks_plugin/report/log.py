@@ -28,6 +28,7 @@ def summarise_report(content: ReportContent) -> Summary:
             Paragraph(pixels.left_out(content), 'Points'),
             Paragraph(sentences.verdict(content)),
             *_explanations(content),
+            Paragraph(sentences.checked(content), 'Checked'),
         ],
         [tables.budget_table(diagnosis), Paragraph(sentences.lost_at(diagnosis))],
         [_compact(tables.official_table(content)) if len(content.official) > 1 else ''],
@@ -45,7 +46,7 @@ def _explanations(content: ReportContent) -> list[Block]:
     """The first few, and then what there is to paste. That is never wrapped."""
     in_words = explanations_of(content, with_commands=content.files is None)
     blocks: list[Block] = [
-        Paragraph(f'{words.message} {words.fix}', label_of(each))
+        Paragraph(f'{words.message} {words.fix}'.strip(), label_of(each))
         for each, words in zip(content.conclusions[:MOST_SHOWN], in_words)
     ]
     if content.cfg_options:

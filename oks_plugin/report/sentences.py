@@ -9,10 +9,11 @@ import numpy as np
 from ..diagnosis.base import Diagnosis
 from ..diagnosis.definitions import ErrorDefinitions
 from ..diagnosis.unmatched import REASONS
+from ..explain.explainer import NO_TIME
 from ..explain.proof import NEAR_PERFECT
 from ..inputs.origin import Origin
 from ..postprocess.recipe import AS_GIVEN
-from ..render.explanations import Explanation, in_words
+from ..render.explanations import Explanation, in_words, some_of
 from ..render.layout import interval_scope, listed, percent, percent_range, pixels, shorten
 from ..structures.annotations import Annotations
 from ..structures.findings import Finding, format_count
@@ -22,6 +23,7 @@ from .content import ReportContent
 
 # More would push the budget off the first screen. The JSON has all.
 MOST_SHOWN = 3
+_NOTES_ON_THE_LOSS = ('photos-dark', 'photos-grey', 'differs-from-training')
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -71,6 +73,27 @@ def verdict(content: ReportContent) -> str:
         f'{text} Weakest group: {shorten(weakest)} ({diagnosis.measure} '
         f'{percent(scores[weakest])}).'
     )
+
+
+def checked(content: ReportContent) -> str:
+    """Say that no cause was found, if so, and what could not be looked at."""
+    kinds = {each.kind for each in content.conclusions}
+    notes = [each.message for each in content.findings if each.code in _NOTES_ON_THE_LOSS]
+    # Once a fault is known, only what a longer run would have tried is worth a word.
+    skipped = [
+        each for each in content.not_checked if 'fault' not in kinds or each.reason == NO_TIME
+    ]
+    if content.diagnosis.score >= NEAR_PERFECT or not (skipped or notes or 'fault' not in kinds):
+        return ' '.join(notes)
+    by_reason: dict[str, dict[str, None]] = {}
+    for each in skipped:
+        by_reason.setdefault(each.reason, {})[each.subject] = None
+    lacking = '; '.join(f'{some_of(list(own))} ({reason})' for reason, own in by_reason.items())
+    has_cause = {'fault', 'clue'} & kinds or any(
+        each.level == 'warning' for each in content.findings
+    )
+    verdict = f'No {"other " if has_cause else ""}cause was found.'
+    return ' '.join(filter(None, [verdict, *notes, lacking and f'Not checked: {lacking}.']))
 
 
 def lost_at(diagnosis: Diagnosis) -> str:
@@ -149,6 +172,8 @@ def _area(content: ReportContent) -> str:
     diagnosis = content.diagnosis
     if not diagnosis.settings['use_area']:
         return f'{AREA_PER_BOX} x w x h of the box (use_area=False)'
+    if any(each.code == 'size-assumed' for each in content.findings):
+        return f'assumed to be {diagnosis.annotations.area[0]:.0f} square pixels'
     if content.conventions.area:
         return content.conventions.area
     ratio = diagnosis.annotations.area_per_box
@@ -164,10 +189,14 @@ def explanations_of(content: ReportContent, with_commands: bool = True) -> list[
     explanations = []
     for each in content.conclusions:
         words = in_words(each, content.origin, diagnosis.units, diagnosis.family)
-        if (command := each.hypothesis.command) and content.has_fault:
+        if (command := each.hypothesis.command) and content.has_fault and each.kind == 'gain':
             words = replace(words, fix='Fix the fault first, and test again.')
         elif command and with_commands:
-            words = replace(words, fix=f'{words.fix} Run `oks-plugin {command} ANN PRED`.')
+            # Inputs that are in no file came from Python, unless MMPose's loop gave them.
+            is_from_python = content.files is None and content.origin.tool != 'mmpose'
+            call = f'oks_plugin.{command}(annotations, predictions)'
+            line = call if is_from_python else f'oks-plugin {command} ANN PRED'
+            words = replace(words, fix=f'{words.fix} Run `{line}`.')
         explanations.append(words)
     return explanations
 

@@ -37,17 +37,19 @@ def official_table(content: ReportContent) -> Table:
 
 
 def budget_table(diagnosis: Diagnosis) -> Table:
+    """A cause that never occurs has no row, and where nothing is lost there is no table."""
     rows = []
     for row in as_rows(tables.budget_columns(diagnosis)):
         cause = row['cause']
+        if (percent(row['loss']) == percent(0) and not row['count'] > 0) or not diagnosis.verdict:
+            continue
         cells = [percent(row['loss']), '', '']
-        if cause == 'inversion' and not diagnosis.skeleton.mirror_pairs:
-            cells = [NOT_AVAILABLE, '', '']
-        elif not np.isnan(row['count']):
+        if not np.isnan(row['count']):
             unit = CAUSES[cause].counted_in
             cells[1:] = f'{row["count"]:,}', unit if row['count'] == 1 else f'{unit}s'
         rows.append([cause, *cells, diagnosis.meaning(cause)])
-    rows.append(['total', percent(1 - diagnosis.score), '', '', f'100 - {diagnosis.measure}'])
+    if rows:
+        rows.append(['total', percent(1 - diagnosis.score), '', '', f'100 - {diagnosis.measure}'])
     return Table(['Cause', 'Loss', 'Count', '', 'Meaning'], rows, text_columns=(0, 3, 4))
 
 

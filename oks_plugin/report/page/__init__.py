@@ -16,7 +16,7 @@ from ...explain.hypothesis import Conclusion
 from ...formats.files import FilePath
 from ...metrics.matching import AT_75, THRESHOLDS
 from ...render import plots
-from ...render.commands import cfg_options_line, join_words
+from ...render.commands import as_keywords, cfg_options_line, command_line
 from ...render.explanations import label_of
 from ...render.pages import LinkedTable, link, render_page
 from ...render.pages.cases import pack
@@ -47,10 +47,11 @@ def report_page(content: ReportContent, images: Path | None, page: FilePath) -> 
         left_out=pixels.left_out(content),
         findings=other_findings(content),
         facts=sentences.facts(content),
-        data=pack(of_diagnosis(diagnosis, groups), photos, page),
+        data=pack(of_diagnosis(diagnosis, groups, content.conclusions), photos, page),
         measure=diagnosis.measure,
         verdict=sentences.verdict(content),
         explanations=blocks,
+        checked=sentences.checked(content),
         most_shown=MOST_SHOWN,
         loses_points=bool(diagnosis.verdict),
         lost_at=sentences.lost_at(diagnosis),
@@ -108,6 +109,8 @@ def explanation_blocks(
             groups[words.code] = np.flatnonzero(
                 np.isin(diagnosis.skeleton.names, list(words.keypoints))
             )
+        if conclusion.hypothesis.image_ids:
+            selection = dict(cause=words.code)
         picture = picture_of(conclusion, diagnosis)
         blocks.append(
             dict(
@@ -126,11 +129,8 @@ def _to_copy(conclusion: Conclusion, content: ReportContent) -> str:
     hypothesis = conclusion.hypothesis
     if hypothesis.cfg_options:
         return cfg_options_line(hypothesis.cfg_options)
-    if hypothesis.command and not content.has_fault:
-        # Files are named without their folders, since the page is shared.
-        files = content.annotation_file or 'ANN', content.origin.file_name or 'predictions.json'
-        return join_words(['oks-plugin', hypothesis.command, *files])
-    if offsets := hypothesis.evidence.get('offsets'):
-        rounded = {name: [round(v, 2) for v in xy] for name, xy in offsets.items() if any(xy)}
-        return f'offsets = {rounded!r}  # Subtract these from x and y.'
-    return ''
+    if hypothesis.settings:
+        return as_keywords(hypothesis.settings)
+    if hypothesis.command and (files := content.files) and not content.has_fault:
+        return command_line(hypothesis.command, files.without_folders())
+    return hypothesis.snippet

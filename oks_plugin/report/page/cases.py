@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any
+from dataclasses import replace
+from typing import Any, Sequence
 
 import numpy as np
 
@@ -11,9 +12,11 @@ from ...diagnosis.classes import CLASSES, GOOD
 from ...diagnosis.definitions import POINT_CAUSES, largest_first
 from ...diagnosis.oks import OKSDiagnosis
 from ...diagnosis.unmatched import REASONS, nearest_poses
+from ...explain.hypothesis import Conclusion
 from ...render.pages.cases import Cases
 from ...structures.file_names import without_home
 from ...structures.findings import format_count
+from ...structures.instances import positions
 from ...structures.predictions import Predictions
 
 # The kinds. From the last on, there is one for each of `REASONS`.
@@ -21,7 +24,9 @@ _ASSOCIATED, _DUPLICATE, _BACKGROUND, _IGNORED, _UNDETECTED = range(5)
 _UNSCORED = [list(REASONS).index(reason) for reason in ('limit', 'nms')]
 
 
-def of_diagnosis(diagnosis: Diagnosis, groups: dict[str, np.ndarray]) -> Cases:
+def of_diagnosis(
+    diagnosis: Diagnosis, groups: dict[str, np.ndarray], conclusions: Sequence[Conclusion] = ()
+) -> Cases:
     """They are the rows of the CSV. `groups` are of keypoints, beside the diagnosis' own."""
     annotations, poses, classes = diagnosis.annotations, diagnosis.predictions, diagnosis.classes
     roles, associated = diagnosis.roles, diagnosis.budget_classes.pairs
@@ -37,7 +42,7 @@ def of_diagnosis(diagnosis: Diagnosis, groups: dict[str, np.ndarray]) -> Cases:
     other = np.where(kind == _DUPLICATE, pose_on[annotation], -1)
     drawn, other[len(pose) :], notes = _nearest_to(lone, diagnosis)
     overrated = np.bincount(associated.prediction, diagnosis.overrated, len(poses))[pose]
-    return Cases(
+    cases = Cases(
         annotations,
         diagnosis.skeleton,
         drawn,
@@ -63,6 +68,16 @@ def of_diagnosis(diagnosis: Diagnosis, groups: dict[str, np.ndarray]) -> Cases:
         ranked=len(poses) if diagnosis.gains else 0,
         groups={**diagnosis.groups, **groups},
     )
+    own = [_filter_of(each, cases) for each in conclusions if each.hypothesis.image_ids]
+    return replace(cases, filters=[*own, *cases.filters])
+
+
+def _filter_of(conclusion: Conclusion, cases: Cases) -> dict[str, Any]:
+    """List the cases of the images that an explanation names, the costliest first."""
+    images = positions(conclusion.hypothesis.image_ids, cases.annotations.catalogue.image_ids)
+    rows = np.flatnonzero(np.isin(cases.image, images) & (cases.kind != _IGNORED))
+    code, order = conclusion.detector.code, rows[np.argsort(-cases.weight[rows], kind='stable')]
+    return dict(key=code, label=f'{code}: the images of that {conclusion.kind}', order=order)
 
 
 def _roles(diagnosis: Diagnosis) -> np.ndarray:

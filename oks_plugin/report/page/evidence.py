@@ -16,6 +16,7 @@ from ...explain.paired import Paired, crop_frame, median_point
 from ...render.layout import shorten
 from ...render.plots import COLOURS, INK, canvas, typical_pose
 from ...structures.anatomy import infer_limbs, likely_mirror
+from ...structures.instances import positions
 from .histograms import score_figures
 
 _SIZE = 4.4, 3.4
@@ -46,6 +47,8 @@ def picture_of(conclusion: Conclusion, diagnosis: Diagnosis) -> tuple[str, Figur
     if picture == 'losses':
         losses = 100 * diagnosis.cause_point_losses(cause).sum(axis=0)
         return f'Where {cause} costs most', _bars(names, losses, f'{diagnosis.measure} lost', cause)
+    if picture == 'quality':
+        return _quality(diagnosis, hypothesis.image_ids)
     if picture == 'reasons':
         return _reasons(diagnosis)
     if picture == 'scores':
@@ -53,6 +56,22 @@ def picture_of(conclusion: Conclusion, diagnosis: Diagnosis) -> tuple[str, Figur
     if conclusion.proof and picture != 'errors':
         return _before_and_after(conclusion.proof)
     return _errors(diagnosis)
+
+
+def _quality(diagnosis: Diagnosis, image_ids: Sequence[Any]) -> tuple[str, Figure]:
+    labels, classes = diagnosis.annotations, diagnosis.budget_classes
+    quality = np.bincount(classes.pairs.annotation, classes.quality, len(labels))
+    is_there = np.isin(labels.image, positions(image_ids, labels.catalogue.image_ids))
+    figure, axes = canvas(*_SIZE, xlabel=diagnosis.similarity, ylabel='Objects')
+    edges = np.linspace(0, 1, 21)
+    axes.hist(
+        quality[is_there & ~labels.ignored], edges, color=COLOURS['miss'], label='those images'
+    )
+    axes.hist(
+        quality[~is_there & ~labels.ignored], edges, histtype='step', color=INK, label='the rest'
+    )
+    axes.legend(frameon=False)
+    return 'How well each object is found', figure
 
 
 def _reasons(diagnosis: Diagnosis) -> tuple[str, Figure]:
@@ -148,7 +167,7 @@ def _before_and_after(proof: Proof) -> tuple[str, Figure]:
     after = unit * (proof.before + sign * proof.gain)
     figure, axes = canvas(_SIZE[0], 1.6, xlabel='Error, px' if in_pixels else proof.measure)
     axes.barh(
-        ['as it is', 'with the fix'],
+        ['as it is', 'at most' if proof.basis == 'upper_bound' else 'with the change'],
         [unit * proof.before, after],
         color=[COLOURS['baseline'], COLOURS['good']],
     )
