@@ -1,6 +1,6 @@
 """Makes one mistake at a time in a test's set-up, and checks the hook's first explanation.
 
-A mistake is named if that explanation is a fault with the expected words. Where it gives
+A mistake is named if the first fault or clue has the expected words. Where the log gives
 `--cfg-options`, the test is run again with them. The cases on `coco100` need that folder of real
 photos and a checkpoint; the others use the demo, so run `tools/demo.sh` first.
 """
@@ -15,13 +15,14 @@ import re
 import tempfile
 import time
 from pathlib import Path
-from typing import Any, NamedTuple
+from typing import Any, Callable, NamedTuple
 
 import stack_compat
 
 stack_compat.enable()
 
 import mmpose  # noqa: E402
+import spoilers  # noqa: E402
 import torch  # noqa: E402
 from mmengine.config import Config  # noqa: E402
 from mmengine.runner import Runner  # noqa: E402
@@ -36,6 +37,14 @@ FEW_PAIRS = {f'{DS}metainfo.from_file': '{folder}/few_pairs.py'}
 CORNERS, BOXES = {f'{DS}bbox_file': '{folder}/corners.json'}, {f'{DS}bbox_file': '{boxes}'}
 THRESHOLD = f'{DS}filter_cfg.bbox_score_thr'
 RENAMED = {'load_from': '{folder}/renamed.pth'}
+_STRICT_SIGMAS = (spoilers.COCO_PERSON.sigmas / 10).tolist()
+RANDOM_STEP = {
+    f'{DS}pipeline': [
+        *(dict(type=name) for name in ('LoadImage', 'GetBBoxCenterScale', 'RandomBBoxTransform')),
+        dict(type='TopdownAffine', input_size=(192, 192)),
+        dict(type='PackPoseInputs'),
+    ]
+}
 IMAGENET = {f'{PRE}mean': [123.675, 116.28, 103.53], f'{PRE}std': [58.395, 57.12, 57.375]}
 
 
@@ -45,11 +54,16 @@ def size(width: int, height: int, cells: tuple[int, int] | None = None) -> dict[
 
 
 class Mistake(NamedTuple):
-    """`cause` is a pattern for the explanation, or None if it must be no fault."""
+    """`cause` is a pattern for the first fault or clue, or None if there must be neither.
+
+    `remark` is a pattern for some finding, and `spoil` changes the photos or the labels.
+    """
 
     model: str
     options: dict[str, Any]
     cause: str | None
+    spoil: Callable[[spoilers.Data], None] | None = None
+    remark: str = ''
 
 
 MISTAKES = {
@@ -79,6 +93,20 @@ MISTAKES = {
     '24': Mistake('demo', CORNERS, 'x1, y1, x2, y2'),
     '25': Mistake('demo', {THRESHOLD: 0.7}, 'bbox_score_thr'),
     '26': Mistake('demo', RENAMED, 'pose_head'),
+    'exif': Mistake('coco100', {}, 'EXIF', spoilers.exif),
+    'smaller': Mistake('coco100', {}, '`width` and `height`', spoilers.smaller),
+    '12-bit': Mistake('coco100', {}, 'mean=', spoilers.twelve_bits),
+    'grey': Mistake('coco100', {}, None, spoilers.grey, 'are grey'),
+    'random': Mistake('coco100', RANDOM_STEP, 'RandomBBoxTransform'),
+    'next-file': Mistake('coco100', {}, r'numbers 6\d to 100', spoilers.next_file),
+    'sides': Mistake('coco100', {}, 'exchanged, in whole images', spoilers.sides),
+    'width': Mistake('coco100', {}, None, spoilers.width_for_height, 'never run on 45 '),
+    'turned': Mistake('coco100', {}, '90 degrees to the right', spoilers.turned),
+    'sigmas': Mistake('coco100', {f'{DS}metainfo.from_file': '{folder}/strict.py'}, 'sigmas allow'),
+    'origin': Mistake('coco100', {}, None, spoilers.unlabelled_at_origin, 'exactly 0, 0'),
+    'centred': Mistake('coco100', {}, None, spoilers.boxes_from_centre, 'centre x'),
+    'nms': Mistake('demo', {'test_evaluator.nms_thr': 0.02}, 'nms_thr=0.9'),
+    'raw': Mistake('coco100', {f'{PRE}mean': [0] * 3, f'{PRE}std': [1] * 3}, r'mean=\(127.5'),
 }
 HARMLESS = {
     'coco100': Mistake('coco100', {}, None),
@@ -104,6 +132,7 @@ class Model:
         coco = (Path(mmpose.__file__).parent / '.mim/configs/_base_/datasets/coco.py').read_text()
         for name, parts in dict(no_pairs=r'\w+', few_pairs='(wrist|ankle)').items():
             (folder / f'{name}.py').write_text(re.sub(rf"swap='\w+_{parts}'", "swap=''", coco))
+        (folder / 'strict.py').write_text(f"{coco}\ndataset_info['sigmas'] = {_STRICT_SIGMAS}")
         boxes = json.loads(Path(self._boxes).read_bytes())
         for x, y, w, h, each in ((*each['bbox'], each) for each in boxes):
             each['bbox'] = [x, y, x + w, y + h]
@@ -113,6 +142,18 @@ class Model:
             state = weights.get('state_dict', weights)
             state = {re.sub(r'^head\.', head, key): value for key, value in state.items()}
             torch.save(dict(state_dict=state), folder / f'{name}.pth')
+
+    def spoiled(self, spoil: Callable[[spoilers.Data], None]) -> dict[str, Any]:
+        """Return the options with which a test reads a spoiled copy of the data."""
+        dataset = Config.fromfile(self._config).test_dataloader.dataset
+        paths = (
+            Path(dataset.data_root, each) for each in (dataset.ann_file, dataset.data_prefix.img)
+        )
+        data = spoilers.Data(next(paths), next(paths), Path(tempfile.mkdtemp(dir=self._folder)))
+        spoil(data)
+        data.save()
+        labels = dict.fromkeys((f'{DS}ann_file', 'test_evaluator.ann_file'), str(data.path))
+        return {**labels, f'{DS}data_prefix.img': f'{data.photos}/'}
 
     def test(self, options: dict[str, Any], **hook: Any) -> tuple[float, dict[str, Any]]:
         """AP, and the hook's JSON if it is given its `type`."""
@@ -134,22 +175,22 @@ class Outcome(NamedTuple):
     is_right: bool
     ap_with_options: float | None
     seconds: float
+    remarks: list[str]
 
 
 def try_mistake(model: Model, mistake: Mistake, rerun: float = 60) -> Outcome:
     start = time.perf_counter()
-    ap, report = model.test(mistake.options, type='oks_plugin.DiagnosisHook', rerun=rerun)
+    options = {**mistake.options, **(model.spoiled(mistake.spoil) if mistake.spoil else {})}
+    ap, report = model.test(options, type='oks_plugin.DiagnosisHook', rerun=rerun)
     seconds, explanations = time.perf_counter() - start, report['explanations']
-    faults = [each for each in explanations if each['kind'] == 'fault']
-    is_right = not faults
-    if mistake.cause:
-        is_right = bool(
-            faults and re.search(mistake.cause, faults[0]['message'] + faults[0]['fix'])
-        )
+    causes = [f'{e["message"]} {e["fix"]}' for e in explanations if e['kind'] in ('fault', 'clue')]
+    is_right = bool(causes and re.search(mistake.cause, causes[0])) if mistake.cause else not causes
+    remarks = [each['message'] for each in report['findings'] if each['code'] != 'visibility']
+    is_right &= bool(re.search(mistake.remark, ' '.join(remarks)))
     # A config has tuples where JSON has lists.
     fixes = {k: tuple(v) if isinstance(v, list) else v for k, v in report['cfg_options'].items()}
-    after = model.test({**mistake.options, **fixes})[0] if fixes else None
-    return Outcome(ap, explanations, is_right, after, seconds)
+    after = model.test({**options, **fixes})[0] if fixes else None
+    return Outcome(ap, explanations, is_right, after, seconds, remarks)
 
 
 def main() -> int:
@@ -174,12 +215,13 @@ def main() -> int:
                     None if ap is None else 100 * (ap - sound[mistake.model])
                     for ap in (outcome.ap, outcome.ap_with_options)
                 ]
-                first = '{kind}: {code}'.format(**outcome.explanations[0])
+                first = ''.join('{kind}: {code}'.format(**e) for e in outcome.explanations[:1])
                 rows.append(
                     [name, first, 'yes' if outcome.is_right else 'NO', *change, outcome.seconds]
                 )
-                for each in outcome.explanations if args.verbose else ():
-                    print(name, '{kind}: {message} {fix}'.format(**each), flush=True)
+                told = ['{kind}: {message} {fix}'.format(**each) for each in outcome.explanations]
+                for line in told + outcome.remarks if args.verbose else ():
+                    print(name, line, flush=True)
     headers = ['Case', 'First explanation', 'Right', 'AP - sound', 'With its options', 'Seconds']
     print(tabulate(rows, headers, floatfmt=['', '', '', '+.1f', '+.1f', '.0f']))
     return int(any(row[2] == 'NO' for row in rows))
