@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any, Callable
 
 from ..structures.annotations import Annotations
-from ..structures.findings import InputError
+from ..structures.findings import InputError, option
 from ..structures.predictions import Predictions
 from ..structures.run_settings import Boxes
 from ..structures.sources import AnnotationFile, PredictionFile, Tool
@@ -60,6 +60,8 @@ FORMATS = dict(
 
 
 def read_annotations(source: Any, options: InputOptions) -> AnnotationFile:
+    if isinstance(source, AnnotationFile):
+        return source
     if isinstance(source, Annotations):
         return arrays.read_annotations(source)
     stated = options.format if options.format and FORMATS[options.format].read_annotations else None
@@ -79,7 +81,7 @@ def read_annotations(source: Any, options: InputOptions) -> AnnotationFile:
 
 def open_predictions(source: Any, options: InputOptions) -> Any:
     """COCO results as `ResultRecords`, and others as they are. `read_predictions` takes both."""
-    if isinstance(source, Predictions):
+    if isinstance(source, (Predictions, PredictionFile)):
         return source
     source = _predictions_meant_by(source)
     is_coco = _detect_format(source, options.prediction_format or options.format) == 'coco'
@@ -89,6 +91,8 @@ def open_predictions(source: Any, options: InputOptions) -> Any:
 def read_predictions(
     source: Any, annotation_file: AnnotationFile | None, options: InputOptions
 ) -> PredictionFile:
+    if isinstance(source, PredictionFile):
+        return source
     if isinstance(source, Predictions):
         return arrays.read_predictions(source)
     source = _predictions_meant_by(source)
@@ -130,7 +134,7 @@ def predictions_beside(labels: Any) -> Any:
             return labels
     raise InputError(
         'Give the predictions after the labels. Only a DeepLabCut project or the folder of a SLEAP '
-        'model holds both.'
+        f'model holds both. To run a model instead, give {option("model")}.'
     )
 
 
@@ -199,5 +203,6 @@ def _detect_format(source: Any, stated: str | None) -> str:
             return name
     raise InputError(
         f'{source} holds no labels or predictions that are read. Give the file, or the folder of a '
-        "YOLO dataset or run, a DeepLabCut project, a SLEAP model, OpenPose or MMPose's inferencer."
+        "YOLO dataset or run, a DeepLabCut project, a SLEAP model, OpenPose or MMPose's "
+        'inferencer. Ultralytics saves predictions only with `save_json=True`.'
     )

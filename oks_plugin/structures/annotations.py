@@ -11,8 +11,9 @@ import numpy as np
 from numpy.typing import ArrayLike
 
 from . import geometry
-from .arrays import KeypointNames, as_ids, as_numbers
-from .instances import Catalogue, Instances, as_complex, finite_or_nan, id_order, positions
+from .arrays import KeypointNames, as_ids, as_numbers, as_points
+from .findings import InputError
+from .instances import Catalogue, Id, Instances, as_complex, finite_or_nan, id_order, positions
 from .options import checked, distinct
 from .pairing import Places
 from .protocol import COCO_MAX_DETS
@@ -49,15 +50,24 @@ class Annotations(Instances):
         names: Sequence[str],
         areas: ArrayLike | None = None,
         boxes: ArrayLike | None = None,
+        visibility: ArrayLike | None = None,
+        categories: ArrayLike | None = None,
+        crowds: ArrayLike | None = None,
+        image_sizes: Mapping[Any, Sequence[float]] | ArrayLike | None = None,
     ) -> Annotations:
-        """Labels from NumPy arrays, tensors or lists. An annotation's id is its row.
+        """Make labels from NumPy arrays, tensors or lists. An annotation's id is its row.
 
         Args:
-            keypoints: (N, K, 2) in pixels. NaN is unlabelled.
+            keypoints: (N, K, 2) in pixels, or (N, K, 3) with `visibility`. NaN is unlabelled.
             image_ids: (N,) numbers or names.
             names: Of the K keypoints.
             areas: (N,), the scale of OKS. By default 0.53·w·h of the box.
             boxes: (N, 4) as x, y, w, h. By default the extent of the labelled keypoints.
+            visibility: (N, K), COCO's v: 0 is unlabelled, 1 occluded and 2 visible.
+            categories: (N,) numbers or names. By default there is one.
+            crowds: (N,), whether each is a crowd, on which no pose counts.
+            image_sizes: (N, 2) width and height; or a mapping from image ids to those, which may
+                list images without a label too.
 
         Returns:
             What any function takes as its annotations.
@@ -66,15 +76,26 @@ class Annotations(Instances):
             >>> Annotations.from_arrays(labels, np.arange(len(labels)), names=['head', 'tail'])
         """
         names = tuple(distinct('names', checked('names', names, KeypointNames)))
-        points = as_numbers('keypoints', keypoints, ('N', len(names), 2))
-        ids = as_ids('image_ids', image_ids, len(points))
-        catalogue = Catalogue.of_images(sorted(set(ids), key=id_order))
+        points = as_points('keypoints', keypoints, len(names))
+        count, columns = len(points), {}
+        ids = as_ids('image_ids', image_ids, count)
+        if points.shape[2] == 3 and visibility is not None:
+            raise InputError('`keypoints` has the visibility already. Leave out `visibility`.')
+        if (flags := points[..., 2] if points.shape[2] == 3 else visibility) is not None:
+            flags = np.nan_to_num(as_numbers('visibility', flags, points.shape[:2]))
+            columns['visibility'] = flags * np.isfinite(points[..., :2]).all(axis=2)
+        if crowds is not None:
+            columns['crowd'] = as_numbers('crowds', crowds, (count,)) > 0
+        own = [1] * count if categories is None else as_ids('categories', categories, count)
+        catalogue = _catalogue_of(ids, own, image_sizes)
         annotations = cls.build(
             catalogue,
             positions(ids, catalogue.image_ids),
             points,
-            box=None if boxes is None else as_numbers('boxes', boxes, (len(points), 4)),
-            area=None if areas is None else as_numbers('areas', areas, (len(points),)),
+            box=None if boxes is None else as_numbers('boxes', boxes, (count, 4)).astype(float),
+            area=None if areas is None else as_numbers('areas', areas, (count,)).astype(float),
+            category=positions(own, catalogue.category_ids),
+            **columns,
         )
         return replace(annotations, names=names)
 
@@ -180,3 +201,17 @@ class Annotations(Instances):
         """The same instances on another skeleton. Those left without a label are ignored."""
         ignored = self.ignored | ~(visibility > 0).any(axis=1)
         return replace(self, x=x, y=y, visibility=visibility, ignored=ignored)
+
+
+def _catalogue_of(image_ids: Sequence[Id], categories: Sequence[Id], sizes: Any) -> Catalogue:
+    listed = list(image_ids)
+    if isinstance(sizes, Mapping):
+        listed, sizes = as_ids('image_sizes', list(sizes), len(sizes)), list(sizes.values())
+    images, used = (sorted(set(each), key=id_order) for each in ([*image_ids, *listed], categories))
+    known = np.full((len(images), 2), np.nan)
+    if sizes is not None:
+        known[positions(listed, images)] = as_numbers('image_sizes', sizes, (len(listed), 2))
+    used = used or [1]
+    return Catalogue.of_images(
+        images, category_ids=used, category_names=list(map(str, used)), image_sizes=known
+    )

@@ -24,7 +24,9 @@ def as_numbers(name: str, given: Any, shape: Sequence[int | str]) -> np.ndarray:
     expected = f'({shape[0]},)' if len(shape) == 1 else f'({", ".join(map(str, shape))})'
     try:
         # A tensor may need gradients, or be on a GPU.
-        values = np.asarray(given.detach().cpu().double() if hasattr(given, 'detach') else given)
+        values = np.asarray(
+            given.detach().cpu().double().numpy() if hasattr(given, 'detach') else given
+        )
         values = values.astype(values.dtype if values.dtype == np.float32 else float)
     except (TypeError, ValueError, RuntimeError) as error:
         raise InputError(f'`{name}` must be numbers in the shape {expected}: {error}') from error
@@ -34,11 +36,11 @@ def as_numbers(name: str, given: Any, shape: Sequence[int | str]) -> np.ndarray:
     return values
 
 
-def as_points(name: str, given: Any) -> np.ndarray:
-    """(N, K, 2), or (N, K, 3) with the score of each keypoint."""
-    points = as_numbers(name, given, ('N', 'K', '2 or 3'))
+def as_points(name: str, given: Any, count: int | str = 'K') -> np.ndarray:
+    """Return (N, K, 2), or (N, K, 3) with a third number for each of `count` keypoints."""
+    points = as_numbers(name, given, ('N', count, '2 or 3'))
     if points.shape[2] not in (2, 3):
-        raise InputError(f'`{name}` must have the shape (N, K, 2 or 3), not {points.shape}.')
+        raise InputError(f'`{name}` must have the shape (N, {count}, 2 or 3), not {points.shape}.')
     return points
 
 
@@ -46,6 +48,8 @@ def as_ids(name: str, given: Any, count: int) -> list[Any]:
     values = np.array(given.tolist() if hasattr(given, 'tolist') else given, object)
     if values.shape != (count,):
         raise InputError(f'`{name}` must have the shape ({count},), not {values.shape}.')
+    if set(map(type, values)) <= {int, str}:
+        return values.tolist()
     ids = [plain_id(value.item() if hasattr(value, 'item') else value) for value in values]
     if odd := [repr(value) for value in ids if not isinstance(value, (int, str))]:
         raise InputError(f'`{name}` must be whole numbers or names, not {quote_first(odd)}.')

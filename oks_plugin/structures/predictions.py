@@ -58,8 +58,10 @@ class Predictions(Instances):
         *,
         scores: ArrayLike | None = None,
         keypoint_scores: ArrayLike | None = None,
+        boxes: ArrayLike | None = None,
+        categories: ArrayLike | None = None,
     ) -> Predictions:
-        """Poses from NumPy arrays, tensors or lists.
+        """Make poses from NumPy arrays, tensors or lists.
 
         Args:
             keypoints: (N, K, 2) in pixels, or (N, K, 3) with each one's score. NaN is a keypoint
@@ -67,6 +69,8 @@ class Predictions(Instances):
             image_ids: (N,), as in the annotations.
             scores: (N,). By default the mean of the keypoint scores.
             keypoint_scores: (N, K), if `keypoints` has none. By default 1.
+            boxes: (N, 4) as x, y, w, h: those that a top-down model was given, or its own.
+            categories: (N,), as in the annotations. They need none if those have only one.
 
         Returns:
             What any function takes as its predictions.
@@ -82,11 +86,19 @@ class Predictions(Instances):
             keypoint_scores = points[..., 2]
         if keypoint_scores is not None:
             confidence = as_numbers('keypoint_scores', keypoint_scores, confidence.shape)
-        return cls.of_points(
-            as_ids('image_ids', image_ids, len(points)),
+        count = len(points)
+        poses = cls.of_points(
+            as_ids('image_ids', image_ids, count),
             points,
             confidence,
-            None if scores is None else as_numbers('scores', scores, (len(points),)),
+            None if scores is None else as_numbers('scores', scores, (count,)),
+        )
+        if categories is not None:
+            used, category = tabulate_ids(as_ids('categories', categories, count))
+            catalogue = replace(poses.catalogue, category_ids=used)
+            poses = replace(poses, catalogue=catalogue, category=category)
+        return (
+            poses if boxes is None else replace(poses, box=as_numbers('boxes', boxes, (count, 4)))
         )
 
     @classmethod

@@ -70,6 +70,7 @@ class Conventions:
         applies_cutoff: Whether that is the user's own choice, and so stands for the option.
         lists_all_images: If not, poses on other images are on background, and no fault.
         how_to_unlabel: What to do about keypoints that have a label but no position.
+        sigmas_setting: Where the tool itself takes sigmas from, if it does.
     """
 
     format: str
@@ -82,6 +83,7 @@ class Conventions:
     applies_cutoff: bool = False
     lists_all_images: bool = True
     how_to_unlabel: str = 'mark them as not labelled'
+    sigmas_setting: str = ''
 
 
 class Fields(NamedTuple):
