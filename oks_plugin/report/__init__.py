@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from functools import cached_property
 from typing import TYPE_CHECKING, Any, Sequence
 
@@ -10,6 +11,7 @@ import numpy as np
 from ..diagnosis.paper.gains import Gains, ap_by_step
 from ..formats.files import FilePath
 from ..formats.writing import write_file
+from ..metrics.evaluation import UNDEFINED
 from ..metrics.matching import THRESHOLDS
 from ..render.explanations import Explanation
 from ..render.exports import as_csv
@@ -74,6 +76,13 @@ class Report(PlottedResult):
     def metrics(self) -> dict[str, float]:
         """The metric's keys, without a prefix."""
         return self._content.metrics
+
+    @property
+    def scalars(self) -> dict[str, float]:
+        """The defined `metrics`, under keys that any logger takes, such as 'AP_50' and 'AP_M'."""
+        keys = (re.sub(r'\W+', '_', key.replace(' .5', ' 50')).strip('_') for key in self.metrics)
+        values = map(float, self.metrics.values())
+        return {k: v for k, v in zip(keys, values) if v != UNDEFINED and not np.isnan(v)}
 
     @cached_property
     def baseline(self) -> np.ndarray:

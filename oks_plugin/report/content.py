@@ -54,7 +54,7 @@ class ReportContent(Generic[AnyDiagnosis]):
 
     @property
     def metrics(self) -> dict[str, float]:
-        return {**self.official, **self.diagnosis.metrics}
+        return {k: float(v) for k, v in {**self.official, **self.diagnosis.metrics}.items()}
 
     @property
     def interval(self) -> np.ndarray | None:

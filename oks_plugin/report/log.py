@@ -8,7 +8,7 @@ from itertools import groupby
 import numpy as np
 
 from ..diagnosis.slices import all_parts, field_names, measure_slices
-from ..render.commands import cfg_options_line, command_line
+from ..render.commands import as_keywords, cfg_options_line, command_line
 from ..render.explanations import label_of
 from ..render.layout import Block, Paragraph, Summary, Table, remarks_in, warnings_in
 from . import pixels, sentences, tables
@@ -37,7 +37,7 @@ def summarise_report(content: ReportContent) -> Summary:
         _keypoints(content),
         [
             *(Paragraph(text, topic) for topic, text in sentences.facts(content).items()),
-            *remarks_in(content.findings),
+            *remarks_in(other_findings(content)),
         ],
     ]
 
@@ -51,6 +51,8 @@ def _explanations(content: ReportContent) -> list[Block]:
     ]
     if content.cfg_options:
         blocks.append(f'Try:     {cfg_options_line(content.cfg_options)}')
+    if content.settings:
+        blocks.append(f'Try:     {as_keywords(content.settings)}')
     commands = dict.fromkeys(each.hypothesis.command for each in content.conclusions[:MOST_SHOWN])
     if (files := content.files) and not content.has_fault:
         blocks += [f'Run:     {command_line(each, files)}' for each in commands if each]

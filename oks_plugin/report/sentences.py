@@ -23,7 +23,7 @@ from .content import ReportContent
 
 # More would push the budget off the first screen. The JSON has all.
 MOST_SHOWN = 3
-_NOTES_ON_THE_LOSS = ('photos-dark', 'photos-grey', 'differs-from-training')
+_NOTES_ON_THE_LOSS = ('photos-other-size', 'photos-dark', 'photos-grey', 'differs-from-training')
 
 
 def title(diagnosis: Diagnosis) -> str:
@@ -205,4 +205,6 @@ def other_findings(content: ReportContent) -> list[Finding]:
     """These are the findings that no explanation tells."""
     faults = [each.hypothesis for each in content.conclusions if each.kind == 'fault']
     told = {code for each in faults for code in (each.finding, *each.detector.replaces)}
+    # Ultralytics' own figure comes with the reason why it differs.
+    told |= {'convention' for each in content.findings if each.code == 'ultralytics-map'}
     return [each for each in content.findings if each.code not in told]
