@@ -140,9 +140,9 @@ class Explainer:
         with self.attempts.looking_for('faults of the photos'):
             if self._photos:
                 catalogue = self._diagnosis.annotations.catalogue
-                self.notes += photo_faults.remarks(self._photos)
-                faults = photo_faults.faults(self._photos, catalogue, self._quality_of_images)
-                return _as_they_are(list(faults))
+                faults = list(photo_faults.faults(self._photos, catalogue, self._quality_of_images))
+                self.notes += () if faults else photo_faults.remarks(self._photos, catalogue)
+                return _as_they_are(faults)
         reason = 'not found' if self._is_thorough else 'only after the last validation'
         self.not_checked.append(NotChecked('photos', 'the photos', reason))
         return []
@@ -156,8 +156,12 @@ class Explainer:
         with self.attempts.looking_for('wrong settings'):
             settings.search()
         self.harmless += settings.harmless
-        untried = dict.fromkeys(settings.untried)
-        self.not_checked += [NotChecked(TEST_SETTING.code, name, NO_TIME) for name in untried]
+        untried = {**settings.failed, **dict.fromkeys(settings.untried, NO_TIME)}
+        self.not_checked += [NotChecked(TEST_SETTING.code, *each) for each in untried.items()]
+        faults = _of_kind('fault', settings.conclusions)
+        # A line to paste would hold the gains alone, and look like the fix of such a fault.
+        if any(not (each.hypothesis.cfg_options or each.hypothesis.settings) for each in faults):
+            return faults
         return list(settings.conclusions)
 
     def _in_poses(self, faults_of_settings: Sequence[Conclusion]) -> list[Conclusion]:

@@ -51,6 +51,7 @@ class VariantSearch:
     Attributes:
         changes: The changes of all conclusions so far.
         untried: The names of the variants that there was no time for.
+        failed: By their names, why some variants could not be run.
         harmless: The known differences from the training that a re-run has cleared.
     """
 
@@ -59,6 +60,7 @@ class VariantSearch:
         self.conclusions: list[Conclusion] = []
         self.changes: Changes = {}
         self.untried: list[str] = []
+        self.failed: dict[str, str] = {}
         self.harmless: list[Conclusion] = []
         self._settled: set[str] = set()
 
@@ -157,6 +159,9 @@ class VariantSearch:
                 self.untried.append(variant.name)
             else:
                 won.update(self._credit_won([variant], SCREENING, _CLEARLY_LOSES))
+                # A guess at a config may be impossible, but the user has listed these settings.
+                if variant.settings and (error := self.rerun.error_with(self._with(variant))):
+                    self.failed[variant.name] = f'a value raised {type(error).__name__}'
         survivors = sorted(won, key=lambda each: -won[each])[:_SURVIVORS]
         in_order = [each for each in variants if each in survivors]
         won = self._credit_won(in_order, CHOOSING, _PROMISING)

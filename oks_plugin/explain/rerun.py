@@ -22,13 +22,15 @@ CONFIRMING, CONFIRMING_FURTHER = range(2, 3), range(2, 4)
 # A confirmed variant has been run on these parts.
 SO_FAR, EVERY_PART = range(3), range(4)
 # These changes are no settings of a model: to cut crops by the labels' boxes, and to turn photos.
-LABELS_BOXES, QUARTER_TURNS = 'labels_boxes', 'quarter_turns'
+LABELS_BOXES, QUARTER_TURNS = '(labelled boxes)', '(quarter turns)'
 
 # The objects up to the end of each part, and the same as shares of a set that has fewer. A gain of
 # 2 AP shows on about 300 objects, and a gross fault on 16.
 _PART_ENDS, _PART_SHARES = np.array([16, 64, 200, 400]), np.array([0.08, 0.25, 0.65, 1])
 # A whole search takes about this many objects through the model. If they do not fit, parts shrink.
 _OBJECTS_OF_A_SEARCH, _SMALLEST_SCALE = 1_500, 0.3
+# What a setting must win to be a fault: one that has a right value, and one that may be tuned.
+IF_WRONG, BEYOND_TUNING = 0.02, 0.06
 _TRAINING_OBJECTS = 200
 _SECONDS_BETWEEN_NEWS = 15
 # That is some 250 decoded photos of COCO, or three of 24 megapixels.
@@ -157,6 +159,7 @@ class Rerun:
     def __init__(self, model: LentModel, clock: Clock) -> None:
         self.model, self.clock = model, clock
         self._outputs: dict[tuple[str, int], list[Any] | None] = {}
+        self._errors: dict[str, Exception] = {}
         self._objects_run, self._seconds_busy = 0, 0.0
 
     def run(self, changes: Changes, parts: range) -> Case | None:
@@ -167,7 +170,7 @@ class Rerun:
         """
         outputs: list[Any] = []
         for part in parts:
-            key = str(sorted(changes.items())), part
+            key = _as_key(changes), part
             if key not in self._outputs:
                 self.clock.check()
                 images = self._parts[part] if part else self.first_part
@@ -178,6 +181,7 @@ class Rerun:
                     if isinstance(error, OutOfTime) or not changes:
                         raise
                     self._outputs[key] = None  # A head may be built for one input size, say.
+                    self._errors[key[0]] = error
                 else:
                     self._objects_run += sum(each.objects for each in images)
                     self._seconds_busy += self.clock.seconds_gone - began
@@ -185,6 +189,10 @@ class Rerun:
                 return None
             outputs += own
         return self.model.case_of(outputs, is_training=False) if outputs else None
+
+    def error_with(self, changes: Changes) -> Exception | None:
+        """Return what the model raised when it was run with these changes, if anything."""
+        return self._errors.get(_as_key(changes))
 
     def run_twice(self) -> tuple[Case, Case] | None:
         """Return the poses of two runs on the first part, both with the user's own settings."""
@@ -222,6 +230,10 @@ class Rerun:
         return [
             [each for each, own in zip(self._sample, part) if own == k] for k in range(len(ends))
         ]
+
+
+def _as_key(changes: Changes) -> str:
+    return str(sorted(changes.items()))
 
 
 def _first(images: Iterator[SampledImage], objects: int) -> list[SampledImage]:

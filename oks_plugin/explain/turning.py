@@ -2,13 +2,13 @@
 
 from __future__ import annotations
 
+from typing import Sequence
+
 import numpy as np
 
 from .hypothesis import ANY_TOOL
-from .rerun import QUARTER_TURNS, TEST_SETTING, Variant
+from .rerun import BEYOND_TUNING, QUARTER_TURNS, TEST_SETTING, Variant
 
-# A model that looks from above may do a little better on turned photos by luck.
-_LEAST_FAULT = 0.06
 _WORDS = {1: '90 degrees to the left', 3: '90 degrees to the right', 2: '180 degrees'}
 TURNED = [
     Variant(
@@ -17,7 +17,7 @@ TURNED = [
         {ANY_TOOL: 'Turn the photos and their labels so.'},
         dict(quarter_turns=turns),
         remedy='that',
-        least_fault=_LEAST_FAULT,
+        least_fault=BEYOND_TUNING,
         name='turned photos',
         changes={QUARTER_TURNS: turns},
         detector=TEST_SETTING,
@@ -26,14 +26,14 @@ TURNED = [
 ]
 
 
-def turned_points(points: np.ndarray, photo: np.ndarray, turns: int) -> np.ndarray:
-    """Return where (..., 2) points of a photo lie in `np.rot90(photo, turns)`."""
-    x, y, (height, width) = points[..., 0], points[..., 1], photo.shape[:2]
+def turned_points(points: np.ndarray, shape: Sequence[int], turns: int) -> np.ndarray:
+    """Return where (..., 2) points of a photo of this shape lie in `np.rot90(photo, turns)`."""
+    x, y, (height, width) = points[..., 0], points[..., 1], shape[:2]
     for _ in range(turns % 4):
         x, y, height, width = y, width - 1 - x, width, height
     return np.stack([x, y], axis=-1)
 
 
-def turned_boxes(corners: np.ndarray, photo: np.ndarray, turns: int) -> np.ndarray:
+def turned_boxes(corners: np.ndarray, shape: Sequence[int], turns: int) -> np.ndarray:
     """Do the same for (N, 4) boxes as x1, y1, x2, y2."""
-    return np.sort(turned_points(corners.reshape(-1, 2, 2), photo, turns), axis=1).reshape(-1, 4)
+    return np.sort(turned_points(corners.reshape(-1, 2, 2), shape, turns), axis=1).reshape(-1, 4)

@@ -12,7 +12,7 @@ from ..inputs.origin import Origin
 from ..structures.file_names import without_home
 from ..structures.findings import Finding
 from ..structures.units import Units
-from .commands import name_options
+from .commands import as_keywords, name_options
 from .layout import interval_scope, listed, percent_range, pixels, shorten, signed_percent
 
 _NAMES_SHOWN = 4
@@ -65,7 +65,7 @@ def in_words(
     fix = hypothesis.fixes.get(origin.tool, hypothesis.fixes.get(ANY_TOOL, ''))
     named = dict(
         keypoints=some_names(hypothesis.keypoints),
-        options=name_options(hypothesis.cfg_options or hypothesis.settings),
+        options=name_options(hypothesis.cfg_options) or f'`{as_keywords(hypothesis.settings)}`',
     )
     seen, fix = (
         _Words().format(text, **hypothesis.evidence, **named) for text in (hypothesis.seen, fix)

@@ -17,7 +17,13 @@ NOT_AVAILABLE = 'n/a'
 _NAME_WIDTH = 20
 _CONTROLS = re.compile('[\x00-\x09\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069]')
 # These notes tell what the headline is of, and so stand with the warnings.
-_NOTES_ON_TOP = ('test-frames', 'split-unknown', 'videos-left-out', 'boxes-labelled')
+_NOTES_ON_TOP = (
+    'ultralytics-map',
+    'test-frames',
+    'split-unknown',
+    'videos-left-out',
+    'boxes-labelled',
+)
 # Other notes describe the data, and are left to `check` and the page.
 _NOTES_SHOWN = (
     'convention',

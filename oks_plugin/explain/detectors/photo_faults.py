@@ -10,7 +10,7 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 
 from ...formats.photos import UPRIGHT
-from ...structures.findings import Finding
+from ...structures.findings import Finding, quote_first
 from ...structures.instances import Catalogue
 from ..hypothesis import ANY_TOOL, Detector, FailingPart, Hypothesis
 from ..photos import Photos
@@ -25,6 +25,7 @@ _FEWEST_PHOTOS, _SMALLEST_SHARE = 3, 0.02
 _SAME_SIZE, _NOISE = 0.02, 3
 # 12-bit and 14-bit data in a 16-bit file are read as bytes below this.
 _DARK = 64
+_NEARLY_ALL = 0.9
 
 
 def faults(photos: Photos, catalogue: Catalogue, quality: np.ndarray) -> Iterator[Hypothesis]:
@@ -53,11 +54,8 @@ def faults(photos: Photos, catalogue: Catalogue, quality: np.ndarray) -> Iterato
             detector=detector,
         )
 
-    def fits(size: tuple[int, int], image: int) -> bool:
-        return not np.any(abs(size / sizes[image] - 1) > _SAME_SIZE)
-
     tagged = [i for i, each in headers.items() if each.orientation != UPRIGHT]
-    misfits = [i for i, each in headers.items() if not fits(each.upright, i)]
+    misfits = _of_another_size(photos, sizes)
     # If all photos have the tag, only their size can show that the labels do not obey it.
     turned = tagged if len(tagged) < len(headers) else [i for i in tagged if i in set(misfits)]
     if turned and score_badly(turned):
@@ -65,7 +63,7 @@ def faults(photos: Photos, catalogue: Catalogue, quality: np.ndarray) -> Iterato
         fix = 'Remove the tag if the labels were made without it. Otherwise read them upright.'
         value = headers[turned[0]].orientation
         yield fault(PHOTO_TURNED, turned, 'EXIF orientation', seen, fix, value=value)
-    elif misfits and score_badly(misfits):
+    elif misfits and score_badly(misfits) and _are_resized(photos, sizes, misfits):
         (width, height), stated = headers[misfits[0]].upright, sizes[misfits[0]]
         seen = (
             "are not of the labels' `width` and `height`: '{name:name}' is {value}, not {stated}."
@@ -89,8 +87,33 @@ def faults(photos: Photos, catalogue: Catalogue, quality: np.ndarray) -> Iterato
             yield fault(PHOTO_BLANK, blank, 'pixels', seen, fix, value='blank')
 
 
-def remarks(photos: Photos) -> Iterator[Finding]:
-    """These are no faults if the model was trained on such photos, which only the user knows."""
+def _of_another_size(photos: Photos, sizes: np.ndarray) -> list[int]:
+    return [
+        image
+        for image, header in photos.headers.items()
+        if np.any(abs(header.upright / sizes[image] - 1) > _SAME_SIZE)
+    ]
+
+
+def _are_resized(photos: Photos, sizes: np.ndarray, images: Sequence[int]) -> bool:
+    """Tell whether one rule gives all their sizes. If not, they may be other photos altogether."""
+    own, stated = np.array([photos.headers[i].upright for i in images], float), sizes[images]
+    keeps_shape = [
+        abs(np.diff(np.log(own / each))) < _SAME_SIZE for each in (stated, stated[:, ::-1])
+    ]
+    is_one_size = any(len(np.unique(each, axis=0)) == 1 for each in (own, stated))
+    return is_one_size or max(map(np.mean, keeps_shape)) > _NEARLY_ALL
+
+
+def remarks(photos: Photos, catalogue: Catalogue) -> Iterator[Finding]:
+    """Say what is odd about the photos, though it may do no harm."""
+    if misfits := _of_another_size(photos, catalogue.image_sizes):
+        ids = [catalogue.image_ids[i] for i in misfits]
+        message = (
+            f'Photos of another size than the labels state: {len(ids):,} (ids '
+            f'{quote_first(ids, 3)}).'
+        )
+        yield Finding('note', 'photos-other-size', message, ids)
     pixels = [each for each in photos.pixels.values() if np.ptp(each) > 0]
     if not pixels:
         return

@@ -7,7 +7,7 @@ from typing import Any, Iterator, Sequence
 import numpy as np
 
 from ...explain.hypothesis import ANY_TOOL, Kind
-from ...explain.rerun import TEST_SETTING, Changes, Variant
+from ...explain.rerun import BEYOND_TUNING, IF_WRONG, TEST_SETTING, Changes, Variant
 from ...structures.skeleton import Skeleton
 from .config import USUAL_PADDING, ConfigNode, LoopConfig
 from .contradictions import wrongly_paired
@@ -25,8 +25,6 @@ _PADDINGS = (USUAL_PADDING, 1.0, 1.1, 1.5)
 _STRIDES = (4, 8, 2)
 # Of the pixels of ordinary photos. ImageNet's is 58.
 _USUAL_DEVIATIONS = 35, 100
-# What a setting must win to be a fault: one that has a right value, and one that may be tuned.
-_IF_WRONG, _BEYOND_TUNING = 0.02, 0.06
 
 
 def alternatives(
@@ -50,7 +48,7 @@ def _variant(
     name: str,
     seen: str,
     changes: Changes,
-    least_fault: float = _IF_WRONG,
+    least_fault: float = IF_WRONG,
     kind: Kind = 'fault',
     **evidence: Any,
 ) -> Variant:
@@ -116,7 +114,7 @@ def _flipping(config: LoopConfig, skeleton: Skeleton) -> Iterator[Variant]:
 
 def _cropping(config: LoopConfig, training: LoopConfig) -> Iterator[Variant]:
     for padding in _PADDINGS if config.box else ():
-        least = _BEYOND_TUNING if config.padding in (USUAL_PADDING, training.padding) else _IF_WRONG
+        least = BEYOND_TUNING if config.padding in (USUAL_PADDING, training.padding) else IF_WRONG
         seen = 'The model does better with a `padding` of {padding}.'
         changes = config.box.set(USUAL_PADDING, padding=padding)
         yield _variant('padding', seen, changes, least, padding=padding)
@@ -125,7 +123,7 @@ def _cropping(config: LoopConfig, training: LoopConfig) -> Iterator[Variant]:
         for size in dict.fromkeys(sizes):
             seen = 'The model does better at an `input_size` of {size}.'
             yield _variant(
-                'input size', seen, config.with_input_size(size), _BEYOND_TUNING, size=size
+                'input size', seen, config.with_input_size(size), BEYOND_TUNING, size=size
             )
 
 

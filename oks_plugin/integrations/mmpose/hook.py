@@ -6,7 +6,7 @@ import math
 from contextlib import nullcontext
 from dataclasses import dataclass, replace
 from functools import partial
-from typing import Any, Mapping, Optional, Sequence
+from typing import Any, Mapping, Sequence
 
 from mmengine.dist import broadcast_object_list, collect_results, is_distributed, is_main_process
 from mmengine.hooks import Hook
@@ -19,23 +19,15 @@ from ...formats.samples import Sample, slim
 from ...render.layout import as_text, percent, warnings_in
 from ...report.content import ReportContent
 from ...structures.findings import Finding
-from ...structures.options import (
-    Groups,
-    Name,
-    Names,
-    Options,
-    PathName,
-    Seconds,
-    refuses_unknown_options,
-)
-from ...structures.units import AUTO
+from ...structures.options import refuses_unknown_options
+from ..hook_options import HookOptions
 from .before_training import check_before_training
 from .checkpoint import Checkpoint
 from .coco_feed import CocoFeed, StockOptions
 from .feed import Feed
 from .lent_model import RunnerModel
 from .pck_feed import PCKFeed
-from .publisher import Publisher, ReportFolder
+from .publisher import Publisher
 from .runtime import is_final, keep_unsmoothed, never_fatal, warn
 from .state import Weights, keeping_random_state, unwrapped
 from .stock import ON_OKS, NotServed, Target, find_target, metrics_by_dataset
@@ -44,16 +36,6 @@ from .stock import ON_OKS, NotServed, Target, find_target, metrics_by_dataset
 _MOST_SECONDS_ALONE = 300
 # Equal scores may leave NMS in another order than MMPose's, which moves AP by less than this.
 _SAME_AP = 0.001
-
-
-@dataclass(frozen=True)
-class HookOptions(Options):
-    report_dir: ReportFolder = None
-    slice_by: Optional[Names] = None
-    groups: Optional[Groups] = None
-    resample_by: Name = AUTO
-    images: Optional[PathName] = None
-    rerun: Seconds = 60
 
 
 @dataclass
@@ -178,11 +160,8 @@ class DiagnosisHook(Hook):
         own = self._options
         usual = Publisher(own.report_dir, own.images, target.dataset or '')
         publisher = self._publishers.setdefault(target.dataset, usual)
-        options = InputOptions(
-            groups=own.groups, slice_by=own.slice_by, resample_by=own.resample_by
-        )
         if not target.is_ours:
-            return _Served(target, feed_beside(target, options), publisher)
+            return _Served(target, feed_beside(target, own.input_options), publisher)
         # What the metric was told itself comes first.
         theirs = target.metric.publisher
         if theirs.given not in (None, True) or theirs.images:

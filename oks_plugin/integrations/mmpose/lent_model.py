@@ -192,9 +192,9 @@ def _turned(item: Item, turns: int) -> Item:
     photo = item['img']
     turned = dict(img=np.ascontiguousarray(np.rot90(photo, turns)))
     if 'bbox' in item:
-        turned['bbox'] = turned_boxes(item['bbox'], photo, turns)
+        turned['bbox'] = turned_boxes(item['bbox'], photo.shape, turns)
     if 'bbox_center' in item:
-        turned['bbox_center'] = turned_points(item['bbox_center'], photo, turns)
+        turned['bbox_center'] = turned_points(item['bbox_center'], photo.shape, turns)
         turned['bbox_scale'] = np.roll(item['bbox_scale'], turns, axis=-1)
     return {**item, **turned}
 
@@ -202,10 +202,10 @@ def _turned(item: Item, turns: int) -> Item:
 def _turned_back(sample: Sample, turned_photo: Any, turns: int) -> Sample:
     if turns:
         predicted = sample['pred_instances']
-        predicted['keypoints'] = turned_points(predicted['keypoints'], turned_photo, -turns)
+        predicted['keypoints'] = turned_points(predicted['keypoints'], turned_photo.shape, -turns)
         for part in (predicted, sample['gt_instances']):
             if 'bboxes' in part:
-                part['bboxes'] = turned_boxes(part['bboxes'][:, :4], turned_photo, -turns)
+                part['bboxes'] = turned_boxes(part['bboxes'][:, :4], turned_photo.shape, -turns)
     return sample
 
 

@@ -25,8 +25,9 @@ from ...structures.findings import InputError, refuse_errors
 from ...structures.options import Options, PathName, Text, refuses_unknown_options
 from ...structures.predictions import Predictions
 from ...structures.protocol import IouType
+from ..hook_options import ReportFolder
 from .coco_feed import CocoFeed, StockOptions
-from .publisher import Publisher, ReportFolder
+from .publisher import Publisher
 from .runtime import keep_unsmoothed, never_fatal, warn
 
 

@@ -6,13 +6,10 @@ import os
 from dataclasses import replace
 from itertools import count
 from pathlib import Path
-from typing import Union
 from weakref import WeakValueDictionary
 
 from mmengine.logging import MessageHub, print_log
 from mmengine.visualization import Visualizer
-from msgspec import Meta
-from typing_extensions import Annotated
 
 from ...evaluator import explain
 from ...explain.hypothesis import Conclusion
@@ -20,7 +17,7 @@ from ...explain.rerun import Rerun
 from ...formats import reports
 from ...report import Report
 from ...report.content import ReportContent
-from ...structures.options import PathName
+from ..hook_options import ReportFolder
 from .feed import Feed
 from .runtime import (
     is_final,
@@ -31,8 +28,6 @@ from .runtime import (
     warn,
 )
 
-# True is the default, as None is.
-ReportFolder = Union[PathName, Annotated[bool, Meta(description='False for none')], None]
 # Who is evaluating into each folder at this moment.
 _IN_USE: WeakValueDictionary[str, ReportDir] = WeakValueDictionary()
 
