@@ -28,7 +28,11 @@ _BY_NAME = {
     ('dlc*-results.csv', 'combinedevaluation-results.csv'): (
         "holds DeepLabCut's own figures. Give the .h5 of predictions in `evaluation-results`."
     ),
-    ('*.pt', '*.pth', '*.ckpt', '*.onnx', '*.engine'): f'is a model. {_PREDICTIONS}',
+    ('*.pth', '*.ckpt'): f'is a model. {_PREDICTIONS}',
+    ('*.pt', '*.onnx', '*.engine', '*.torchscript'): (
+        f'is a model. {_PREDICTIONS} Ultralytics saves them with `save_json=True`; or have '
+        '`diagnose` run its model, as `--model FILE` (in Python, `model=FILE`).'
+    ),
     ('*.mp4', '*.avi', '*.mov', '*.mkv', '*.jpg', '*.png'): f'is a video or photo. {_PREDICTIONS}',
     ('*.zip', '*.tar', '*.tgz', '*.gz', '*.bz2', '*.xz', '*.7z'): (
         'is compressed or an archive. Unpack it first: only `.json.gz` is read as it is.'

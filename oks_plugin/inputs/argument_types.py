@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from typing import Any, Mapping, Protocol, Sequence, Union
+from typing import Any, Callable, Mapping, Protocol, Sequence, Union
 
 import numpy as np
 
@@ -27,6 +27,8 @@ ModelSources = Union[
     Sequence[PredictionSource],
     Mapping[str, Union[PredictionSource, Sequence[PredictionSource]]],
 ]
+ModelSource = Union[FilePath, Callable[..., Any]]
+ModelSettings = Mapping[str, Any]
 SigmaValues = Union[float, Sequence[float], np.ndarray, Mapping[str, float]]
 KeypointGroups = Mapping[str, Sequence[Union[str, int]]]
 TunedSettings = Union[FilePath, Mapping[str, Any], TuningDocument]

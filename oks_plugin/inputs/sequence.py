@@ -144,7 +144,9 @@ def _settle_skeleton(
         findings = skeleton_checks.check_names(described, file.skeleton, not options.metainfo)
     skeleton = skeleton.with_sigmas(options.sigmas)
     if len(skeleton.sigmas):
-        return skeleton, findings + skeleton_checks.check_sigmas(skeleton)
+        return skeleton, findings + skeleton_checks.check_sigmas(
+            skeleton, file.conventions.sigmas_setting
+        )
 
     message = (
         f'No sigmas are known for the {len(skeleton)} keypoints of {base_name(file.name)} '

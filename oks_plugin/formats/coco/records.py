@@ -60,6 +60,7 @@ class ResultRecord(Pose, gc=False):
     scores: msgspec.Raw = ABSENT
     keypoint_scores: msgspec.Raw = ABSENT
     keypoints_scores: msgspec.Raw = ABSENT
+    file_name: msgspec.Raw = ABSENT  # Only Ultralytics writes this beside a box.
     bbox_score: Optional[float] = None
     crop_area: Optional[float] = None
     wholebody_score: Optional[float] = None

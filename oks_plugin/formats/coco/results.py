@@ -138,6 +138,8 @@ def read_records(
         return replace(
             file, predictions=_in_float32(poses), run=run, tool='mmpose', boxes=run.boxes
         )
+    if rows[0].file_name != ABSENT and poses.box is not None:
+        return replace(file, tool='yolo', boxes='none')
     # Only this plugin writes `crop_area`, and its first releases wrote no settings beside it.
     return file if poses.crop_area is None else replace(file, precedes_nms=True, tool='mmpose')
 

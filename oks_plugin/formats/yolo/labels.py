@@ -5,7 +5,9 @@ from __future__ import annotations
 import os
 from dataclasses import replace
 from pathlib import Path
+from typing import Any, Collection, Mapping, Sequence
 
+import msgspec
 import numpy as np
 
 from ...structures.annotations import Annotations
@@ -38,6 +40,38 @@ _UNLABEL = {
 def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
     path = _description_at(Path(source))
     description, photos, _ = read_dataset(path, options.split)
+    return _read(path, description, photos, _training_photos(path, options.split))
+
+
+def of_loaded_dataset(
+    data: Mapping[str, Any],
+    photos: Sequence[str],
+    trained: Sequence[str] | None,
+    split: str,
+    classes: Any,
+    single_cls: bool,
+) -> AnnotationFile:
+    """Read the labels of the very photos that Ultralytics has loaded, with its arguments."""
+    path, description = Path(data['yaml_file']), msgspec.convert(data, Description, strict=False)
+    others = _training_photos(path, split) if trained is None else set(map(Path, trained))
+    file = _read(path, description, sorted(map(Path, photos)), others)
+    labels = file.annotations
+    if classes is not None:
+        labels = labels.take(
+            np.isin(np.take(labels.catalogue.category_ids, labels.category), classes)
+        )
+    # The callbacks give Ultralytics' own figure, with a word on why it differs.
+    findings = [each for each in file.findings if each.code != 'convention']
+    if single_cls:
+        return replace(
+            file, annotations=labels.without_categories(), findings=findings, left_out=()
+        )
+    return replace(file, annotations=labels, findings=findings)
+
+
+def _read(
+    path: Path, description: Description, photos: list[Path], trained: Collection[Path]
+) -> AnnotationFile:
     (count, width), classes = description.kpt_shape, description.classes
     refuse_too_many_keypoints(count, str(path))
     files = [label_path(photo) for photo in photos]
@@ -94,12 +128,18 @@ def read_annotations(source: FilePath, options: InputOptions) -> AnnotationFile:
     for fault, is_skipped in faults.items():
         findings += _on_skipped(fault, [files[i].name for i in np.flatnonzero(is_skipped)])
     skipped = np.any(list(faults.values()), axis=0)
-    findings += _on_training_photos(path, options.split, photos)
+    findings += _on_training_photos(trained, photos)
     return AnnotationFile(
         str(path),
         annotations,
         skeleton,
-        Conventions(NAME, _AREA, annotations.max_dets_needed, how_to_unlabel=_UNLABEL[width]),
+        Conventions(
+            NAME,
+            _AREA,
+            annotations.max_dets_needed,
+            how_to_unlabel=_UNLABEL[width],
+            sigmas_setting='`kpt_oks_sigmas` in data.yaml',
+        ),
         findings,
         left_out=left_out,
         photos=folder,
@@ -139,11 +179,14 @@ def _on_skipped(fault: str, files: list[str]) -> list[Finding]:
     return [Finding('warning', 'photos-skipped', message, files)] if files else []
 
 
-def _on_training_photos(path: Path, split: str | None, photos: list[Path]) -> list[Finding]:
+def _training_photos(path: Path, split: str | None) -> set[Path]:
     try:
-        trained = set(read_dataset(path, 'train')[1]) if split != 'train' else set()
+        return set(read_dataset(path, 'train')[1]) if split != 'train' else set()
     except InputError:  # The training photos need not be on this machine.
-        return []
+        return set()
+
+
+def _on_training_photos(trained: Collection[Path], photos: list[Path]) -> list[Finding]:
     shared = [photo.name for photo in photos if photo in trained]
     message = (
         f'`train` has {len(shared):,} of these {format_count(len(photos), "photo")} too, such as '

@@ -66,14 +66,16 @@ def check_names(skeleton: Skeleton, annotated: Skeleton, may_differ: bool) -> li
     return [Finding('warning', 'metainfo-names', message, names)]
 
 
-def check_sigmas(skeleton: Skeleton) -> list[Finding]:
+def check_sigmas(skeleton: Skeleton, setting: str = '') -> list[Finding]:
+    """`setting` is where the labels' own tool keeps its sigmas, if it does."""
     sigmas, findings = skeleton.sigmas, []
     if not len(sigmas):
         return []
     if skeleton.sigmas_are_default and np.median(sigmas) >= _LAX_SIGMA:
         message = (
             f'The default sigma of {sigmas[0]:.3g} lets almost any pose match, which inflates AP. '
-            f"COCO's run from 0.025 to 0.107. Set {option('sigmas')} (0.05 is a start). {_ESTIMATE}"
+            f"COCO's run from 0.025 to 0.107. Set {setting or option('sigmas')} (0.05 for each "
+            f'keypoint is a start). {_ESTIMATE}'
         )
         return [Finding('warning', 'sigmas-large', message)]
     if skeleton.sigmas_are_default:
