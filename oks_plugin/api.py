@@ -1,5 +1,7 @@
 """The public names that need no MMPose. Each command is one of these functions."""
 
+from .evaluator import Evaluator
+from .integrations.ultralytics import add_yolo_callbacks
 from .jobs.audit import AuditResult, audit
 from .jobs.check import CheckResult, check
 from .jobs.compare import ComparisonResult, compare

@@ -13,6 +13,7 @@ from .. import __version__, api
 from ..formats.metainfo import refuse_existing_metainfo
 from ..formats.table import files_read_with
 from ..formats.writing import refuse_unsafe_outputs
+from ..integrations import ultralytics
 from ..render.exports import require_table_suffix
 from ..render.layout import printable
 from ..render.result import figure_suffix, require_photo_folder
@@ -73,7 +74,11 @@ _COMMANDS = dict(
         'Tell whether two files of predictions are the same, and if not, how. Needs no labels.',
         dict(
             a={**_POSES, 'metavar': 'A'},
-            b=dict(metavar='B', help='predictions on the same images, in any format'),
+            b=dict(
+                metavar='B',
+                help='predictions on the same images, in any format. Either may be an Ultralytics '
+                'model, which is run on --images. Loading a model runs its code',
+            ),
         ),
         ('csv', 'html'),
     ),
@@ -122,7 +127,7 @@ _OUTPUT_HELP = dict(
 _OUTPUTS = ('json', 'csv', 'table', 'figure', 'out', 'html')
 _INPUTS = (
     *('annotations', 'predictions', 'a', 'b'),
-    *('metainfo', 'prediction_metainfo', 'settings', 'nms', 'split', 'cutoff', 'scale'),
+    *('metainfo', 'prediction_metainfo', 'settings', 'nms', 'split', 'cutoff', 'scale', 'model'),
 )
 # These options have no flag.
 _PYTHON_ONLY = ('progress',)
@@ -186,6 +191,8 @@ def _run(name: str, arguments: dict[str, Any]) -> int:
     if images is not None and 'html' not in outputs and 'images' not in arguments:
         raise InputError('--images is for the page. Add --html FILE, or leave it out.')
     _refuse_bad_outputs(name, outputs, images, arguments)
+    if 'model' in arguments or any(ultralytics.is_model_file(arguments.get(each)) for each in 'ab'):
+        ultralytics.isolate()
     result = command.job(**arguments, **dict(progress=True) if _takes(command, 'progress') else {})
     unshown = None
     try:

@@ -6,6 +6,7 @@ check the values later.
 
 from __future__ import annotations
 
+import ast
 import inspect
 import re
 from argparse import Action, ArgumentParser
@@ -81,6 +82,8 @@ def _reading(parameter: inspect.Parameter) -> dict[str, Any]:
         'Sequence[str]': dict(**LIST, metavar='NAME'),
         'SigmaValues': dict(nargs='+', action=_Sigmas, metavar='[NAME=]SIGMA'),
         'KeypointGroups': dict(nargs='+', action=_Groups, metavar='NAME=A,B'),
+        'ModelSource': dict(metavar='FILE'),
+        'ModelSettings': dict(nargs='+', action=_Settings, metavar='NAME=A,B'),
         'CutoffValues': number_or_file,
         'ArrayLike | FilePath': number_or_file,
         'TunedSettings': dict(metavar='FILE'),
@@ -125,6 +128,21 @@ class _Groups(_Collecting):
             name: [int(each) if each.isdecimal() else each for each in members.split(',')]
             for name, members in _by_name(given, str.partition).items()
         }
+
+
+class _Settings(_Collecting):
+    expected = 'NAME=VALUE, or NAME=VALUE,OTHER'
+
+    def read(self, given: list[str]) -> Any:
+        named = _by_name(given, str.partition).items()
+        return {name: list(map(_as_value, values.split(','))) for name, values in named}
+
+
+def _as_value(text: str) -> Any:
+    try:
+        return ast.literal_eval(text)
+    except (ValueError, SyntaxError):
+        return text
 
 
 def _by_name(items: list[str], split: Any) -> dict[str, str]:

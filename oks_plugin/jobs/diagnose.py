@@ -15,6 +15,8 @@ from ..inputs.argument_types import (
     AnnotationSource,
     CutoffValues,
     KeypointGroups,
+    ModelSettings,
+    ModelSource,
     NMSChoice,
     PredictionSource,
     SigmaValues,
@@ -27,6 +29,7 @@ from ..render.commands import SavedFiles
 from ..render.result import job
 from ..report import Report
 from ..structures.protocol import IouType
+from .model_run import ModelRun
 
 
 @job
@@ -34,7 +37,10 @@ def diagnose(
     annotations: AnnotationSource,
     predictions: PredictionSource | None = None,
     *,
+    model: ModelSource | None = None,
     images: FilePath | None = None,
+    settings: ModelSettings | None = None,
+    rerun: float = 60,
     metainfo: FilePath | None = None,
     sigmas: SigmaValues | None = None,
     iou_type: IouType | None = None,
@@ -58,13 +64,18 @@ def diagnose(
     oracle_nms: bool = True,
     cutoff: CutoffValues | None = None,
 ) -> Report:
-    """Score saved predictions, and find why they lose AP.
+    """Score predictions, and find why they lose AP.
 
     Args:
         annotations: A path in any format that is read, parsed COCO JSON, a `COCO` object or
             `Annotations`.
         predictions: A file or folder, parsed COCO results or `Predictions`. Neither input is
             changed. A DeepLabCut project or a SLEAP model's folder holds its own.
+        model: To run in place of `predictions`: the file of an Ultralytics model, whose code runs
+            as it is loaded; or in Python a function from an (H, W, 3) RGB photo to one dict of
+            poses, as `Evaluator.update` takes them.
+        settings: Keywords of that model, each with its values to try. The first is the one in use.
+        rerun: The seconds for which the model may be run again with other settings.
         images: The folder of the photos, which are then checked too. On the command line, the
             page embeds them.
         metainfo: An MMPose metainfo file, which is executed, or a dataset name such as 'ap10k'.
@@ -114,9 +125,13 @@ def diagnose(
     definitions = ErrorDefinitions.from_arguments(
         {**locals(), 'cutoff': None if stored else cutoff}
     )
-    if predictions is None:
-        predictions = predictions_beside(annotations)
-    inputs = read_inputs(annotations, [predictions], options, postprocessing).usable()
+    run = ModelRun.from_arguments(locals())
+    if model is None:
+        predictions = predictions_beside(annotations) if predictions is None else predictions
+        inputs, again = read_inputs(annotations, [predictions], options, postprocessing), None
+    else:
+        inputs, again = run.on(annotations, options, postprocessing)
+    inputs = inputs.usable()
     conventions, skeleton = inputs.truth.file.conventions, inputs.truth.skeleton
     if stored:
         definitions = replace(definitions, cutoff=stored.by_keypoint(skeleton.names, len(skeleton)))
@@ -127,4 +142,4 @@ def diagnose(
         content = replace(content, photos=labelled_photos(images, inputs.truth.file))
     if is_path(annotations) and is_path(predictions):
         content = replace(content, files=SavedFiles(str(annotations), str(predictions), options))
-    return Report(explain(content))
+    return Report(explain(content, again))

@@ -10,11 +10,14 @@ from ...formats.files import FilePath
 from ...formats.input_options import FormatName, InputOptions
 from ...formats.writing import write_file
 from ...inputs.argument_types import PredictionSource
+from ...integrations import ultralytics
 from ...render.exports import as_csv, as_rows
 from ...render.layout import Summary
 from ...render.result import Result, document, job, photo_folder
 from ...structures.anatomy import likely_mirror
+from ...structures.findings import Finding, InputError, option
 from ...structures.options import NotNegative, Options
+from ...structures.sources import PredictionFile
 from .changes import find_changes
 from .sides import read_sides
 from .text import explanations, summarise_diff
@@ -93,10 +96,11 @@ def diff(
 
     Args:
         a: Predictions, as in `diagnose`. Neither file is taken for the truth.
-        b: Other predictions, in the same format or another.
+        b: Other predictions, in the same format or another. Either may be the file of an
+            Ultralytics model, whose code runs as it is loaded.
         tolerance: In pixels, for 95% of the keypoints.
         metainfo: As in `diagnose`, to name the keypoints.
-        images: The folder of the photos. YOLO's text files need it, for their sizes.
+        images: The folder of the photos. Models are run on it, and YOLO's text files need it.
 
     Returns:
         Whether they are the same, how they differ, and on which images most.
@@ -106,8 +110,30 @@ def diff(
     """
     limit, photos = DiffOptions(tolerance).tolerance, photo_folder(images)
     options = InputOptions.from_arguments({**locals(), 'photos': photos})
-    sides, skeleton, findings, files = read_sides((a, b), options)
+    sides, skeleton, findings, files = read_sides(_with_models_run([a, b], photos), options)
     moves = find_changes(*sides, likely_mirror(skeleton))
     scored = all(f.has_scores for f in files), all(f.has_keypoint_scores for f in files)
     found = Diff(sides, moves, skeleton, limit, findings, *scored)
+    if not found.same and not moves and all(_was_saved_by_ultralytics(each) for each in files):
+        message = (
+            'Ultralytics runs a .pt model with `rect=True`, and an export with `rect=False`. That '
+            'alone moves keypoints, and finds other poses. Run both with `rect=False`, or give '
+            '`diff` the two models.'
+        )
+        findings.append(Finding('warning', 'rect', message))
     return DiffResult(found, [file.file_name for file in files], photos)
+
+
+def _with_models_run(sources: list[Any], photos: Path | None) -> list[Any]:
+    if not (models := list(filter(ultralytics.is_model_file, sources))):
+        return sources
+    if photos is None:
+        raise InputError(
+            f'{models[0]} is a model. Give {option("images")} the photos to run it on.'
+        )
+    files = iter(ultralytics.module('lent_model').predict_alike(models, photos))
+    return [next(files) if ultralytics.is_model_file(each) else each for each in sources]
+
+
+def _was_saved_by_ultralytics(file: PredictionFile) -> bool:
+    return file.tool == 'yolo' and not ultralytics.is_model_file(file.name)

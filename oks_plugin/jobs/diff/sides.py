@@ -147,8 +147,9 @@ def _shared_categories(
     if ANY_CATEGORY in (*ids[0], *ids[1]):
         return [np.zeros(len(each), np.intp) for each in poses]
     # YOLO's text counts classes from 0, where other files may count from 1.
+    from_zero = [each.tool == 'yolo' and each.names_images for each in files]
     for own, other in ((0, 1), (1, 0)):
-        if files[own].tool == 'yolo' and files[other].tool != 'yolo' and 0 not in ids[other]:
+        if from_zero[own] and not from_zero[other] and 0 not in ids[other]:
             ids[own] = [each + 1 if isinstance(each, int) else each for each in ids[own]]
     shared = list(dict.fromkeys([*ids[0], *ids[1]]))
     return [positions(own, shared)[each.category] for each, own in zip(poses, ids)]
