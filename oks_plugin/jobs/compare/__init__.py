@@ -208,7 +208,7 @@ def _read(
 ) -> Inputs:
     sources = [source for _, source in named]
     inputs = with_faults(read_inputs(annotations, sources, options, postprocessing, if_no_sigmas))
-    refuse_errors(inputs.findings_by(_letters_or_names(named)))
+    refuse_errors(inputs.findings_by(_names(named)))
     return inputs
 
 
@@ -255,8 +255,8 @@ def _require_several(named: list[tuple[str, Any]]) -> list[tuple[str, Any]]:
     return named
 
 
-def _letters_or_names(named: Sequence[tuple[str, Any]]) -> Sequence[str]:
-    return 'AB' if len(named) == 2 else [name for name, _ in named]
+def _names(named: Sequence[tuple[str, Any]]) -> Sequence[str]:
+    return [name for name, _ in named]
 
 
 def _result(
@@ -270,7 +270,7 @@ def _result(
     for name in dict(named):
         members = [i for i, (own, _) in enumerate(named) if own == name]
         training = inputs.training if inputs and key == 'AP' else None
-        own_runs, _, figures, _ = zip(*(measured[i] for i in members))
+        own_runs, _, figures, *_ = zip(*(measured[i] for i in members))
         models.append(
             ModelRuns(
                 name, own_runs, figures, _mean_ap(training, members) if training else None, key
@@ -282,18 +282,20 @@ def _result(
         details = compare_in_detail(a, b)
 
     if inputs:
-        findings, read = inputs.findings_by(_letters_or_names(named)), inputs.document
+        findings, read = inputs.findings_by(_names(named)), inputs.document
         photos = inputs.truth.file.photos
     else:
         shared = [f for f in measured[0].findings if all(f in each.findings for each in measured)]
-        own = zip(_letters_or_names(named), measured)
+        own = zip(_names(named), measured)
         findings = shared + [
             f.about(n) for n, each in own for f in each.findings if f not in shared
         ]
         read = dict(
             annotations=None, predictions=[base_name(s) if is_path(s) else None for _, s in named]
         )
-    comparison = Comparison(models, differences_from_first(models), details, findings, photos)
+    comparison = Comparison(
+        models, differences_from_first(models), details, findings, photos, measured[0].rule
+    )
     return ComparisonResult(comparison, read)
 
 

@@ -133,6 +133,11 @@ def ap_difference(models: Sequence[ModelRuns], model: ModelRuns) -> Difference:
     return difference(models, models[0], model, model.key)
 
 
+def between_later(models: Sequence[ModelRuns], a: ModelRuns, b: ModelRuns) -> Difference:
+    """Two models after the first differ in their score by this, allowing for all pairs."""
+    return difference(models, a, b, a.key, ERROR_RATE * 2 / len(models))
+
+
 def leaders(models: Sequence[ModelRuns], key: str) -> list[ModelRuns]:
     """The best by one figure, and then those that cannot be told from it. Less loss is better."""
     sign = 1 if key.startswith('loss_') else -1
@@ -236,6 +241,7 @@ class Comparison:
     Attributes:
         differences: From the first model, for each later one.
         details: Only if there are two files, under AP.
+        rule: Under PCK, the radius in words.
     """
 
     models: Sequence[ModelRuns]
@@ -243,6 +249,7 @@ class Comparison:
     details: Details | None
     findings: Sequence[Finding]
     photos: Path | None
+    rule: str = ''
 
     @property
     def units(self) -> Units:

@@ -6,6 +6,7 @@ import numpy as np
 from matplotlib import style
 from matplotlib.figure import Figure
 
+from ...diagnosis.definitions import CAUSES
 from ...render import plots
 from ...render.figures import COLUMN, PAPER
 from ...render.pages import LinkedTable, render_page
@@ -15,7 +16,9 @@ from .history import History, history_table, trend
 
 @style.context(PAPER)
 def losses_over_training(history: History, width: float = COLUMN) -> Figure:
-    figure, axes = canvas(width, 3, xlabel=history.unit.capitalize(), ylabel='Points lost')
+    figure, axes = canvas(
+        width, 3, xlabel=history.unit.capitalize(), ylabel=f'{history.measure} lost'
+    )
     for cause, marker in zip(history.causes, 'osv^Dx+<>'):
         losses = [100 * each.get(f'loss_{cause}', np.nan) for each in history.metrics]
         look = dict(marker=marker, markevery=len(losses) // 10 + 1, ms=3.5, lw=1)
@@ -37,6 +40,8 @@ def history_page(history: History) -> str:
         facts={},
         data=None,
         trend=trend(history),
-        chart=history.causes and plots.as_svg(losses_over_training(history, width=7)),
+        measure=history.measure,
+        meanings={cause: CAUSES[cause].meaning for cause in history.causes if cause in CAUSES},
+        chart=history.causes and plots.as_svg(losses_over_training(history, width=4.4)),
         losses=LinkedTable(history_table(history)),
     )

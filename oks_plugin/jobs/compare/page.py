@@ -11,11 +11,13 @@ from ...diagnosis.base import Diagnosis
 from ...diagnosis.classes import UNLABELLED
 from ...diagnosis.definitions import CAUSES
 from ...diagnosis.oks import OKSDiagnosis
+from ...diagnosis.unmatched import nearest_poses
 from ...formats.files import FilePath
 from ...metrics.matching import AT_75, THRESHOLDS, holds_at, match
 from ...render.pages import LinkedTable, link, render_page
 from ...render.pages.cases import Cases, pack
 from ...render.pages.photos import Photos
+from ...structures.findings import InputError, option
 from ...structures.predictions import Predictions
 from ...structures.ragged import first_best, run_starts
 from .differences import Comparison, fixed_and_broken
@@ -34,6 +36,7 @@ _OF_A_CAUSE, _OF_A_KEYPOINT = 200, 48
 _SAME, _WORSE, _BETTER = range(3)
 # In `severity`, as a ks or a share of the worst distance.
 _CHANGED = 0.15
+_FAINTEST_OKS = 0.01
 _FIXED, _BROKEN, _CHANGE, _EXTRA_OF_LATER, _EXTRA_OF_FIRST = range(5)
 
 
@@ -52,7 +55,12 @@ def comparison_page(comparison: Comparison, images: Path | None, page: FilePath)
         }
         for later, each in enumerate(comparison.differences, 1)
     ]
-    runs, keypoints = comparison.diagnoses, keypoint_difference_table(comparison)
+    runs, keypoints = comparison.diagnoses, keypoint_difference_table(comparison, names)
+    if images and not (runs and any(runs[0].annotations.catalogue.file_names)):
+        raise InputError(
+            f'These inputs do not tell where on which photo each pose is, so {option("images")} '
+            'has no use. Leave it out, or compare files of labels and predictions.'
+        )
     return render_page(
         'comparison.html',
         title='Comparison',
@@ -66,6 +74,7 @@ def comparison_page(comparison: Comparison, images: Path | None, page: FilePath)
         verdicts=verdicts(comparison, names),
         models=LinkedTable(model_table(comparison, range(len(names)), names)),
         note=note(comparison),
+        has_runs=any(len(model.runs) > 1 for model in comparison.models),
         keypoint_note=KEYPOINT_NOTE,
         changes=changes,
         meanings={c: runs[0].meaning(c) if runs else CAUSES[c].meaning for c in causes},
@@ -73,7 +82,7 @@ def comparison_page(comparison: Comparison, images: Path | None, page: FilePath)
         keypoints=LinkedTable(
             keypoints, {(k, 0): link(keypoint=k) for k in range(len(keypoints.rows))}
         ),
-        details=details and LinkedTable(overall_table(details)),
+        details=details and LinkedTable(overall_table(details, names)),
     )
 
 
@@ -171,10 +180,13 @@ def _moved(rows: np.ndarray, start: int) -> np.ndarray:
 
 def _largest_changes(first: Diagnosis, later: Diagnosis) -> dict[str, np.ndarray]:
     """Each cause lists the annotations that went furthest the way that its loss did."""
-    largest = {}
+    largest, worsening = {}, _associated(first).quality - _associated(later).quality
     for cause in later.instance_losses.keys() - {'duplicate'}:
-        change = later.instance_losses[cause] - first.instance_losses[cause]
-        change *= 1 if later.budget[cause] >= first.budget[cause] else -1
+        sign = 1 if later.budget[cause] >= first.budget[cause] else -1
+        change = sign * (later.instance_losses[cause] - first.instance_losses[cause])
+        # An object that is newly found adds to the misses, but is not why they are worse.
+        if cause != 'score':
+            change *= sign * worsening >= 0
         rows = np.argsort(-change, kind='stable')[:_OF_A_CAUSE]
         largest[cause] = rows[change[rows] > 1e-12]
     return largest
@@ -194,6 +206,8 @@ def _changed_objects(
     most = np.argsort(-size, axis=0, kind='stable')[:_OF_A_KEYPOINT]
     of_keypoints = most[np.take_along_axis(size, most, 0) > 0.01]
     rows = np.unique(np.concatenate([fixed, broken, of_keypoints, *wanted]))
+    _show_nearest(a, first, rows[a.pose[rows] < 0])
+    _show_nearest(b, later, rows[b.pose[rows] < 0])
     return dict(
         annotation=rows,
         pose=b.pose[rows],
@@ -215,7 +229,7 @@ def _associated(run: Diagnosis) -> _Shown:
 
 
 def _show_match_at_75(shown: _Shown, run: OKSDiagnosis, rows: np.ndarray) -> None:
-    """Gives these annotations their match, or else the best pose that no neighbour took."""
+    """Give these annotations their match, or else the best pose that no neighbour took."""
     pairs, annotations = run.evaluation.pairs, run.annotations
     is_match = holds_at(match(pairs, annotations.ignored, annotations.crowd), AT_75)
     pairs = pairs.take(
@@ -225,6 +239,16 @@ def _show_match_at_75(shown: _Shown, run: OKSDiagnosis, rows: np.ndarray) -> Non
     best = pairs.take(first_best(pairs.oks, run_starts(pairs.annotation)))
     shown.pose[rows], shown.quality[rows] = -1, 0
     shown.pose[best.annotation], shown.quality[best.annotation] = best.prediction, best.oks
+
+
+def _show_nearest(shown: _Shown, run: Diagnosis, rows: np.ndarray) -> None:
+    """A pose may be too far off to be judged on its object, and is then the one to look at."""
+    if not len(rows):
+        return
+    pose, oks = nearest_poses(run.annotations.take(rows), run.predictions, run.skeleton.variances)
+    is_free = (pose >= 0) & ~np.isin(pose, run.budget_classes.pairs.prediction)
+    is_own = (is_free | (oks > _FAINTEST_OKS)) & (oks < THRESHOLDS[AT_75])
+    shown.pose[rows[is_own]], shown.quality[rows[is_own]] = pose[is_own], oks[is_own]
 
 
 def _extra_poses(run: Diagnosis, cause: str) -> dict[str, Any]:

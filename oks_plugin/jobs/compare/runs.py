@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
-from typing import Any, NamedTuple, Optional, Sequence
+from typing import Any, Mapping, NamedTuple, Optional, Sequence
 
 import numpy as np
 
@@ -40,10 +40,17 @@ class Measured(NamedTuple):
     key: str
     metrics: dict[str, float]
     findings: Sequence[Finding] = ()
+    rule: str = ''
 
     @classmethod
     def of(cls, content: ReportContent) -> Measured:
-        return cls(content.diagnosis, content.score_key, content.metrics, content.findings)
+        rule = _radius({**content.diagnosis.settings, 'scale': content.conventions.area})
+        return cls(content.diagnosis, content.score_key, content.metrics, content.findings, rule)
+
+
+def _radius(settings: Mapping[str, Any]) -> str:
+    threshold = settings.get('threshold')
+    return f'{threshold:g} x {settings.get("scale", "the scale")}' if threshold else ''
 
 
 def of_arrays(
@@ -67,7 +74,11 @@ def of_arrays(
             content = content_of_pck(points, predicted, scale, options)
         except InputError as error:
             raise InputError(f'{source_name(each, "An array")}: {error}') from error
-        content.diagnosis.measure = 'PCKh' if scale is stored.scale else 'PCK'
+        if scale is stored.scale:
+            content.diagnosis.measure = 'PCKh'
+            content = replace(
+                content, conventions=replace(content.conventions, area='the head size')
+            )
         measured.append(Measured.of(content))
     return measured
 
@@ -106,7 +117,13 @@ def of_folders(folders: Sequence[Path]) -> list[Measured]:
         findings.append(Finding('warning', 'units-unknown', message))
     pooled = bool(first.settings.get('pooled'))
     return [
-        Measured(StoredPCK(keys[0], label, image, pooled, units), keys[0], run.metrics, findings)
+        Measured(
+            StoredPCK(keys[0], label, image, pooled, units),
+            keys[0],
+            run.metrics,
+            findings,
+            _radius(run.settings),
+        )
         for run, label in zip(runs, labels)
     ]
 

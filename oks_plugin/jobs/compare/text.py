@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from typing import Any, Collection, Iterable
+from itertools import combinations
+from typing import Any, Collection, Iterable, Iterator, Sequence
 
 import numpy as np
 
@@ -26,7 +27,7 @@ from ...render.result import document, resampling_document
 from ...structures.file_names import without_home
 from ...structures.findings import format_count, quote_first
 from ...structures.units import FEWEST_IMAGES
-from .differences import Comparison, Details, Difference, ModelRuns
+from .differences import Comparison, Details, Difference, ModelRuns, between_later
 
 _OTHER_SCORES = {'AP .5': 'AP50', 'AP .75': 'AP75', 'AR': 'AR'}
 KEYPOINT_NOTE = 'These intervals allow for the number of keypoints.'
@@ -71,7 +72,21 @@ def verdicts(comparison: Comparison, names: list[str]) -> list[str]:
         )
         how = f': it loses {listed(changes)}' if changes else '; no single cause is beyond noise'
         sentences.append(f'{sentence}{how}.')
-    return sentences
+    return sentences + list(_among_the_later(comparison, names))
+
+
+def _among_the_later(comparison: Comparison, names: list[str]) -> Iterator[str]:
+    """Each later model is held against the next best of them. The JSON has all pairs."""
+    key, spec, models = comparison.key, f'+{digits(comparison)}', comparison.models
+    ranked = sorted(range(1, len(models)), key=lambda i: -models[i].metrics[key])
+    for better, worse in zip(ranked, ranked[1:]):
+        score = between_later(models, models[worse], models[better])
+        figures = (
+            f'{percent(score.delta, spec)} {comparison.measure}, '
+            f'95% interval {percent_range(score.low, score.high, spec)}'
+        )
+        relation = 'is better than' if score.is_clear else 'cannot be told from'
+        yield f'{names[better]} {relation} {names[worse]} ({figures}).'
 
 
 def _standing(comparison: Comparison, names: list[str]) -> str:
@@ -95,8 +110,9 @@ def note(comparison: Comparison) -> str:
     sources += ' and the spread between runs' if has_runs else ''
     allowing = f', allowing for {later} comparisons' if later > 1 else ''
     spread = ' Runs of one model show their mean and standard deviation.' if has_runs else ''
+    rule = comparison.rule and f'{measure} counts a keypoint as right within {comparison.rule}. '
     return (
-        f'A star marks a difference from the first model that is beyond {sources}{allowing}. '
+        f'{rule}A star marks a difference from the first model that is beyond {sources}{allowing}. '
         f'Only {measure} is tested, and then the losses if {measure} differs.{spread}'
     )
 
@@ -135,24 +151,29 @@ def model_table(comparison: Comparison, shown: Iterable[int], names: list[str]) 
     return Table(['', *(names[i] for i in shown)], rows)
 
 
-def keypoint_difference_table(comparison: Comparison, limit: int | None = None) -> Table:
+def keypoint_difference_table(
+    comparison: Comparison, names: Sequence[str], limit: int | None = None
+) -> Table:
     """The rows follow the skeleton, or are the largest changes if there are more than `limit`."""
     details = comparison.details
     named = list(zip(comparison.diagnoses[0].skeleton.names, details.keypoints)) if details else []
     if limit and len(named) > limit:
         named = sorted(named, key=lambda item: -np.nan_to_num(abs(item[1].delta)))[:limit]
-    return difference_table('Mean ks of keypoint', named)
+    return difference_table('Mean ks of keypoint', named, names)
 
 
-def overall_table(details: Details) -> Table:
+def overall_table(details: Details, names: Sequence[str]) -> Table:
     """The share of each class and each of the paper's gains. All but the good share are costs."""
     return difference_table(
-        'Figure', details.overall.items(), costs=set(details.overall) - {'good'}
+        'Figure', details.overall.items(), names, costs=set(details.overall) - {'good'}
     )
 
 
 def difference_table(
-    subject: str, differences: Iterable[tuple[str, Difference]], costs: Collection[str] = ()
+    subject: str,
+    differences: Iterable[tuple[str, Difference]],
+    names: Sequence[str],
+    costs: Collection[str] = (),
 ) -> Table:
     """Less is better for the figures named in `costs`, and more is better for all others."""
     rows = []
@@ -166,7 +187,8 @@ def difference_table(
             percent_range(each.low, each.high, '+.1f'),
         )
         rows.append([name, *cells, '' if np.isnan(each.low) else judgement])
-    return Table([subject, 'A', 'B', 'B - A', '95% interval', 'B is'], rows)
+    a, b = map(shorten, names[:2])
+    return Table([subject, a, b, f'{b} - {a}', '95% interval', f'{b} is'], rows)
 
 
 def summarise_comparison(comparison: Comparison) -> Summary:
@@ -187,7 +209,7 @@ def summarise_comparison(comparison: Comparison) -> Summary:
         *([model_table(comparison, shown, names)] for shown in across),
         [Paragraph(note(comparison)), *remarks_in(comparison.findings)],
         [
-            keypoint_difference_table(comparison, _KEYPOINTS_SHOWN),
+            keypoint_difference_table(comparison, names, _KEYPOINTS_SHOWN),
             KEYPOINT_NOTE if comparison.details else '',
         ],
         [Paragraph(changes(comparison)), *map(Paragraph, verdicts(comparison, names))],
@@ -198,6 +220,14 @@ def comparison_document(comparison: Comparison, inputs: dict[str, Any]) -> dict[
     best, *tied = (model.name for model in comparison.leaders)
     shared = dict(
         models=[_model_document(comparison, i) for i in range(len(comparison.models))],
+        pairs=[
+            dict(
+                a=a.name,
+                b=b.name,
+                **_deltas({comparison.key: between_later(comparison.models, a, b)}),
+            )
+            for a, b in combinations(comparison.models[1:], 2)
+        ],
         best=best,
         tied_with_best=tied,
         resampling=resampling_document(comparison.units),
