@@ -73,7 +73,8 @@ class DiffResult(Result):
         from .page import diff_page  # Jinja and Pillow are slow to import.
 
         write_file(
-            self._output(path), diff_page(self._found, self._photos, photo_folder(images), path)
+            self._output(path),
+            diff_page(self._found, self._file_names, self._photos, photo_folder(images), path),
         )
 
     def _summary(self) -> Summary:

@@ -11,6 +11,7 @@ import numpy as np
 from ...diagnosis.classes import GOOD
 from ...diagnosis.slices import all_parts
 from ...formats.files import FilePath, to_json
+from ...inputs.photo_folder import folder_with_photos
 from ...structures.anatomy import RIGHT, infer_limbs, infer_sides
 from ...structures.annotations import Annotations
 from ...structures.file_names import without_home
@@ -46,6 +47,9 @@ class Cases:
         orders_by_severity: Whether a selection of keypoints goes by that, and not by `weight`.
         notes: What else to say of some cases.
         ranked: How many of `poses`, from the first, are ranked against each other.
+        own_score: A score to show in the title, where that is what matters about a case.
+        boxes: The x, y, w, h of some cases that have no annotation.
+        guesses_limbs: Whether a skeleton without limbs gets those that its labels suggest.
     """
 
     annotations: Annotations
@@ -68,6 +72,9 @@ class Cases:
     before: np.ndarray = field(default_factory=lambda: np.empty(0))
     notes: Mapping[int, str] = field(default_factory=dict)
     ranked: int = 0
+    own_score: np.ndarray = field(default_factory=lambda: np.empty(0))
+    boxes: Mapping[int, Sequence[float]] = field(default_factory=dict)
+    guesses_limbs: bool = True
     groups: dict[str, np.ndarray] = field(default_factory=dict)
 
     @property
@@ -84,6 +91,8 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
         cases.skeleton,
         cases.annotations.catalogue,
     )
+    if photos.folder and photos.embed:
+        folder_with_photos(photos.folder, None, catalogue.file_names)
     drawn = dict.fromkeys(np.r_[cases.pose, cases.other].tolist())
     used = np.array([row for row in drawn if row >= 0], np.intp)
     place = np.full(len(cases.poses) + 1, -1)
@@ -95,7 +104,7 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
     data = dict(
         skeleton=dict(
             names=skeleton.names,
-            limbs=infer_limbs(skeleton, annotations),
+            limbs=infer_limbs(skeleton, annotations) if cases.guesses_limbs else skeleton.limbs,
             sides=infer_sides(skeleton).tolist(),
             right=RIGHT,
             groups={name: members.tolist() for name, members in cases.groups.items()},
@@ -130,6 +139,8 @@ def pack(cases: Cases, photos: Photos, page: FilePath) -> dict[str, Any]:
             weight=_array(cases.weight, 'Float32'),
             value=_array(_up_to_last_number(cases.value), 'Float32'),
             before=_array(cases.before, 'Float32'),
+            ownScore=_array(cases.own_score, 'Float32'),
+            boxes={str(case): box for case, box in cases.boxes.items()},
             notes={str(case): note for case, note in cases.notes.items()},
         ),
         slices=_slices(cases),
