@@ -17,7 +17,7 @@ from ...explain.rerun import Rerun
 from ...formats import reports
 from ...report import Report
 from ...report.content import ReportContent
-from ..hook_options import ReportFolder
+from ..hook_options import ReportFolder, write_page
 from .feed import Feed
 from .runtime import (
     is_final,
@@ -146,11 +146,8 @@ def _write(content: ReportContent, prefix: str, folder: Path | None, images: str
     with never_fatal(f'write diagnosis.json and instances.csv to {folder}'):
         report.write_json(folder / 'diagnosis.json')
         report.write_csv(folder / 'instances.csv')
-    if images and not os.path.isdir(images):
-        warn(f'`images` names {images}, which is not a folder, so the photos are only linked.')
-        images = None
     with never_fatal(f'write report.html to {folder}'):
-        report.write_html(folder / 'report.html', images)
+        write_page(report, folder / 'report.html', images, warn)
         print_log(f'Report: {folder / "report.html"}', 'current')
 
 

@@ -28,7 +28,7 @@ from ...render.layout import as_text, printable, warnings_in
 from ...report import Report
 from ...report.content import ReportContent
 from ...structures.sources import PREDICTIONS_IN_MEMORY, GroundTruth, PredictionFile
-from ..hook_options import HookOptions
+from ..hook_options import HookOptions, write_page
 from .lent_model import MAP_KEY, YOLOModel, note_on_map
 from .network import Network, poses_in
 
@@ -174,7 +174,7 @@ class Callbacks:
         if root:
             report.write_json(root / 'diagnosis.json')
             report.write_csv(root / 'instances.csv')
-            report.write_html(root / 'report.html', self._options.images)
+            write_page(report, root / 'report.html', self._options.images, LOGGER.warning)
             LOGGER.info(f'Report: {root / "report.html"}')
 
     def _save_poses(self, content: ReportContent[Any], validator: Any, root: Path) -> SavedFiles:

@@ -93,7 +93,8 @@ class YOLOModel(PhotoModel):
         size, trained = changes.get('imgsz', self._own.imgsz), self._network.own_size
         if trained not in (None, size) and not self._network.is_fixed:
             seen = f'`imgsz` is {size}, but the model was trained at {trained}.'
-            suspects.append(setting('`imgsz`', seen, dict(imgsz=trained), _BEYOND_A_TRADE_OFF))
+            as_trained = setting('`imgsz`', seen, dict(imgsz=trained), _BEYOND_A_TRADE_OFF)
+            suspects.append(replace(as_trained, remedy='that size'))
         return suspects
 
     def settings_to_try(self, changes: Changes) -> list[Variant]:

@@ -78,6 +78,7 @@ def of_audit(audit: Audit) -> Cases:
         marks=np.where(is_marked, _SUSPECT, _UNSUSPECTED),
         severity=1.0 * is_marked,
         mark_names=('', 'suspect'),
+        boxes=dict(enumerate(audit.unlabelled_columns()['bbox'], len(suspects))),
         value_digits=1,
         orders_by_severity=False,
         notes={

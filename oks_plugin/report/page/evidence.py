@@ -17,12 +17,13 @@ from ...render.layout import shorten
 from ...render.plots import COLOURS, INK, canvas, typical_pose
 from ...structures.anatomy import infer_limbs, likely_mirror
 from ...structures.instances import positions
+from ...structures.ragged import evenly
 from .histograms import score_figures
 
 _SIZE = 4.4, 3.4
 # A cell with under this share of the usual number of points has no median to trust.
 _CELLS, _SPARSE = 5, 0.4
-_BARS = 10
+_BARS, _DOTS = 10, 600
 # In sizes of a pose: the width and height that a keypoint's name takes.
 _NAME_ROOM = 0.45, 0.08
 
@@ -38,6 +39,8 @@ def picture_of(conclusion: Conclusion, diagnosis: Diagnosis) -> tuple[str, Figur
             return _offsets(paired, diagnosis, concerned)
         if picture == 'widths':
             return _widths(paired, diagnosis, concerned)
+        if hypothesis.finding == 'poses-shifted' and 'x' in hypothesis.evidence:
+            return _shift(paired, complex(hypothesis.evidence['x'], hypothesis.evidence['y']))
         return _field(paired, in_image='scale_x' in hypothesis.evidence)
     if picture == 'exchanges':
         order = hypothesis.evidence.get('order', likely_mirror(diagnosis.skeleton))
@@ -91,6 +94,19 @@ def _errors(diagnosis: Diagnosis) -> tuple[str, Figure] | None:
     return 'Keypoints that are not good', _bars(
         diagnosis.skeleton.names, shares, '% of each', 'miss'
     )
+
+
+def _shift(paired: Paired, shift: complex) -> tuple[str, Figure]:
+    errors = paired.error[~np.isnan(paired.error)]
+    errors = errors[evenly(len(errors), _DOTS)]
+    reach = 1.3 * abs(shift) + 2 * np.median(np.append(abs(errors - shift), 0.1))
+    figure, axes = canvas(*_SIZE, xlabel='x from the label, px', ylabel='y, px')
+    axes.plot(errors.real, errors.imag, '.', color=COLOURS['baseline'], ms=2, alpha=0.5)
+    look = dict(arrowstyle='->', color=COLOURS['miss'], lw=2, shrinkA=0, shrinkB=0)
+    axes.annotate('', (shift.real, shift.imag), (0, 0), arrowprops=look)
+    axes.plot(0, 0, '+', color=INK, ms=10)
+    axes.set(xlim=(-reach, reach), ylim=(reach, -reach), aspect='equal')
+    return 'Each dot is a prediction, seen from its label at the cross', figure
 
 
 def _field(paired: Paired, in_image: bool) -> tuple[str, Figure] | None:

@@ -16,7 +16,8 @@ let shown = {};
 
 function tile(id, isAsked, members) {
   const faults = faultsOf(id).filter(({ keypoint }) => !isAsked || isAsked(id, keypoint));
-  const names = faults.slice(0, 2).map(({ name }) => name).join(', ') + (faults.length > 2 ? ` +${faults.length - 2}` : '');
+  const severity = ({ keypoint }) => cases.severity[id * skeleton.names.length + keypoint];
+  const names = [...faults].sort((a, b) => severity(b) - severity(a)).slice(0, 2).map(({ name }) => name).join(', ') + (faults.length > 2 ? ` +${faults.length - 2}` : '');
   const [image, annotation] = [imageName(id), annotations.ids[cases.annotation[id]]];
   // Some formats' ids are the image's name, with the animal's after it.
   const place = annotation?.startsWith(`${image}:`) || annotation === image ? [annotation] : [image, annotation && `id ${annotation}`];
@@ -98,6 +99,12 @@ byId('next-page').addEventListener('click', () => turnTo(shown.page + 1));
 // A link in a chart or table selects its cases, and brings them into view.
 for (const link of document.querySelectorAll('main a[href*="="]')) {
   link.addEventListener('click', (event) => isPlain(event) && setTimeout(reveal, 0, 'cases'));
+}
+// A bookmarked case gets its list below it in the history, so that Back closes it.
+if (state().case && history.state !== OPENED) {
+  const { case: id } = state();
+  change({ case: '' }, { replace: true });
+  change({ case: id }, { mark: OPENED });
 }
 addEventListener('hashchange', render);
 addEventListener('pageshow', () => setTimeout(render));

@@ -1,4 +1,4 @@
-// Unpacks what packing.py wrote.
+// Unpacks what cases.py wrote.
 
 function unpack(key, value) {
   if (typeof value?.base64 !== 'string' || !String(value.type).endsWith('Array')) return value;
@@ -49,11 +49,14 @@ export function visibilityOf(annotation, keypoint) {
   return ['visible', 'occluded'].find((name) => bitAt(annotations[name], annotation * keypointCount + keypoint)) ?? 'not stated';
 }
 
-/** A pose's place by score among all that are ranked, and their number. Null if it is not one. */
+/** A pose's place by score among all that are ranked, in words. Null if it is not one of them. */
 export function rankOf(pose) {
   if (pose < 0 || !bitAt(poses.isRanked, pose)) return null;
   const scores = poses.score.filter((_, row) => bitAt(poses.isRanked, row));
-  return [scores.filter((score) => score > poses.score[pose]).length + 1, scores.length];
+  const above = scores.filter((score) => score > poses.score[pose]).length;
+  const tied = scores.filter((score) => score === poses.score[pose]).length;
+  const [first, last, all] = [above + 1, above + tied, scores.length].map((count) => count.toLocaleString('en'));
+  return tied > 1 ? `${first} to ${last} of ${all}, tied` : `${first} of ${all}`;
 }
 
 export const imageName = (id) => images.names[cases.image[id]] || images.ids[cases.image[id]];

@@ -12,9 +12,16 @@ function build(node, attributes, children) {
 export const html = (tag, attributes = {}, ...children) => build(document.createElement(tag), attributes, children);
 export const svg = (tag, attributes = {}, ...children) =>
   build(document.createElementNS('http://www.w3.org/2000/svg', tag), attributes, children);
-export function copy(node) {
+
+/** Copies the text of a node, and has the button say whether that worked. The text stays selected. */
+export async function copy(node, button) {
   getSelection().selectAllChildren(node);
-  navigator.clipboard?.writeText(node.textContent).catch(() => {}); // It stays selected.
+  // A page on plain http has no clipboard, but may still copy its selection.
+  const bySelection = () => document.execCommand('copy');
+  const isCopied = await (navigator.clipboard?.writeText(node.textContent).then(() => true, bySelection) ?? bySelection());
+  button.dataset.label ??= button.textContent;
+  button.textContent = isCopied ? 'Copied' : 'Press Ctrl+C';
+  if (isCopied) setTimeout(() => (button.textContent = button.dataset.label), 2000);
 }
 
 export const byId = (id) => document.getElementById(id);

@@ -4,7 +4,7 @@ import { cases, images, photoOf, pointsOf, poses, annotations } from 'data';
 const MARGIN = 1.25;
 const [SMALLEST, SMALLEST_OF_A_PART] = [48, 20];
 
-export const boxOf = (id) => (cases.annotation[id] >= 0 ? [...annotations.box.subarray(4 * cases.annotation[id]).subarray(0, 4)] : null);
+export const boxOf = (id) => (cases.annotation[id] >= 0 ? [...annotations.box.subarray(4 * cases.annotation[id]).subarray(0, 4)] : (cases.boxes[id] ?? null));
 
 /** The points of a case's label, its pose and its other pose. */
 export function layersOf(id) {

@@ -26,8 +26,7 @@ for (const button of document.querySelectorAll('th button')) {
 }
 
 for (const button of document.querySelectorAll('[data-copy]')) {
-  const fix = button.previousElementSibling ?? button.closest('.explanation').querySelector('.fix');
-  button.addEventListener('click', () => copy(fix));
+  button.addEventListener('click', () => copy(button.previousElementSibling, button));
 }
 
 export function reveal(id) {

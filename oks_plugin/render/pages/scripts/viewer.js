@@ -16,7 +16,9 @@ export function titleOf(id) {
   const figureOf = (number) => (before >= 0 ? Math.floor(number * scale + 1e-4) / scale : number).toFixed(data.valueDigits);
   const from = before >= 0 ? `${figureOf(before)} to ` : '';
   const figure = Number.isFinite(value) ? `${data.valueName} ${from}${figureOf(value)}` : '';
-  return [data.kinds[cases.kind[id]].label, figure].filter(Boolean).join(', ');
+  const isByScore = state().cause?.startsWith('score') || state().sort === 'score';
+  const score = [cases.ownScore[id], isByScore ? poses.score[cases.pose[id]] : NaN].find(Number.isFinite);
+  return [data.kinds[cases.kind[id]].label, figure, score !== undefined && `score ${score.toPrecision(3)}`].filter(Boolean).join(', ');
 }
 
 function identifiers(id) {
@@ -31,14 +33,14 @@ function identifiers(id) {
   };
   const figures = {
     [`${kind.pose ?? 'Model'}'s score`]: poses.score[pose]?.toPrecision(3),
-    'Rank by score': rankOf(pose)?.map((count) => count.toLocaleString('en')).join(' of '),
+    'Rank by score': rankOf(pose),
     [`${kind.other}'s score`]: poses.score[other]?.toPrecision(3),
   };
   return Object.entries({ ...ids, ...figures })
     .filter(([, value]) => value || value === 0)
     .flatMap(([name, value]) => {
       const code = html('code', {}, String(value));
-      const button = { type: 'button', name, 'aria-label': `Copy ${name}`, click: () => copy(code) };
+      const button = { type: 'button', name, 'aria-label': `Copy ${name}`, click: ({ target }) => copy(code, target) };
       return [html('dt', {}, name), html('dd', {}, code, Object.hasOwn(ids, name) && html('button', button, 'Copy'))];
     });
 }
@@ -109,7 +111,11 @@ byId('next-case').addEventListener('click', () => step('next'));
 byId('close-case').addEventListener('click', close);
 dialog.addEventListener('cancel', close);
 addEventListener('keydown', (event) => {
-  if (dialog.open && isPlain(event)) step({ ArrowLeft: 'previous', ArrowRight: 'next' }[event.key]);
+  // Many keyboards need Shift for a plus.
+  if (!dialog.open || event.ctrlKey || event.metaKey || event.altKey) return;
+  const zoom = { '+': 'in', '=': 'in', '-': 'out', '−': 'out' }[event.key];
+  if (zoom) look(ZOOMS[zoom]());
+  else if (isPlain(event)) step({ ArrowLeft: 'previous', ArrowRight: 'next' }[event.key]);
 });
 
 const ZOOMS = {
