@@ -194,6 +194,8 @@ def _run(name: str, arguments: dict[str, Any]) -> int:
     if 'model' in arguments or any(ultralytics.is_model_file(arguments.get(each)) for each in 'ab'):
         ultralytics.isolate()
     result = command.job(**arguments, **dict(progress=True) if _takes(command, 'progress') else {})
+    if name == 'tune' and 'json' in outputs:
+        result.write_json(outputs.pop('json'))  # The lines that it prints name this file.
     unshown = None
     try:
         _show(str(result))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 from dataclasses import dataclass, replace
 from functools import partial
 from typing import Any, Sequence
@@ -60,6 +61,13 @@ class TuningResult(Result):
         self._inputs, self._baseline = inputs.document, baseline
         self._found, self.findings, self.config = found, findings, found.config
         self.baseline_ap, self.held_out_ap = found.baseline_ap, found.held_out_ap
+        self._is_for_mmpose = inputs.predictions[0].origin.may_be_mmposes
+        self._saved_as: str | None = None
+
+    def write_json(self, path: FilePath) -> None:
+        """Write `to_dict()`. From then on, the printed config lines name that file."""
+        super().write_json(path)
+        self._saved_as = os.fspath(path)
 
     def to_dict(self) -> dict[str, Any]:
         content = dict(vars(self._found))
@@ -76,7 +84,24 @@ class TuningResult(Result):
         return [
             [*warnings_in(self.findings), *remarks_in(self.findings)],
             *summarise_tuning(self._found, self._baseline),
+            *self._how_to_apply(),
         ]
+
+    def _how_to_apply(self) -> Summary:
+        if not self._found.beats_baseline:
+            return []
+        if not self._is_for_mmpose:
+            saved = self._saved_as or 'the JSON of this command (`--json`)'
+            text = f'To apply them, give {saved} to `oks-plugin postprocess` as `--settings`.'
+            return [[Paragraph(text)]]
+        config, hint = self.config, 'With `--json FILE`, these lines name that file instead.'
+        if self._saved_as:
+            config, hint = dict(nms=self._saved_as), ''
+            config.update({key: self.config[key] for key in ('sigmas',) if key in self.config})
+        evaluator = _as_python({'type': 'oks_plugin.OKSDiagnosisMetric', **config})
+        # Each evaluator keeps its other arguments, whether this file sets them or inherits them.
+        lines = [f"{name} = {{**globals().get('{name}', {{}}), **tuned}}" for name in _EVALUATORS]
+        return [[hint], ['\n'.join([f'tuned = {evaluator}', *lines])]]
 
 
 @job
@@ -190,13 +215,10 @@ def summarise_tuning(tuning: Tuning, baseline: str) -> Summary:
     if not tuning.beats_baseline:
         return [[figures, method], [Paragraph(f'{_why_not(tuning)} Keep your settings.')]]
     advice = (
-        f'These lines, tuned on all images, give AP {percent(tuning.all_images_ap, ".2f")} on '
+        f'The settings, tuned on all images, give AP {percent(tuning.all_images_ap, ".2f")} on '
         'them. On new data of the same kind, expect the held-out gain.'
     )
-    evaluator = _as_python({'type': 'oks_plugin.OKSDiagnosisMetric', **tuning.config})
-    # Each evaluator keeps its other arguments, whether this file sets them or inherits them.
-    lines = [f"{name} = {{**globals().get('{name}', {{}}), **tuned}}" for name in _EVALUATORS]
-    return [[figures, method], [Paragraph(advice)], ['\n'.join([f'tuned = {evaluator}', *lines])]]
+    return [[figures, method], [Paragraph(advice)]]
 
 
 def _why_not(tuning: Tuning) -> str:
