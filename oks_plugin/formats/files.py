@@ -94,7 +94,9 @@ def require_within_limit(path: FilePath, kind: str) -> None:
         )
 
 
-def read_text(path: FilePath, kind: str | None = None, characters: int = -1) -> str:
+def read_text(
+    path: FilePath, kind: str | None = None, characters: int = -1, errors: str = 'strict'
+) -> str:
     """The only place that decodes text: UTF-8, -16 or -32. `kind` names a limit on its size."""
     is_packed = os.fspath(path).lower().endswith('.gz')
     opener: Any = gzip.open if is_packed else open
@@ -104,12 +106,12 @@ def read_text(path: FilePath, kind: str | None = None, characters: int = -1) -> 
             if is_packed:
                 _refuse_large_unpacked(file, path, MAX_BYTES[kind])
         encoding = json.detect_encoding(file.peek(4))
-        return io.TextIOWrapper(file, encoding, newline='').read(characters)
+        return io.TextIOWrapper(file, encoding, errors, newline='').read(characters)
 
 
 def read_head(path: Path) -> str:
     """The start of a regular file, to tell its format by. A pipe can be read only once."""
-    return read_text(path, characters=_HEAD) if path.is_file() else ''
+    return read_text(path, characters=_HEAD, errors='replace') if path.is_file() else ''
 
 
 def decode(source: Any, shape: Any, name: str, layout: str = 'COCO', kind: str = 'json') -> Any:
@@ -123,7 +125,7 @@ def decode(source: Any, shape: Any, name: str, layout: str = 'COCO', kind: str =
             raise InputError(f'{name} is not in {layout} format: {error}.') from error
 
 
-def read_yaml(path: Path) -> Any:
+def read_yaml(path: Path, errors: str = 'strict') -> Any:
     import yaml
 
     def contents(node: yaml.Node) -> tuple[int, Iterable[yaml.Node]]:
@@ -131,7 +133,7 @@ def read_yaml(path: Path) -> Any:
             return 1 + len(node.value), ()
         return 1, chain(*node.value) if isinstance(node, yaml.MappingNode) else node.value
 
-    text, limit = read_text(path, 'yaml'), MAX_BYTES['yaml']
+    text, limit = read_text(path, 'yaml', errors=errors), MAX_BYTES['yaml']
     with reading_as('YAML', path):
         tree = yaml.compose(text, yaml.SafeLoader) if '*' in text else None
     if tree and size_without_sharing(tree, contents, path) > limit:

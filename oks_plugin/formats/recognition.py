@@ -37,6 +37,7 @@ _BY_NAME = {
     ('*.zip', '*.tar', '*.tgz', '*.gz', '*.bz2', '*.xz', '*.7z'): (
         'is compressed or an archive. Unpack it first: only `.json.gz` is read as it is.'
     ),
+    ('*.xml',): "is XML, such as CVAT's, which is not read. Export it as COCO Keypoints.",
     ('*.xlsx', '*.xls', '*.ods'): 'is a spreadsheet. Save it as CSV.',
     ('*.mat', '*.npy', '*.npz', '*.nwb'): (
         'is a binary file of arrays that could mean anything. Load them in Python, and pass them '
@@ -49,7 +50,7 @@ _LISTED = 12
 _OF_A_RUN = ('predictions.json', 'predictions.json.gz', 'alphapose-results.json', 'predictions.csv')
 _PREDICTION_FILES = (
     *('*.json', '*.json.gz', '*.pkl', '*.slp', '*.h5'),
-    *(f'*/{name}' for name in (*_OF_A_RUN, 'labels', 'labels_pr.val*.slp')),
+    *(f'*/{name}' for name in (*_OF_A_RUN, 'labels', 'labels_pr.val*.slp', 'pred_val*.slp')),
 )
 _LABEL_FILES = ('*.json', '*.json.gz', '*.slp', 'annotations/*.json', '*/labels_gt.val*.slp')
 

@@ -9,6 +9,7 @@ import msgspec
 from ..structures.findings import InputError, quote_first
 from ..structures.options import HUGE, Number, Positive
 from ..structures.protocol import IouType
+from ..structures.skeleton import told_apart
 from .files import FORMAT_VERSION, decode, is_path, source_name
 
 
@@ -96,7 +97,7 @@ class StoredCutoffs(msgspec.Struct):
 
         A keypoint that never passes gets `HUGE`.
         """
-        own_names = [each.name for each in self.keypoints]
+        own_names = list(told_apart([each.name for each in self.keypoints]))
         cutoffs = [each.threshold for each in self.keypoints]
         # Release 0.2.0 stored each keypoint's own cut-off, whatever it advised.
         if shared := dict(single=self.single, usual=self.usual).get(self.advised or ''):

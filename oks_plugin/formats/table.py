@@ -16,6 +16,7 @@ from ..structures.sources import AnnotationFile, PredictionFile, Tool
 from . import alphapose, arrays, deeplabcut, mmpose_dump, mmpose_inference, openpose, sleap, yolo
 from .coco import annotations as coco_annotations
 from .coco import results as coco_results
+from .deeplabcut import lightning
 from .deeplabcut.project import Project
 from .deeplabcut.split import split_files
 from .files import is_path, reading_as
@@ -79,10 +80,12 @@ def read_annotations(source: Any, options: InputOptions) -> AnnotationFile:
     return read(source, options)
 
 
-def open_predictions(source: Any, options: InputOptions) -> Any:
+def open_predictions(source: Any, options: InputOptions, labels: Any = None) -> Any:
     """COCO results as `ResultRecords`, and others as they are. `read_predictions` takes both."""
     if isinstance(source, (Predictions, PredictionFile)):
         return source
+    if is_path(source) and is_path(labels) and lightning.is_model_folder(Path(source)):
+        source = lightning.predictions_for(Path(labels), Path(source)) or source
     source = _predictions_meant_by(source)
     is_coco = _detect_format(source, options.prediction_format or options.format) == 'coco'
     return coco_results.ResultRecords.decode(source) if is_coco else source
@@ -132,6 +135,8 @@ def predictions_beside(labels: Any) -> Any:
             return project.root
         if path.is_dir() and sleap.recognises(path):
             return labels
+        if path.suffix == '.csv' and lightning.is_model_folder(path.parent):
+            return path.parent
     raise InputError(
         'Give the predictions after the labels. Only a DeepLabCut project or the folder of a SLEAP '
         f'model holds both. To run a model instead, give {option("model")}.'

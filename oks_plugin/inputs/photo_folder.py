@@ -25,9 +25,11 @@ def folder_with_photos(named: Path, known: Path | None, names: Sequence[str]) ->
     is_inside = known is not None and named.resolve() in known.resolve().parents
     folder = known if known and is_inside else named
     if not any(os.path.isfile(folder / name.replace('\\', '/')) for name in names):
-        sought = f'such as {quote_first(names, 2)}' if any(names) else 'as the labels name no files'
+        sought = (
+            f', such as {quote_first(names, 2)}' if any(names) else ' by any name of the inputs'
+        )
         raise InputError(
-            f'{named} has none of the photos, {sought}. Give {option("images")} the folder that '
-            "the labels' file names start from."
+            f'{named} has none of the photos{sought}. Give {option("images")} the folder that '
+            'their file names start from.'
         )
     return folder

@@ -8,8 +8,9 @@ from typing import Sequence
 import numpy as np
 
 from ..structures.file_names import find_images
-from ..structures.findings import Finding, InputError, format_count, option
+from ..structures.findings import Finding, InputError, format_count, option, quote_first
 from ..structures.instances import tabulate_ids
+from ..structures.skeleton import find_names
 from ..structures.sources import (
     ALL,
     PARTS_OF_A_SPLIT,
@@ -46,6 +47,29 @@ def with_shared_split(file: AnnotationFile, outputs: Sequence[PredictionFile]) -
     catalogue = file.annotations.catalogue
     catalogue = replace(catalogue, fields={**catalogue.fields, 'split': split})
     return replace(file, annotations=replace(file.annotations, catalogue=catalogue))
+
+
+def with_predicted_keypoints(
+    file: AnnotationFile, outputs: Sequence[PredictionFile]
+) -> AnnotationFile:
+    """DeepLabCut can save only some body parts. The labels of the others then do not count."""
+    names, labels = file.skeleton.names, file.annotations
+    own = {tuple(each.keypoint_names) for each in outputs}
+    if len(own) != 1 or not file.conventions.measures_pixels:
+        return file
+    found = find_names(own.pop(), names)
+    if not 0 < len(found) < len(names) or found.min() < 0:
+        return file
+    message = (
+        f'The predictions have only {len(found)} of the {len(names)} labelled keypoints '
+        f'({quote_first(names[k] for k in found)}), so only those are evaluated.'
+    )
+    visibility = labels.visibility * np.isin(np.arange(len(names)), found)
+    return replace(
+        file,
+        annotations=labels.with_keypoints(labels.x, labels.y, visibility),
+        findings=[*file.findings, Finding('warning', 'keypoints-left-out', message)],
+    )
 
 
 def choose_scope(

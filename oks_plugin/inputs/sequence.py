@@ -31,7 +31,7 @@ from .labels import check_annotations, ground_truth
 from .origin import inputs_document
 from .poses import PreparedPredictions
 from .saved_poses import prepare_saved
-from .scope import choose_scope, on_images, with_shared_split
+from .scope import choose_scope, on_images, with_predicted_keypoints, with_shared_split
 
 IfNoSigmas = Literal['refuse', 'warn', 'accept']
 AS_THE_RUN_DID, WITHOUT_NMS = Postprocessing(), Postprocessing('none')
@@ -96,7 +96,7 @@ def read_inputs(
         InputError: If a source cannot be read. Other faults become findings.
     """
     described, dataset_name = read_metainfo(options.metainfo) if options.metainfo else (None, None)
-    sources = [table.open_predictions(each, options) for each in predictions]
+    sources = [table.open_predictions(each, options, annotations) for each in predictions]
     # With a skeleton of its own, the model's run was not measured on these labels' keypoints.
     run = None if options.prediction_metainfo else implied.shared_run_settings(sources, options)
     iou_type = implied.implied_iou_type(sources, options, described, dataset_name, run)
@@ -109,7 +109,7 @@ def read_inputs(
 
     outputs = [table.read_predictions(source, file, options) for source in sources]
     del sources  # They hold each file's text.
-    file = _with_predicted_images(file, outputs)
+    file = with_predicted_keypoints(_with_predicted_images(file, outputs), outputs)
     file = check_annotations(with_shared_split(file, outputs), options)
     if described is None and run is not None:
         file, described = implied.on_skeleton_of_run(file, run)

@@ -37,6 +37,9 @@ class Skeleton:
     mirror_is_inferred: bool = False
     sigmas_are_default: bool = False
 
+    def __post_init__(self) -> None:
+        object.__setattr__(self, 'names', told_apart(self.names))
+
     @classmethod
     def named(cls, names: Sequence[str], limbs: Sequence[tuple[int, int]] = ()) -> Skeleton:
         """What names alone tell: mirror pairs, and for COCO's 17 the sigmas and limbs."""
@@ -139,6 +142,15 @@ def as_sigmas(sigmas: object, keypoint_count: int) -> np.ndarray:
         raise InputError('`sigmas` must be one number or a list here, as keypoints have no names.')
     values = np.asarray(sigmas)
     return values if values.ndim else np.full(keypoint_count, float(values))
+
+
+def told_apart(names: Sequence[str]) -> tuple[str, ...]:
+    """Number the keypoints that share a name, since reports and settings go by names."""
+    distinct: dict[str, None] = {}
+    for name in names:
+        spellings = (f'{name}_{n}' if n > 1 else name for n in range(1, len(names) + 1))
+        distinct[next(each for each in spellings if each not in distinct)] = None
+    return tuple(distinct)
 
 
 def find_names(names: Sequence[str], among: Sequence[str]) -> np.ndarray:

@@ -71,6 +71,7 @@ class Conventions:
         lists_all_images: If not, poses on other images are on background, and no fault.
         how_to_unlabel: What to do about keypoints that have a label but no position.
         sigmas_setting: Where the tool itself takes sigmas from, if it does.
+        box_layout: How its boxes are written.
     """
 
     format: str
@@ -84,6 +85,7 @@ class Conventions:
     lists_all_images: bool = True
     how_to_unlabel: str = 'mark them as not labelled'
     sigmas_setting: str = ''
+    box_layout: str = 'x, y, w, h in pixels'
 
 
 class Fields(NamedTuple):

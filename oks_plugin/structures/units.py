@@ -161,8 +161,8 @@ def videos_in_names(file_names: Sequence[str]) -> list[str | None]:
     """The video of each image that is plainly a frame, and None for the others.
 
     A frame has a number, and either a path that speaks of video, as `clip_03_frame17.png` does, or
-    no more than that number in one of several folders, as `walk/000017.jpg` has. Numbered photos
-    in one folder, or in folders such as `train` and `val`, are not frames.
+    no more than that number in one of several numbered folders, as `walk2/000017.jpg` has. Numbered
+    photos in one folder, or in folders such as `cat` and `train2017`, are not frames.
     """
     numbered = [_without_frame_number(name) for name in file_names]
     distinct = {(folder, stem) for folder, stem, number in numbered if number is not None}
@@ -170,7 +170,9 @@ def videos_in_names(file_names: Sequence[str]) -> list[str | None]:
     bare = {
         (folder, stem)
         for folder, stem in distinct
-        if folder and stem in ('', 'img') and not _SPLIT_WORD.search(folder.rpartition('/')[2])
+        if re.search(r'\d', folder.rpartition('/')[2])
+        and stem in ('', 'img')
+        and not _SPLIT_WORD.search(folder.rpartition('/')[2])
     }
     if len(bare) > 1:
         videos |= bare

@@ -102,7 +102,7 @@ def _are_resized(photos: Photos, sizes: np.ndarray, images: Sequence[int]) -> bo
         abs(np.diff(np.log(own / each))) < _SAME_SIZE for each in (stated, stated[:, ::-1])
     ]
     is_one_size = any(len(np.unique(each, axis=0)) == 1 for each in (own, stated))
-    return is_one_size or max(map(np.mean, keeps_shape)) > _NEARLY_ALL
+    return is_one_size or any(each.mean() > _NEARLY_ALL for each in keeps_shape)
 
 
 def remarks(photos: Photos, catalogue: Catalogue) -> Iterator[Finding]:

@@ -13,6 +13,7 @@ import msgspec
 from ...structures.findings import InputError
 from ..files import read_head, read_yaml
 from ..recognition import one_of
+from .lightning import is_model_folder
 
 LABELS = 'CollectedData'
 _PCUTOFF = 0.6
@@ -30,7 +31,7 @@ class Project:
         """The one that a config or a folder stands for: its own, or one of its parts."""
         if not path.is_dir():
             return cls(path.parent) if _is_config(path) else None
-        if any(path.glob(f'{LABELS}*')) and not cls.around(path):
+        if any(path.glob(f'{LABELS}*')) and (is_model_folder(path) or not cls.around(path)):
             return cls(path)
         project = cls.around(path / 'any')
         if project is None:
@@ -47,7 +48,8 @@ class Project:
     @cached_property
     def config(self) -> dict[str, Any]:
         path = self.root / 'config.yaml'
-        content = read_yaml(path) if _is_config(path) else None
+        # On Windows its paths may be in a code page, and only its numbers are needed.
+        content = read_yaml(path, errors='replace') if _is_config(path) else None
         return content if isinstance(content, dict) else {}
 
     @property
@@ -77,7 +79,8 @@ class Project:
         """The labels are one file, or one for each video if they were never merged."""
         is_in_dataset = _PARTS[1] in pointed_at.absolute().parts
         within = _tables(pointed_at.rglob(f'{LABELS}*')) if is_in_dataset else []
-        beside = _tables(self.root.glob(f'{LABELS}*'))
+        # Lightning Pose keeps further labels beside its own, under names such as `_test`.
+        beside = _tables(self.root.glob(f'{LABELS}.*')) or _tables(self.root.glob(f'{LABELS}*'))
         if found := self._of_iteration(within) or self.merged_labels or beside:
             return [one_of(self._by_scorer(found), pointed_at, 'labels')]
         if by_video := _tables(self.root.glob(f'labeled-data/*/{LABELS}*')):

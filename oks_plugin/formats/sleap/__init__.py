@@ -8,4 +8,5 @@ __all__ = ['read_annotations', 'read_predictions', 'recognises']
 
 
 def recognises(path: Path) -> bool:
-    return path.suffix.lower() == '.slp' or any(path.glob('labels_[gp][tr].*.slp'))
+    patterns = 'labels_[gp][tr].*.slp', 'labels_*_gt_*.slp', 'pred_val*.slp'
+    return path.suffix.lower() == '.slp' or any(any(path.glob(each)) for each in patterns)

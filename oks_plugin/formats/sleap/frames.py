@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections import Counter
 from pathlib import Path
 from typing import Any, NamedTuple
@@ -11,10 +12,13 @@ from ...structures.findings import InputError
 from ...structures.limits import MAX_SLEAP_INSTANCES
 from ...structures.sources import TEST, TRAIN, VALIDATION
 from ..expansion import refuse_hdf5_expansion
-from ..files import HDF5_DAMAGE, FilePath, optional_library, reading_as
+from ..files import HDF5_DAMAGE, FilePath, optional_library, read_head, reading_as
 
 # Training comes first, as a frame that is in two parts was trained on.
 _SPLITS = dict(train=TRAIN, val=VALIDATION, test=TEST)
+# As sleap-nn 0.0 calls these files.
+_EARLY_NAMES = dict(labels_gt='labels_{}_gt_*.slp', labels_pr='pred_{}*.slp')
+_CENTROID_HEAD = re.compile(r'"centroid":\s*\{|^ +centroid:\s*\n +confmaps:', re.MULTILINE)
 
 
 class Frame(NamedTuple):
@@ -34,10 +38,13 @@ def read_frames(source: FilePath, prefix: str) -> list[Frame]:
     path = Path(source)
     if not path.is_dir():
         return _frames_in(path, None)
+    if prefix == 'labels_pr':
+        _refuse_centroids(path)
     files = [
         (file, split)
         for word, split in _SPLITS.items()
-        for file in sorted(path.glob(f'{prefix}.{word}*.slp'))
+        for pattern in (f'{prefix}.{word}*.slp', _EARLY_NAMES[prefix].format(word))
+        for file in sorted(path.glob(pattern))
     ]
     if not files:
         raise InputError(f'{path} has no {prefix}.val.slp, which a finished training writes there.')
@@ -45,6 +52,19 @@ def read_frames(source: FilePath, prefix: str) -> list[Frame]:
     for frame in (frame for each in files for frame in _frames_in(*each)):
         distinct.setdefault((frame.video, frame.number), frame)
     return list(distinct.values())
+
+
+def _refuse_centroids(folder: Path) -> None:
+    for path in folder.glob('training_config.*'):
+        # SLEAP's config is JSON and sleap-nn's is YAML. Both list all heads, the unused as null.
+        if _CENTROID_HEAD.search(read_head(path)):
+            others = sorted(
+                each.name for each in folder.absolute().parent.glob('*centered_instance*')
+            )
+            raise InputError(
+                f'{folder} is of a centroid model, which only finds the animals. Give the folder '
+                f'of its centered-instance model{f", such as {others[-1]}" if others else ""}.'
+            )
 
 
 def _frames_in(path: Path, split: str | None) -> list[Frame]:

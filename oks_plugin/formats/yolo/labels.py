@@ -139,6 +139,7 @@ def _read(
             annotations.max_dets_needed,
             how_to_unlabel=_UNLABEL[width],
             sigmas_setting='`kpt_oks_sigmas` in data.yaml',
+            box_layout="the centre, width and height, as fractions of the photo's size",
         ),
         findings,
         left_out=left_out,

@@ -104,7 +104,12 @@ def map_keypoints(
     source = sources_by_name(names, truth)
     x, y = (np.where(source < 0, np.nan, values[:, source]) for values in (poses.x, poses.y))
     mapped = poses.with_keypoints(x, y, poses.confidence[:, source] * (source >= 0))
-    absent = [name for name, found in zip(skeleton.names, source) if found < 0]
+    is_labelled = truth.annotations.labelled.any(axis=0)
+    absent = [
+        name
+        for name, found, counts in zip(skeleton.names, source, is_labelled)
+        if found < 0 and counts
+    ]
     if not absent:
         return mapped, []
     message = (

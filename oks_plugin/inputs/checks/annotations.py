@@ -190,17 +190,19 @@ class AnnotationChecks:
             return
 
         effect = 'Crops and box areas are then wrong, which lowers or inflates AP.'
-        outline = self.raw_fields.outline
+        outline, layout_wanted = self.raw_fields.outline, self.conventions.box_layout
         contents = np.where(np.isnan(outline), annotations.bounds, outline)
         layout = likely_layout(annotations.box[counted], contents[:, counted])
         if layout:
             fault = f'`bbox` looks like {layout} in {{}}.'
+            if layout_wanted != Conventions.box_layout:  # The layout is that of the boxes as read.
+                fault = 'The boxes do not lie around their keypoints in {}.'
             yield from self.about(
-                counted, 'warning', 'box-layout', f'{fault} {effect} Write x, y, w, h.'
+                counted, 'warning', 'box-layout', f'{fault} {effect} Write {layout_wanted}.'
             )
             return
 
-        fix = 'Check that boxes are x, y, w, h (not x1, y1, x2, y2) and that all is in pixels.'
+        fix = f'Check that boxes are {layout_wanted}, and were moved whenever the keypoints were.'
         overlap = geometry.iou(geometry.bounds_of_boxes(annotations.box), outline)
         yield from self.about(
             counted
