@@ -181,6 +181,8 @@ class Explainer:
         # What a fault without a repair does to the poses cannot be told from a second cause.
         if any(each.hypothesis.repair is None for each in faults):
             return search.conclusions
+        if any('background' in each.detector.covers for each in search.conclusions):
+            return search.conclusions  # The sure poses that fit no label have their cause.
         case = search.case if faults else self._case
         part = part if part and part_fails.still_fails(part, self._diagnosis, case) else None
         return search.conclusions + self._clues(case, part)

@@ -133,18 +133,6 @@ FAR = (
         lambda at: [at.side - at.image],
     ),
     CoordinateMap(
-        'The letterbox of the input was undone as a plain resize.',
-        'poses-scaled',
-        lambda at: (at.image - at.side) / 2 + by_axis(at.point, at.padding_factor),
-        lambda at: [],
-    ),
-    CoordinateMap(
-        'The padding at the right or the bottom of the input was undone as a plain resize.',
-        'poses-scaled',
-        lambda at: by_axis(at.point, at.padding_factor),
-        lambda at: [],
-    ),
-    CoordinateMap(
         'Poses are those of the mirrored image.',
         'poses-scaled',
         lambda at: at.image.real - at.point.conj(),
@@ -157,6 +145,21 @@ FAR = (
         'poses-scaled',
         lambda at: at.centre + 0 * at.point,
         lambda at: [at.point * at.size, at.size * (1 + 1j)],
+    ),
+)
+# These leave the poses in the middle of an image near their labels, and the others not.
+LETTERBOXES = (
+    CoordinateMap(
+        'The letterbox of the input was undone as a plain resize.',
+        'poses-scaled',
+        lambda at: (at.image - at.side) / 2 + by_axis(at.point, at.padding_factor),
+        lambda at: [],
+    ),
+    CoordinateMap(
+        'The padding at the right or the bottom of the input was undone as a plain resize.',
+        'poses-scaled',
+        lambda at: by_axis(at.point, at.padding_factor),
+        lambda at: [],
     ),
 )
 XY_EXCHANGED = CoordinateMap(

@@ -128,7 +128,10 @@ def join_labels(images: Mapping[Id, ImageLabels], names: Sequence[str]) -> Annot
     fields = dict.fromkeys(name for own in scalars for name in own if name not in _OF_THE_IMAGE)
     catalogue = replace(
         labels.catalogue,
-        file_names=[str(own.get('file_name', '')) for own in scalars],
+        file_names=[
+            str(own.get('file_name', name))
+            for own, name in zip(scalars, labels.catalogue.file_names)
+        ],
         fields={name: as_column([own.get(name) for own in scalars]) for name in fields},
     )
     return replace(labels, catalogue=catalogue)

@@ -170,8 +170,8 @@ def _with_predicted_images(
     listed = [output.predictions.catalogue.image_ids for output in outputs]
     # Ids that never meet the labels' are more likely of another kind, which the checks will say.
     more = [each for ids in listed if not set(ids).isdisjoint(own) for each in ids]
-    if file.conventions.lists_all_images or not more:
+    if file.conventions.lists_all_images or set(more) <= set(own):
         return file
-    catalogue = annotations.catalogue.of_images(sorted({*own, *more}, key=id_order))
+    catalogue = annotations.catalogue.with_images(sorted({*own, *more}, key=id_order))
     image = positions(own, catalogue.image_ids)[annotations.image]
     return replace(file, annotations=replace(annotations, catalogue=catalogue, image=image))

@@ -31,7 +31,7 @@ class ModelRun(Options):
     def __post_init__(self) -> None:
         super().__post_init__()
         if self.model is None and self.settings is not None:
-            raise InputError(f'{option("settings")} are those of a model. Add {option("model")}.')
+            raise InputError(f'Only a model has settings to try. Add {option("model")}.')
         if self.model is not None and self.predictions is not None:
             raise InputError(f'Give either predictions or {option("model")}, and not both.')
         if not (self.model is None or is_path(self.model) or callable(self.model)):

@@ -12,6 +12,7 @@ from numpy.typing import ArrayLike
 
 from . import geometry
 from .arrays import KeypointNames, as_ids, as_numbers, as_points
+from .file_names import without_suffix
 from .findings import InputError
 from .instances import Catalogue, Id, Instances, as_complex, finite_or_nan, id_order, positions
 from .options import checked, distinct
@@ -212,6 +213,10 @@ def _catalogue_of(image_ids: Sequence[Id], categories: Sequence[Id], sizes: Any)
     if sizes is not None:
         known[positions(listed, images)] = as_numbers('image_sizes', sizes, (len(listed), 2))
     used = used or [1]
+    # Ids that look like the names of photos are those, and so the photos can be found.
+    names = [
+        each if isinstance(each, str) and each != without_suffix(each) else '' for each in images
+    ]
     return Catalogue.of_images(
-        images, category_ids=used, category_names=list(map(str, used)), image_sizes=known
+        images, names, category_ids=used, category_names=list(map(str, used)), image_sizes=known
     )

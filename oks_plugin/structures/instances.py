@@ -61,6 +61,21 @@ class Catalogue:
             fields={name: values[images] for name, values in self.fields.items()},
         )
 
+    def with_images(self, image_ids: Sequence[Id]) -> Catalogue:
+        """The result has these images, of which the new ones have nothing but their id."""
+        known = positions(image_ids, self.image_ids)  # The -1 of a new one picks the added row.
+        padded = replace(
+            self,
+            image_ids=[*self.image_ids, ''],
+            file_names=[*self.file_names, ''],
+            image_sizes=np.vstack([self.image_sizes, [np.nan, np.nan]]),
+            crowd_index=np.append(self.crowd_index, np.nan),
+            fields={
+                name: np.array([*values, None], object) for name, values in self.fields.items()
+            },
+        )
+        return replace(padded.take(known), image_ids=image_ids)
+
 
 def id_order(value: Id) -> tuple[int, Any]:
     # Ids that are numbers in quotes keep their numbers' order, and so break ties the same way.

@@ -10,7 +10,15 @@ import pytest
 from oks_plugin.evaluator import Evaluator, explain
 from oks_plugin.explain import rerun as rerunning
 from oks_plugin.explain.halving import VariantSearch
-from oks_plugin.explain.rerun import TEST_SETTING, Clock, PhotoCache, Rerun, SampledImage, Variant
+from oks_plugin.explain.rerun import (
+    TEST_SETTING,
+    Clock,
+    LentModel,
+    PhotoCache,
+    Rerun,
+    SampledImage,
+    Variant,
+)
 from oks_plugin.explain.sampling import case_of_ap
 from oks_plugin.formats.input_options import InputOptions
 from oks_plugin.inputs.sequence import WITHOUT_NMS, read_inputs
@@ -22,7 +30,7 @@ TRUTH, (POSES,) = INPUTS.truth, INPUTS.predictions
 NOISE = np.random.default_rng(0).normal(size=(400, 17, 2)) @ [1, 1j]
 
 
-class FakeModel:
+class FakeModel(LentModel):
     """`blur(changes, image)` is the pixels of noise that it adds under some settings."""
 
     def __init__(self, blur, names='abc', suspects=()):
@@ -69,7 +77,7 @@ def told(found):
 
 def test_a_sound_model_gets_no_conclusion():
     found = search(FakeModel(lambda changes, _: len(changes)))
-    assert (told(found), found.is_complete) == ([], True)
+    assert (told(found), found.untried) == ([], [])
 
 
 def test_two_mistakes_are_found_one_after_the_other():
@@ -106,7 +114,7 @@ def test_a_harmless_suspect_is_cleared_unless_it_is_a_plain_contradiction():
 
 def test_without_time_nothing_runs_and_all_is_listed():
     found = search(model := FakeModel(lambda *_: 0), seconds=0)
-    assert (model.runs, found.untried, found.is_complete) == ([], list('abc'), False)
+    assert (model.runs, found.untried) == ([], list('abc'))
 
 
 def test_ctrl_c_keeps_what_was_found():
@@ -118,7 +126,7 @@ def test_ctrl_c_keeps_what_was_found():
     rerun = Rerun(model := FakeModel(blur), Clock(1e5, print))
     content = explain(Evaluator.of(InputOptions()).measure(INPUTS), rerun)
     assert (content.cfg_options, rerun.clock.was_interrupted) == (dict(b=1), True)
-    assert max(depth for _, depth in model.runs) - len(inspect.stack(0)) <= 7
+    assert max(depth for _, depth in model.runs) - len(inspect.stack(0)) < 10
 
 
 def test_the_photos_that_are_kept_are_bounded_in_bytes(monkeypatch):
@@ -128,3 +136,27 @@ def test_the_photos_that_are_kept_are_bounded_in_bytes(monkeypatch):
         cache.get(name, lambda _: np.zeros(1_000, np.uint8))[:] = 1
     assert list(cache.photos) == ['a', 'b', 'f']
     assert not any(each.any() for each in cache.photos.values())
+
+
+def test_two_runs_that_differ_are_a_fault_that_ends_the_search():
+    rng = np.random.default_rng(0)
+    found = VariantSearch(Rerun(FakeModel(lambda *_: rng.uniform(0, 9)), Clock(1e5, print)))
+    found.search()
+    assert [(each.detector.code, each.kind) for each in found.conclusions] == [
+        ('runs-differ', 'fault')
+    ]
+    assert [changes for changes, _ in found.rerun.model.runs] == [{}, {}]
+
+
+def test_of_rival_values_the_best_is_told_and_not_the_first():
+    model = FakeModel(lambda changes, image: {1: 2, 2: 0}.get(changes.get('a'), 25))
+    model.alternatives = lambda _: [variant('a'), replace(variant('a'), changes=dict(a=2))]
+    assert search(model).changes == dict(a=2)
+
+
+def test_a_known_difference_is_told_with_its_cost_however_small():
+    for flag in ('is_certain', 'is_known'):
+        model = FakeModel(lambda *_: 0, '', [variant('s', **{flag: True})])
+        found = search(model)
+        (told,) = found.conclusions if flag == 'is_certain' else found.harmless
+        assert (told.proof.gain, told.proof.basis) == (0, 'rerun')

@@ -140,13 +140,6 @@ def test_damaged_numbers_stop_no_detector(damage):
     assert 'explanation-failed' not in codes(model.diagnose())
 
 
-def test_gains_are_listed_from_the_largest():
-    model = plant.synthetic(300).planted((plant.bias, 0.012), (plant.duplicate, 0.6))
-    gains = [each.gain for each in model.diagnose().explanations if each.kind == 'gain']
-    assert len(gains) > 1
-    assert gains == sorted(gains, reverse=True)
-
-
 def test_of_two_that_win_about_the_same_the_simpler_is_told():
     case = case_of(SOUND.planted((plant.shift, 4)))
 

@@ -3,7 +3,7 @@
 import numpy as np
 import planting as plant
 import pytest
-from helpers import people, words
+from helpers import load, people, words
 from simulate import simulate
 
 from oks_plugin import diagnose
@@ -15,7 +15,7 @@ DEEPLABCUT = (
 
 
 def faults_of(report):
-    return [each.message for each in report.explanations if each.kind == 'fault']
+    return [each.message for each in report.explanations if each.kind in ('fault', 'clue')]
 
 
 def sound_set(seed):
@@ -52,12 +52,22 @@ def test_real_models_get_no_fault(data, labels, poses):
     assert faults_of(diagnose(data / labels, data / poses)) == []
 
 
-def test_a_strong_model_is_told_its_bias_in_pixels(data):
-    report = diagnose(data / 'rides/annotations.json', data / 'rides/rtmpose_l.json')
-    (bias,) = report.explanations
-    assert (bias.code, bias.measure, bias.basis) == ('keypoint-bias', 'pixel_error', 'held_out')
-    assert 'from 14.7 to 11.2 px' in bias.message
-    assert 'over 4 videos' in bias.message
+def test_offsets_whose_interval_spans_0_are_not_advised(data):
+    assert (
+        diagnose(data / 'rides/annotations.json', data / 'rides/rtmpose_l.json').explanations == []
+    )
+
+
+@pytest.mark.parametrize('model', ['hrnet_w32', 'rtmpose_l', 'rtmpose_t', 'finetuned'])
+def test_one_video_proves_no_fault(data, model):
+    truth, results = (load(data / f'rides/{name}.json') for name in ('annotations', model))
+    for video in {each['video'] for each in truth['images']}:
+        images = {each['id']: each for each in truth['images'] if each['video'] == video}
+        labels, poses = (
+            [r for r in each if r['image_id'] in images] for each in (truth['annotations'], results)
+        )
+        own = dict(truth, images=list(images.values()), annotations=labels)
+        assert faults_of(diagnose(own, poses, sigmas=0.025)) == []
 
 
 def test_ap_100_is_not_the_end_of_it(data):

@@ -219,3 +219,87 @@ def test_a_column_of_the_users_own_is_passed_over(tmp_path):
     lines = table(POINTS).to_csv().splitlines()
     labels = write(tmp_path / 'CollectedData.csv', ''.join(f'{line},seen\n' for line in lines))
     assert '120 points' in words(check(labels))
+
+
+def test_a_table_of_some_body_parts_is_measured_on_those(tmp_path):
+    poses = table(with_score(off_by(POINTS, 2)))
+    poses = poses.loc[:, poses.columns.get_level_values('bodyparts').isin(labs.PARTS[::5])]
+    labels = save(tmp_path / 'CollectedData.csv', table(POINTS))
+    report = diagnose(labels, save(tmp_path / 'poses.csv', poses))
+    assert (report.pixel_error, report.counts['miss']) == (pytest.approx(2), 0)
+    assert codes(report, 'warning') == ['keypoints-left-out']
+
+
+def test_a_config_in_a_code_page_still_gives_its_cutoff(tmp_path):
+    save(tmp_path / 'labeled-data/run0/CollectedData_ann.csv', table(POINTS))
+    save(tmp_path / 'DLC_poses.csv', table(with_score(off_by(POINTS, 2))))
+    (tmp_path / 'config.yaml').write_bytes(
+        'Task: a\nproject_path: Données\npcutoff: 0.25'.encode('cp1252')
+    )
+    assert 'cut-off of 0.25' in words(diagnose(tmp_path))
+
+
+def test_a_lone_keypoint_has_an_assumed_size_and_no_advice(tmp_path):
+    frames = (
+        each.iloc[:, :n]
+        for each, n in ((table(POINTS), 2), (table(with_score(off_by(POINTS, 3))), 3))
+    )
+    report = diagnose(
+        *(
+            save(tmp_path / f'{name}.csv', each)
+            for name, each in zip(('CollectedData', 'p'), frames)
+        )
+    )
+    assert 'size-assumed' in codes(report, 'warning')
+    assert 'training' not in [each.kind for each in report.explanations]
+
+
+def test_a_few_test_frames_show_an_absent_keypoint_with_the_training_frames(tmp_path):
+    poses = with_score(off_by(POINTS, 1))
+    poses[:, 2, :2] = 0
+    frame = table(poses).assign(set=['train'] * 17 + ['test'] * 3)
+    files = save(tmp_path / 'CollectedData.csv', table(POINTS)), save(tmp_path / 'p.csv', frame)
+    (fault,) = diagnose(*files).explanations
+    assert 'at 0, 0 in 100% of the poses, on its training frames too' in fault.message
+
+
+@pytest.mark.parametrize('inner', ['', 'image_preds'])
+def test_lightning_poses_folder_has_predictions_for_each_file_of_labels(tmp_path, inner):
+    (tmp_path / 'labeled-data').mkdir()
+    model, pixels = tmp_path / 'models/first', {'': 1, '_test': 2, '_top': 3, '_top_test': 4}
+    for ending, error in pixels.items():
+        name = f'CollectedData{ending}.csv'
+        for folder in (tmp_path, model):
+            save(folder / name, table(POINTS))
+        path = f'{inner}/{name}/predictions.csv' if inner else f'predictions{ending}.csv'
+        save(model / path, table(with_score(off_by(POINTS, error)), 'heatmap_tracker'))
+    for ending, error in pixels.items():
+        name = f'CollectedData{ending}.csv'
+        assert diagnose(tmp_path / name, model).pixel_error == pytest.approx(error)
+        assert diagnose(model / name).pixel_error == pytest.approx(error)
+    assert diagnose(model).pixel_error == diagnose(tmp_path, model).pixel_error == pytest.approx(1)
+
+
+def test_the_folder_of_an_early_sleap_nn_opens(tmp_path):
+    for word, first, error in (('train', 0, 1), ('val', 100, 3)):
+        slp(tmp_path / f'labels_{word}_gt_0.slp', {'box.mp4': POINTS}, first=first)
+        slp(tmp_path / f'pred_{word}_0.slp', {'box.mp4': off_by(POINTS, error)}, True, first)
+    assert errors(diagnose(tmp_path)) == pytest.approx(dict(validation=3, train=1))
+
+
+@pytest.mark.parametrize(
+    'name, config',
+    [
+        ('json', '{"heads": {"centroid": {"sigma": 2}, "centered_instance": null}}'),
+        ('yaml', 'head_configs:\n    centroid:\n      confmaps:\n        sigma: 2'),
+    ],
+)
+def test_a_centroid_model_points_to_its_other_half(tmp_path, name, config):
+    for model in ('a.centroid', 'a.centered_instance'):
+        slp(tmp_path / model / 'labels_gt.val.slp', {'box.mp4': POINTS})
+        slp(tmp_path / model / 'labels_pr.val.slp', {'box.mp4': POINTS}, True)
+    write(tmp_path / f'a.centroid/training_config.{name}', config)
+    write(tmp_path / 'a.centered_instance/training_config.json', '{"heads": {"centroid": null}}')
+    with pytest.raises(InputError, match=r'centroid model.*such as a\.centered_instance'):
+        diagnose(tmp_path / 'a.centroid')
+    assert diagnose(tmp_path / 'a.centered_instance').pixel_error == 0

@@ -92,6 +92,7 @@ def test_names_that_are_plainly_frames(pattern):
         ['COCO_val2014_000000000139.jpg', 'COCO_val2014_000000000285.jpg'],
         ['val2017/000139.jpg', 'val2017/000285.jpg', 'train2017/000009.jpg'],
         ['flickr/0/image00002.jpg', 'flickr/2/image00013.jpg'],
+        ['cat/0001.jpg', 'cat/0002.jpg', 'dog/0001.jpg', 'dog/0002.jpg'],
         ['david_001.jpg', 'david_002.jpg', 'eclipse_3.jpg'],
         ['/mnt/videos/sets/mpii/images/015601864.jpg'],
     ],

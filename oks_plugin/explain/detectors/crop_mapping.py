@@ -13,6 +13,7 @@ from ..case import Case
 from ..hypothesis import ANY_TOOL, Detector, Edit, Hypothesis
 from ..mappings import (
     FAR,
+    LETTERBOXES,
     NEAR,
     NORMALISED_Y_FIRST,
     SHIFTS,
@@ -56,6 +57,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         # On one video, a model's habits with one subject look like a shift or a stretch.
         if not case.units.are_blocks or case.training or _is_beyond_habit(case, hypothesis):
             yield hypothesis
+    yield from _best_of(LETTERBOXES, case.paired, lambda case: case.paired)
     objects = np.count_nonzero(~case.labels.ignored)
     if np.count_nonzero(case.paired.is_near.any(axis=1)) < (1 - _SHARE_UNPAIRED) * objects:
         by_shape = lru_cache(maxsize=None)(lambda case: case.pair(pairs_by_shape(case)))

@@ -52,7 +52,7 @@ def _judged(paired: Paired) -> np.ndarray:
 
 
 def _absent(case: Case) -> Iterator[Hypothesis]:
-    """An absent keypoint is plain at any sigma. What it would win, nothing can tell."""
+    """An absent keypoint is plain at any sigma. Only sound others can tell what it costs."""
     # A few test frames cannot show it, but the training frames can.
     pairs = [each.paired for each in (case, case.training) if each]
     labelled = np.vstack(list(map(_judged, pairs)))
@@ -72,7 +72,19 @@ def _absent(case: Case) -> Iterator[Hypothesis]:
     elif share == 1:
         seen = 'The model never predicts {keypoints}'
     seen += ', on its training frames too.' if case.training else '.'
-    yield _hypothesis(case, is_absent, seen, share)
+    hypothesis, paired = _hypothesis(case, is_absent, seen, share), case.paired
+    others = labelled[own] & ~is_absent
+    # A point without coordinates was found and held back, so it is worse than the others.
+    is_withheld = np.isnan(paired.poses.x[:, is_absent]).any()
+    if (
+        is_withheld
+        or len(paired) < 2 * _FEWEST_ABSENT
+        or paired.is_near[others].sum() <= _MOSTLY_RIGHT * others.sum()
+    ):
+        yield hypothesis
+    else:
+        bound = as_exact_as_the_rest(case, labelled[own] & is_absent)
+        yield replace(hypothesis, remedy='Placing them', bound=bound)
 
 
 def _hypothesis(case: Case, chosen: np.ndarray, seen: str, share: float) -> Hypothesis:

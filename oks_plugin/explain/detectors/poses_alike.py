@@ -26,9 +26,10 @@ _ALIKE, _IN_ONE_PLACE = 0.5, 0.1
 _SCORE_OF_RIGID_OBJECTS = 0.5
 # Poses that are only shrunk vary little too, but they vary with their labels.
 _CORRELATION_WITH_LABELS = 0.4
-# In sizes of an object: how far its labels move in their box, and in the image. COCO's people
-# move by 0.15 in their boxes.
-_RIGID, _STILL = 0.07, 0.35
+# In sizes of an object: how far the labels of a rigid one move in their box, and those of a still
+# one in the image. The wrists of COCO's people move by over 0.2 in their boxes.
+_NOISE, _STILL = 0.15, 0.35
+_SAME_NOISE = 1.8
 _FEWEST_OBJECTS = 10
 
 
@@ -53,7 +54,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     in_image, true_in_image = _scatter(case.poses.placed_points), _scatter(labels.points)
     if in_image < _IN_ONE_PLACE * true_in_image and not _follows_labels(case):
         spread, true_spread = in_image, true_in_image
-    elif not spread < _ALIKE * true_spread or true_spread < _RIGID:
+    elif not spread < _ALIKE * true_spread or _is_only_noise(of_labels):
         return
     elif len(paired) >= _FEWEST_OBJECTS:
         own = _in_frame(paired.labels, *_frame(paired.poses))
@@ -78,6 +79,13 @@ def _do_objects_keep_still(case: Case) -> bool:
     still = _STILL * np.median(frame_of(labels.bounds)[1])
     is_there = len(paired) > len(labels) / 2 and np.nanmedian(abs(paired.error)) < still
     return is_there and _scatter(labels.points) < still
+
+
+def _is_only_noise(deviations: np.ndarray) -> bool:
+    """A rigid object's labels move a little in their box, and all alike. Limbs move far more."""
+    by_keypoint = median_by_column(abs(deviations))
+    most, least = np.nanmax(by_keypoint), np.nanmin(by_keypoint)
+    return bool(most < _NOISE and most < _SAME_NOISE * least)
 
 
 def _scatter(points: np.ndarray) -> float:

@@ -13,8 +13,10 @@ from ..hypothesis import ANY_TOOL, RANKED_POSES, SCORES, Detector, Hypothesis
 _SHARE_BEYOND_LIMIT, _FEWEST_IMAGES, _SHARE_AT_LIMIT = 0.05, 5, 0.8
 # Up to the default for predicting, 0.25, a threshold drops only what an application would.
 _USUAL_THRESHOLD = 0.3
-# Thresholds are multiples of this.
-_ROUND = 0.05
+# A threshold is a multiple of this, and the lowest score lies within so many steps of it.
+_ROUND, _STEPS_TO_ROUND = 0.05, 4
+# Scores fade out if their lowest tenth is spread so much wider than the next.
+_FADING = 1.8
 # Sound models leave up to a tenth of COCO's people without a pose.
 _SHARE_WITHOUT_POSE = 0.15
 _FEWEST_POSES = 30
@@ -49,10 +51,13 @@ def _detect_threshold(case: Case) -> Iterator[Hypothesis]:
     lost = 1 - len(case.paired) / objects
     if len(score) < _FEWEST_POSES or lost < _SHARE_WITHOUT_POSE or not case.has_signal:
         return
+    if any(_detect_limit(case)):
+        return
     # A model's own scores fade out at their low end. A threshold ends them at a round number.
     threshold = np.floor(score[0] / _ROUND + 1e-6) * _ROUND
-    step = (score[len(score) // 5] - score[0]) / (len(score) // 5)
-    is_cut = 0 <= score[0] - threshold + 1e-6 < 5 * step and score[0] < score[2]
+    lowest, following = np.diff(np.percentile(score, [0, 10, 20]))
+    is_round = score[0] - threshold < _STEPS_TO_ROUND * lowest / (len(score) / 10)
+    is_cut = is_round and score[0] < score[2] and lowest < _FADING * following
     if is_cut and _USUAL_THRESHOLD <= threshold < 1 and case.has_telling_scores:
         yield Hypothesis(
             'fault',

@@ -15,10 +15,11 @@ def is_model_folder(folder: Path) -> bool:
 
 def predictions_for(labels: Path, folder: Path) -> Path | None:
     """Find those of one view or one test set, such as `predictions_top_test.csv`."""
-    if (own := folder / 'image_preds' / labels.name / f'{_PREFIX}.csv').is_file():
+    name = 'CollectedData.csv' if labels.is_dir() else labels.name
+    if (own := folder / 'image_preds' / name / f'{_PREFIX}.csv').is_file():
         return own
     tables = {each.stem[len(_PREFIX) :]: each for each in sorted(folder.glob(f'{_PREFIX}*.csv'))}
-    if endings := [each for each in tables if f'_{labels.stem}'.endswith(each)]:
+    if endings := [each for each in tables if f'_{Path(name).stem}'.endswith(each)]:
         return tables[max(endings, key=len)]
     poses = [path for ending, path in tables.items() if '_error' not in ending]
     return one_of(poses, folder, 'predictions') if poses else None
