@@ -12,7 +12,7 @@ floors() { grep -oE '"[a-z0-9-]+>=[0-9.]+' "$root/pyproject.toml" | tr -d '"' | 
 
 "$old_python" -m venv old
 old/bin/python -m pip install --quiet --disable-pip-version-check --no-compile "$wheel" \
-  $(floors | grep -vE '^(setuptools|pytest|sleap-io)=')
+  $(floors | grep -vE '^(setuptools|pytest|sleap-io|ultralytics)=')
 PYTHONPATH=$root/tests:$root/tools "$python" - <<'PYTHON'
 from pathlib import Path
 

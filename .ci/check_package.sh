@@ -54,6 +54,25 @@ for i, label in enumerate(labels):
 metric.evaluate(len(labels))
 PYTHON
 
+echo 'With Ultralytics:'
+PYTHONPATH=site:$root/tests "$python" - <<'PYTHON' | grep 'OKS diagnosis'
+import os
+
+from PIL import Image
+from tiny_yolo import tiny_yolo
+
+import oks_plugin
+
+assert oks_plugin.__file__.startswith(os.path.abspath('site')), oks_plugin.__file__
+os.makedirs('kites/images')
+Image.new('RGB', (64, 64)).save('kites/images/a.png')
+os.makedirs('kites/labels')
+open('kites/labels/a.txt', 'w').write('0 .5 .5 .5 .5 .4 .4 2 .6 .6 2')
+open('kites/data.yaml', 'w').write('{train: images, val: images, nc: 1, kpt_shape: [2, 3]}')
+model = oks_plugin.add_yolo_callbacks(tiny_yolo(2, sure=True), rerun=0)
+model.val(data='kites/data.yaml', imgsz=64, plots=False, project=os.path.abspath('runs'))
+PYTHON
+
 echo 'With NumPy 2 and no torch, on the command line:'
 "$python" -m venv --without-pip bare
 "$python" -m pip --python bare/bin/python install --quiet --disable-pip-version-check --no-compile \
@@ -74,4 +93,16 @@ import importlib.util, json
 assert importlib.util.find_spec('torch') is None
 metric, bare = (json.load(open(path))['metrics'] for path in ('report/diagnosis.json', 'bare.json'))
 assert metric['AP'] > 0.3 and abs(bare['AP'] - metric['AP']) < 1e-9, (metric, bare)
+
+import numpy as np
+
+import oks_plugin
+
+pose = dict(keypoints=[[[10, 10], [90, 60]]])
+evaluator = oks_plugin.Evaluator(['head', 'tail'], 0.05)
+evaluator.update([pose], [pose])
+assert evaluator.compute().scalars['AP'] > 0.99
+labels = oks_plugin.Annotations.from_arrays(pose['keypoints'], ['a.png'], names=['head', 'tail'])
+report = oks_plugin.diagnose(labels, model=lambda image: pose, images='kites/images', sigmas=0.05)
+assert np.isclose(report.metrics['AP'], 1)
 PYTHON

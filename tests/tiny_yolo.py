@@ -14,6 +14,8 @@ os.environ.update(YOLO_OFFLINE='1', YOLO_AUTOINSTALL='0', YOLO_CONFIG_DIR=tempfi
 def tiny_yolo(keypoints, sure=False):
     """If it is `sure`, it sees an object everywhere, though it is untrained."""
     ultralytics = pytest.importorskip('ultralytics')
+    # It would fetch a font for each dataset that it opens.
+    pytest.importorskip('ultralytics.data.utils').check_font = lambda *_: None
     backbone = [[-1, 1, 'Conv', [width, 3, 2]] for width in (8, 16, 32, 32)]
     backbone += [[-1, 1, 'Conv', [32, 3, 1]]]
     head = [[[2, 4], 1, 'Pose', ['nc', 'kpt_shape']]]

@@ -1,7 +1,8 @@
 """Times oks_plugin and its peers on the same data, each in a fresh process, and compares their AP.
 
-Jobs: `metric` is a validation from `process` to the tables, `ap` is AP and AR after loading, and
-`files` is the whole of `oks-plugin diagnose`. Peers that are not installed are left out. Peak
+Jobs: `metric` is a validation from `process` to the tables, `batches` is `update` and `compute` of
+`Evaluator`, `ap` is AP and AR after loading, and `files` is the whole of `oks-plugin diagnose`.
+Peers that are not installed are left out. Peak
 memory is read from /proc, so this needs Linux.
 """
 

@@ -7,8 +7,9 @@ import pickle
 from dataclasses import dataclass
 from functools import partial
 from pathlib import Path
-from typing import Callable, Iterator
+from typing import Any, Callable, Iterator
 
+import msgspec
 import numpy as np
 
 Work = Callable[[], float]
@@ -38,6 +39,43 @@ def metric(name: str, data: Data) -> Work:
         for start in range(0, len(samples), _BATCH_SIZE):
             instance.process(None, samples[start : start + _BATCH_SIZE])
         return instance.evaluate(len(samples))['coco/AP']
+
+    return work
+
+
+def evaluator(data: Data) -> Work:
+    """It gets the poses that the metric gets, as one dict for each image, and applies no NMS."""
+    from oks_plugin import Evaluator
+
+    truth, results = (
+        msgspec.json.decode(each.read_bytes()) for each in (data.annotations, data.results)
+    )
+    records: dict[Any, Any] = {each['id']: ([], []) for each in truth['images']}
+    for side, listed in enumerate((results, truth['annotations'])):
+        for each in listed:
+            records[each['image_id']][side].append(each)
+
+    def as_dict(own: list[Any], image_id: Any, **fields: str) -> dict[str, Any]:
+        boxes = np.reshape([each['bbox'] for each in own], (-1, 4))
+        return dict(
+            image_id=image_id,
+            keypoints=np.reshape([each['keypoints'] for each in own], (-1, len(data.sigmas), 3)),
+            boxes=np.c_[boxes[:, :2], boxes[:, :2] + boxes[:, 2:]],
+            **{name: np.array([each[field] for each in own]) for name, field in fields.items()},
+        )
+
+    poses = [as_dict(own, key, scores='score') for key, (own, _) in records.items()]
+    labels = [
+        as_dict(own, key, area='area', iscrowd='iscrowd') for key, (_, own) in records.items()
+    ]
+    instance = Evaluator([f'k{k}' for k in range(len(data.sigmas))], data.sigmas, max_dets=20)
+    del truth, results, records
+
+    def work() -> float:
+        for start in range(0, len(poses), _BATCH_SIZE):
+            batch = slice(start, start + _BATCH_SIZE)
+            instance.update(poses[batch], labels[batch])
+        return instance.compute().metrics['AP']
 
     return work
 
@@ -113,6 +151,7 @@ CONTENDERS: dict[str, dict[str, tuple[str, Callable[[Data], Work]]]] = {
         'OKSDiagnosisMetric': ('mmpose', partial(metric, 'OKSDiagnosisMetric')),
         'CocoMetric': ('mmpose', partial(metric, 'CocoMetric')),
     },
+    'batches': {'Evaluator': ('oks_plugin', evaluator)},
     'ap': {
         'oks_plugin': ('oks_plugin', our_ap),
         **{

@@ -18,6 +18,7 @@ PAGE = Path(__file__).resolve().parents[1] / 'docs/api.md'
 SECTIONS = {
     'Functions': 'diagnose diagnose_pck check compare thresholds diff audit tune '
     'postprocess_results estimate_sigmas',
+    'Any model': 'Evaluator add_yolo_callbacks',
     'Inputs': 'Annotations Predictions',
     'Results': 'Report ComparisonResult HistoryResult ThresholdsResult DiffResult CheckResult '
     'AuditResult TuningResult PostprocessResult SigmaResult Explanation Finding InputError',
@@ -25,11 +26,12 @@ SECTIONS = {
     'In MMPose': 'DiagnosisHook OKSDiagnosisMetric',
 }
 # Users build these by their arguments. All other classes are handed to them.
-BUILT = ('OKSNMS', 'DiagnosisHook', 'OKSDiagnosisMetric')
+BUILT = ('Evaluator', 'OKSNMS', 'DiagnosisHook', 'OKSDiagnosisMetric')
 # Of these classes, only the members that are listed are public.
 MEMBERS = dict(
     Annotations=['from_arrays'],
     Predictions=['from_arrays'],
+    Evaluator=['update', 'compute', 'reset'],
     OKSNMS=['from_settings', '__call__'],
     DiagnosisHook=[],
     OKSDiagnosisMetric=[],
@@ -94,10 +96,13 @@ def describe(member: Any, takes_arguments: bool) -> Iterator[str]:
 
 
 def argument_table(member: Any, meanings: dict[str, str]) -> Iterator[str]:
-    rows, shared = ['| Argument | Type | Default | Meaning |', '|---|---|---|---|'], []
+    rows = ['| Argument | Type | Default | Meaning |', '|---|---|---|---|']
+    shared: list[str] = []
+    others: list[str] = []
     for each in parameters(member):
         if each.name not in meanings:
-            shared.append(f'`{each.name}`')
+            is_shared = each.name in inspect.signature(oks_plugin.diagnose).parameters
+            (shared if is_shared else others).append(f'`{each.name}`')
             continue
         default = '' if each.default is each.empty else f'`{each.default!r}`'
         kind = with_choices(str(each.annotation)).replace('|', '\\|')
@@ -106,6 +111,8 @@ def argument_table(member: Any, meanings: dict[str, str]) -> Iterator[str]:
         yield '\n'.join(rows)
     if shared:
         yield f'As in [`diagnose`](#diagnose): {", ".join(shared)}.'
+    if others:
+        yield f"As in MMPose's `CocoMetric`: {', '.join(others)}."
 
 
 def describe_name(name: str) -> Iterator[str]:

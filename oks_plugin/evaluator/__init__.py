@@ -32,7 +32,7 @@ class Evaluator:
     Any other argument is as in `diagnose`.
 
     Args:
-        names: Of the keypoints. `metainfo` or `annotations` can give them instead.
+        names: The keypoints' names. `metainfo` or `annotations` can give them instead.
         annotations: The labels of all images. `update` then takes no targets, and each prediction
             needs its `image_id`.
         images: The folder that the `file_name` of each photo starts from, to check the photos.

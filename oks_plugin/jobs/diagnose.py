@@ -71,7 +71,7 @@ def diagnose(
             `Annotations`.
         predictions: A file or folder, parsed COCO results or `Predictions`. Neither input is
             changed. A DeepLabCut project or a SLEAP model's folder holds its own.
-        model: To run in place of `predictions`: the file of an Ultralytics model, whose code runs
+        model: A model to run in place of `predictions`. It is an Ultralytics file, whose code runs
             as it is loaded; or in Python a function from an (H, W, 3) RGB photo to one dict of
             poses, as `Evaluator.update` takes them.
         settings: Keywords of that model, each with its values to try. The first is the one in use.
@@ -91,11 +91,11 @@ def diagnose(
         category: The name or id of the only one to evaluate.
         split: For YOLO, the entry of `data.yaml`. For DeepLabCut and SLEAP, 'test' (the default
             where the split is known), 'validation', 'train', 'all', or DeepLabCut's file of it.
-        format: Of both inputs, if their paths and contents should not decide.
+        format: The format of both inputs, if their paths and contents should not decide.
         prediction_format: The format of the predictions alone.
         prediction_metainfo: The model's skeleton, if it is not the annotations': 'halpe26',
             'body_25', 'coco_18', or as for `metainfo`, and so a file is executed.
-        nms: To apply first: 'none', 'mmpose', 'default', an `OKSNMS`, or the JSON or result of
+        nms: The NMS to apply: 'none', 'mmpose', 'default', an `OKSNMS`, or the JSON or result of
             `tune`. By default that of the run that saved the predictions, if they tell it. So are
             the sigmas, `iou_type`, `use_area` and `max_dets`.
         score_mode: Score the poses again first, as the metric does.

@@ -55,7 +55,7 @@ def diagnose_pck(
         predictions: (N, K, 2), one for each label.
         scale: (N,), such as the size of each head or box.
         threshold: A keypoint is correct within this share of the scale.
-        names: Of the keypoints. Inversions are found between those that differ in their side.
+        names: The keypoints' names. Names that differ in their side make a mirror pair.
         image_ids: (N,). Swaps are found between the instances of one image.
         groups: Name to keypoint names or indices.
         resample_by: With 'auto', image ids such as 'clip_03/17' are resampled by video. Or 'none'.

@@ -92,7 +92,7 @@ def postprocess_results(
     Any other argument is as in `diagnose`.
 
     Args:
-        predictions: From before NMS, as in `diagnose`.
+        predictions: The poses from before NMS, as in `diagnose`.
         settings: The JSON of `tune`, as a path or parsed, or its result. Or that of `thresholds`.
         cutoff: That of `thresholds`, to apply after `settings`. Poses below their cut-off are
             dropped, and keypoints become 0, 0, 0.

@@ -49,9 +49,9 @@ class TuningResult(Result):
 
     Attributes:
         config: The metric's arguments. Unless the gain is beyond noise, they are the baseline's.
-        baseline_ap: That of the run that saved the poses, or else of the file with or without
+        baseline_ap: The AP of the run that saved the poses, or else of the file with or without
             MMPose's NMS.
-        held_out_ap: That of the search, on images that it did not see.
+        held_out_ap: The AP of the search, on images that it did not see.
         findings: Warnings and notes about the inputs.
     """
 
@@ -128,7 +128,7 @@ def tune(
     Any other argument is as in `diagnose`.
 
     Args:
-        predictions: From before NMS.
+        predictions: The poses from before NMS.
         crop_aspect: Width over height of the model's input, for poses without `crop_area`.
         progress: Whether to show a bar.
 

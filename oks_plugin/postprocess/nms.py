@@ -50,7 +50,7 @@ class OKSNMS(NMSSettings):
     Args:
         threshold: The OKS with a kept pose above which another is dropped ('hard') or has its
             score multiplied by 1 - OKS ('linear').
-        mode: 'hard', 'gaussian' or 'linear'.
+        mode: Whether a duplicate is dropped, or only has its score lowered.
         decay: 'gaussian' multiplies scores by exp(-OKS² / decay). 2, or under a preset `threshold`.
         area: What scales OKS: the 'box', the extent of the 'keypoints', or the network's 'crop'.
         area_ratio: The share of that box or extent which counts. In a metric, 'dataset' takes
@@ -58,7 +58,7 @@ class OKSNMS(NMSSettings):
         crop_aspect: Width over height of the network's input, for poses without a crop area.
         normalize: Use the 'kept' pose's area, or the 'mean' of both.
         visibility_thr: Compare only the keypoints that score above this.
-        visibility: In 'both' poses, or in the 'candidate' alone.
+        visibility: Whether that must hold in 'both' poses, or in the 'candidate' alone.
         merge_thr: Move each kept keypoint to the weighted mean of the poses above this OKS.
         rescore: The coefficients that `oks-plugin tune` fits.
         per_category: Suppress only within a category.

@@ -69,7 +69,7 @@ def _keypoints(content: ReportContent) -> list[Block]:
     count = len(diagnosis.skeleton)
     ks = 'mean ks, ' if 'mean_ks' in diagnosis.keypoint_figures else ''
     shown = np.arange(count)
-    note = f'Points lost, classes in %, {ks}and median error in pixels.'
+    note = f'{diagnosis.measure} lost, classes in %, {ks}and median error in pixels.'
     if count > LONG_SKELETON:
         shown = np.argsort(-diagnosis.keypoint_losses, kind='stable')[:_ROWS_SHOWN]
         note = f'The worst {_ROWS_SHOWN} of {count} keypoints. {note}'

@@ -62,7 +62,7 @@ def verdict(content: ReportContent) -> str:
     named = listed([f'{cause} ({percent(budget[cause])})' for cause in causes])
     if len(causes) > 1:
         named += ', about equal'
-    text = f'Largest loss: {named}, of {percent(1 - diagnosis.score)} points lost.'
+    text = f'Largest loss: {named}, of {percent(1 - diagnosis.score)} {diagnosis.measure} lost.'
     text = f'{in_pixels}. {text}' if in_pixels else text
     scores = {name: diagnosis.score_of_group(name) for name in diagnosis.groups}
     scores = {name: score for name, score in scores.items() if not np.isnan(score)}

@@ -29,7 +29,7 @@ class Annotations(Instances):
         area: The scale of OKS, after `use_area` has been applied.
         crowd: Whether any number of predictions may match it.
         ignored: Whether a match with it, or the lack of one, counts for nothing.
-        names: Of the keypoints, if they came with the arrays.
+        names: The keypoints' names, if they came with the arrays.
         fields: The user's own fields to slice by: text for each annotation, or None.
     """
 
@@ -61,7 +61,7 @@ class Annotations(Instances):
         Args:
             keypoints: (N, K, 2) in pixels, or (N, K, 3) with `visibility`. NaN is unlabelled.
             image_ids: (N,) numbers or names.
-            names: Of the K keypoints.
+            names: The names of the K keypoints.
             areas: (N,), the scale of OKS. By default 0.53·w·h of the box.
             boxes: (N, 4) as x, y, w, h. By default the extent of the labelled keypoints.
             visibility: (N, K), COCO's v: 0 is unlabelled, 1 occluded and 2 visible.

@@ -155,7 +155,7 @@ class Predictions(Instances):
 
     @cached_property
     def unconfident(self) -> np.ndarray:
-        """The poses with no keypoint score above 0, which the official evaluation drops."""
+        """The poses with no keypoint score above 0, which xtcocotools drops."""
         return ~(self.confidence > 0).any(axis=1)
 
     @property

@@ -20,14 +20,6 @@ pytestmark = pytest.mark.slow
 QUICK = dict(imgsz=64, batch=4, workers=0, device='cpu', plots=False, verbose=False)
 
 
-@pytest.fixture(scope='module', autouse=True)
-def without_fonts():
-    """Ultralytics fetches a font for each dataset that it opens."""
-    with pytest.MonkeyPatch.context() as patch:
-        patch.setattr('ultralytics.data.utils.check_font', lambda *_: None)
-        yield
-
-
 @pytest.fixture(scope='module')
 def dataset(tmp_path_factory):
     root, rng = tmp_path_factory.mktemp('dots'), np.random.default_rng(0)

@@ -65,12 +65,11 @@ class DiagnosisHook(Hook):
     It also checks the config and the checkpoint, and runs the model again with other settings.
     Whatever goes wrong in it is a warning.
 
+    Any other argument is as in `diagnose`.
+
     Args:
         report_dir: Where to write the reports. By default a test writes them to its log folder,
             and a validation writes none. False writes none.
-        slice_by: Fields of the images or annotations, such as a camera.
-        groups: Name to keypoint names or indices.
-        resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
         images: The folder of the photos, to embed them in the page. Without it they are linked.
         rerun: The seconds for which the model may be run again with other settings, in a test and
             after a training's last validation. With 0, the set-up is only read.

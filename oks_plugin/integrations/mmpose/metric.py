@@ -47,31 +47,17 @@ class OKSDiagnosisMetric(BaseMetric):
     stands in for `CocoWholeBodyMetric`, prefix included. It adds the keys `loss_<cause>`,
     `gain_<step>` and each class's share.
 
+    Any other argument is as in `diagnose`.
+
     Args:
         ann_file: The annotations. By default the dataset's, or those that come with the samples.
-        use_area: If False, 0.53·w·h of the box stands for `area`.
-        iou_type: The benchmark's rules: COCO's, CrowdPose's or COCO-WholeBody's.
-        score_mode: How a pose's score is made from its box's and its keypoints'.
-        keypoint_score_thr: In 'bbox_keypoint', only keypoints that score above this count.
-        nms_mode: MMPose's 'oks_nms' or 'soft_oks_nms', or 'none'.
-        nms_thr: Its threshold.
-        format_only: Save the results to `outfile_prefix`, and measure nothing.
-        pred_converter: `num_keypoints` and a `mapping` of indices, to carry the poses over to
-            another skeleton.
-        gt_converter: The same kind of mapping, for the annotations.
-        outfile_prefix: Where to save the results, after NMS.
-        collect_device: 'cpu' or 'gpu', to gather the results of several processes.
-        prefix: Of the keys. By default 'coco'.
+        prefix: The prefix of the keys. By default 'coco'.
         nms: The config of an `OKSNMS`, or the path of the JSON of `tune`. It overrides `nms_mode`
             and `nms_thr`, and the JSON `score_mode` too.
         sigmas: Overrides the metainfo's: a list, one number, or a mapping by keypoint name.
-        max_dets: How many predictions count in one image and category.
-        groups: Name to keypoint names or indices. Each adds the key `AP_<name>`.
         report_dir: Where to write the reports, and the predictions from before NMS. By default a
             test writes them to its log folder, and a validation writes none. False writes none.
         diagnosis: Any of `rule`, `association`, `swap_scale`, `ks_limits`, `oracle_nms`, `cutoff`.
-        slice_by: Fields of the images or annotations, such as a camera.
-        resample_by: The field of the images that intervals draw whole, 'auto' or 'none'.
         images: The folder of the photos, to embed them in the page. Without it they are linked.
 
     Raises:

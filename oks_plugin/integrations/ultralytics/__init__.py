@@ -26,11 +26,12 @@ def add_yolo_callbacks(
 ) -> Any:
     """Have an Ultralytics model diagnose each `val`, and each validation of `train`.
 
-    The other arguments are those of `DiagnosisHook`. Whatever goes wrong later is a warning.
+    The arguments are those of `DiagnosisHook`. Whatever goes wrong later is a warning.
 
     Args:
         model: A `YOLO` whose task is 'pose'.
         report_dir: Where to write the reports. By default the run's own folder. False writes none.
+        images: The folder of the photos, to embed them in the page.
 
     Returns:
         The same model.

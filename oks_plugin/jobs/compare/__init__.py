@@ -55,7 +55,7 @@ class ComparisonResult(PlottedResult):
     Attributes:
         metrics: Each model's, by its name. Those of several runs are their mean.
         best: The name of the one with the highest score.
-        tied_with_best: Those that cannot be told from it.
+        tied_with_best: The models that are within noise of the best.
         findings: Warnings and notes about the inputs.
     """
 
@@ -137,11 +137,11 @@ def compare(
             alone: several `Report`s, the folders of several runs under PCK, or of one training run.
         predictions: A list with those of each model, or a mapping from names to them. Under one
             name, a list stands for several training runs.
-        names: One for each of a list. Those that share a name are runs of one model.
+        names: A name for each model of a list. Runs of one model share a name.
         threshold: Compare by PCK, within this share of the scale. For MPII's file it is 0.5.
         scale: With labels in an array, (N,) pixels, one number or a .npy. Else it is the longer
             side of each label's box.
-        keypoint_names: With labels in an array. Inversions are found by them.
+        keypoint_names: The names of an array's keypoints, which tell left from right.
 
     Returns:
         Each model's metrics and its differences from the first, or those of each validation.

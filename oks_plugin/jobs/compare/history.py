@@ -50,7 +50,7 @@ class HistoryResult(PlottedResult):
     """The validations of one training run.
 
     Attributes:
-        metrics: Those of each, by its epoch or iteration.
+        metrics: Each validation's metrics, by its epoch or iteration.
     """
 
     def __init__(self, history: History) -> None:

@@ -99,7 +99,7 @@ def diff(
         a: Predictions, as in `diagnose`. Neither file is taken for the truth.
         b: Other predictions, in the same format or another. Either may be the file of an
             Ultralytics model, whose code runs as it is loaded.
-        tolerance: In pixels, for 95% of the keypoints.
+        tolerance: The distance in pixels that 95% of the keypoints must keep within.
         metainfo: As in `diagnose`, to name the keypoints.
         images: The folder of the photos. Models are run on it, and YOLO's text files need it.
 

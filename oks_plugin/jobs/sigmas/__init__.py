@@ -35,7 +35,7 @@ class SigmaResult(Result):
     """Sigmas that were estimated, or those in use.
 
     Attributes:
-        names: Of the keypoints.
+        names: The keypoints' names.
         sigmas: One for each, and NaN where there is no estimate.
         findings: Warnings and notes about the inputs.
     """
