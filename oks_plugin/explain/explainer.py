@@ -21,6 +21,7 @@ from ..structures.instances import positions
 from ..structures.sources import FieldReader
 from .case import Case
 from .detectors import DETECTORS, generalisation, levers, part_fails, photo_faults, training
+from .detectors.crop_mapping import CROP_MAPPING
 from .detectors.no_signal import NO_SIGNAL, SIGMAS_STRICT
 from .detectors.sure_and_wrong import SURE_AND_WRONG
 from .halving import VariantSearch
@@ -213,7 +214,7 @@ class Explainer:
         self.not_checked += [NotChecked(code, 'the ranking', why) for code, why in lacking.items()]
         if not case.has_signal and np.isnan(case.labels.catalogue.image_sizes).all():
             subject = 'a resized, padded or mirrored image'
-            self.not_checked.append(NotChecked('crop-mapping', subject, 'no image sizes'))
+            self.not_checked.append(NotChecked(CROP_MAPPING.code, subject, 'no image sizes'))
 
     def _failing_part(self) -> Part | None:
         labels, units = self._diagnosis.annotations, self._diagnosis.units

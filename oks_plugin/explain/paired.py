@@ -6,6 +6,7 @@ from dataclasses import dataclass
 from functools import cached_property
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from ..structures.annotations import Annotations
 from ..structures.geometry import bounds_of_boxes, bounds_of_points
@@ -93,6 +94,11 @@ def median_by_column(values: np.ndarray) -> np.ndarray:
     ordered = np.sort(np.vstack([values, np.full(values.shape[1], np.nan)]), axis=0)
     count = (~np.isnan(values)).sum(axis=0)
     return np.take_along_axis(ordered, np.stack([(count - 1) // 2, count // 2]), 0).mean(axis=0)
+
+
+def median_of_all(values: ArrayLike) -> float:
+    """NaN is left out, and is the result if there is nothing else."""
+    return float(median_by_column(np.reshape(values, (-1, 1)))[0])
 
 
 def median_point(points: np.ndarray) -> np.ndarray:

@@ -8,7 +8,7 @@ import numpy as np
 
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Detector, Hypothesis, with_points
-from ..paired import median_by_column, own_size
+from ..paired import median_by_column, median_of_all, own_size
 
 # The usual heatmap, decoded to a quarter of a cell, loses about one point of AP.
 _LEAST_FAULT = 0.02
@@ -37,7 +37,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         return
 
     # The corners of a template are whole steps apart too, but few.
-    if not is_of_image and np.nanmedian(own_size(paired.poses) / cells[0]) < _FEWEST_CELLS:
+    if not is_of_image and median_of_all(own_size(paired.poses) / cells[0]) < _FEWEST_CELLS:
         return
 
     # Rounding adds this to the mean squared error. Poses that show no grid get the usual one.
@@ -50,7 +50,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         'training' if is_by_design else 'fault',
         'Coordinates lie on a grid of {cell:.1f} px.',
         {} if is_by_design else _OF_IMAGE if is_of_image else _OF_HEATMAP,
-        dict(cell=np.nanmedian(cells)),
+        dict(cell=median_of_all(cells)),
         remedy='Exact coordinates',
         bound=with_points(case, paired.labels + _without(added, paired.error)),
         least_fault=_LEAST_FAULT,

@@ -21,7 +21,7 @@ from ..mappings import (
     CoordinateMap,
     evidence_of,
 )
-from ..paired import Paired, are_normalised
+from ..paired import Paired, are_normalised, median_of_all
 from ..shapes import pairs_by_shape
 from .keypoint_bias import best_unit
 
@@ -77,7 +77,7 @@ def _is_beyond_habit(case: Case, hypothesis: Hypothesis) -> bool:
     assert paired is not None
     moved = hypothesis.repair(case, case.all_images)(case).poses.take(paired.poses.position)
     before, after = (
-        np.nanmedian(abs(each - paired.labels)) for each in (paired.points, moved.points)
+        median_of_all(abs(each - paired.labels)) for each in (paired.points, moved.points)
     )
     return bool(after < _SHARE_LEFT * before)
 

@@ -15,6 +15,7 @@ from ..paired import (
     crop_frame,
     frame_of,
     median_by_column,
+    median_of_all,
     median_point,
     within_reach,
 )
@@ -49,7 +50,7 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
         of_poses[np.sum(~np.isnan(of_poses), axis=1) < 2] = np.nan
     if np.isnan(of_poses).all():
         return
-    spread, true_spread = (float(np.nanmedian(abs(each))) for each in (of_poses, of_labels))
+    spread, true_spread = (median_of_all(abs(each)) for each in (of_poses, of_labels))
     # Without a crop to go by, such a model gives the same place in every image.
     in_image, true_in_image = _scatter(case.poses.placed_points), _scatter(labels.points)
     if in_image < _IN_ONE_PLACE * true_in_image and not _follows_labels(case):
@@ -77,7 +78,7 @@ def _do_objects_keep_still(case: Case) -> bool:
     """One pose is right for a still object before a fixed camera, however noisy its labels are."""
     labels, paired = case.labels.without(case.labels.ignored), case.paired
     still = _STILL * np.median(frame_of(labels.bounds)[1])
-    is_there = len(paired) > len(labels) / 2 and np.nanmedian(abs(paired.error)) < still
+    is_there = len(paired) > len(labels) / 2 and median_of_all(abs(paired.error)) < still
     return is_there and _scatter(labels.points) < still
 
 
@@ -91,7 +92,7 @@ def _is_only_noise(deviations: np.ndarray) -> bool:
 def _scatter(points: np.ndarray) -> float:
     """The scatter of (N, K) points is taken around each keypoint's usual place, in pixels."""
     points = within_reach(points)
-    return float(median_by_column(abs(points - median_point(points)).reshape(-1, 1))[0])
+    return median_of_all(abs(points - median_point(points)))
 
 
 def _follows_labels(case: Case) -> bool:
