@@ -28,6 +28,7 @@ from ..postprocess.scoring import ScoreMode
 from ..render.commands import SavedFiles
 from ..render.result import job
 from ..report import Report
+from ..structures.findings import InputError, option
 from ..structures.protocol import IouType
 from .model_run import ModelRun
 
@@ -129,8 +130,10 @@ def diagnose(
     if model is None:
         predictions = predictions_beside(annotations) if predictions is None else predictions
         inputs, again = read_inputs(annotations, [predictions], options, postprocessing), None
-    else:
+    elif predictions is None:
         inputs, again = run.on(annotations, options, postprocessing)
+    else:
+        raise InputError(f'Give either predictions or {option("model")}, and not both.')
     inputs = inputs.usable()
     conventions, skeleton = inputs.truth.file.conventions, inputs.truth.skeleton
     if stored:

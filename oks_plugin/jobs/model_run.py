@@ -23,23 +23,22 @@ from ..structures.options import Options, PathName, Seconds
 @dataclass(frozen=True)
 class ModelRun(Options):
     model: Any = None
-    predictions: Any = None
     images: Optional[PathName] = None
     settings: Any = None
     rerun: Seconds = 60
 
     def __post_init__(self) -> None:
         super().__post_init__()
-        if self.model is None and self.settings is not None:
-            raise InputError(f'Only a model has settings to try. Add {option("model")}.')
-        if self.model is not None and self.predictions is not None:
-            raise InputError(f'Give either predictions or {option("model")}, and not both.')
         if not (self.model is None or is_path(self.model) or callable(self.model)):
             raise InputError(
                 f'`model` must be a file or a function, not {type(self.model).__name__}.'
             )
-        if not isinstance(self.settings or {}, Mapping) or [] in self._values.values():
+        if self.settings is None:
+            return
+        if not isinstance(self.settings, Mapping) or [] in self._values.values():
             raise InputError('`settings` must give each keyword its values, as size=[640, 320].')
+        if self.model is None:
+            raise InputError(f'Only a model has `settings` to try. Add {option("model")}.')
 
     @property
     def _values(self) -> dict[str, list[Any]]:
