@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Sequence
 
-from ..structures.findings import InputError
+from ..structures.findings import InputError, option
 from .reports import latest_report
 
 SLEAP_EXPORT = (
@@ -30,8 +30,8 @@ _BY_NAME = {
     ),
     ('*.pth', '*.ckpt'): f'is a model. {_PREDICTIONS}',
     ('*.pt', '*.onnx', '*.engine', '*.torchscript'): (
-        f'is a model. {_PREDICTIONS} Ultralytics saves them with `save_json=True`; or have '
-        '`diagnose` run its model, as `--model FILE` (in Python, `model=FILE`).'
+        f'is a model. {_PREDICTIONS} Ultralytics saves them with `save_json=True`. Or give the '
+        'file to `diagnose` as {model}, to have it run.'
     ),
     ('*.mp4', '*.avi', '*.mov', '*.mkv', '*.jpg', '*.png'): f'is a video or photo. {_PREDICTIONS}',
     ('*.zip', '*.tar', '*.tgz', '*.gz', '*.bz2', '*.xz', '*.7z'): (
@@ -61,7 +61,7 @@ def refuse_lookalike(path: Path) -> None:
         return
     for patterns, message in _BY_NAME.items():
         if any(fnmatchcase(name, each) for each in patterns):
-            raise InputError(f'{path} {message}')
+            raise InputError(f'{path} {message.format(model=option("model"))}')
 
 
 def one_of(files: Sequence[Path], folder: Path, what: str) -> Path:

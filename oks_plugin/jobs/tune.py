@@ -17,6 +17,7 @@ from ..postprocess import tuning
 from ..postprocess.recipe import Recipe
 from ..postprocess.settings import NMSSettings
 from ..postprocess.tuning import Tuning
+from ..render.commands import postprocess_line
 from ..render.layout import (
     Paragraph,
     Summary,
@@ -91,10 +92,10 @@ class TuningResult(Result):
         if not self._found.beats_baseline:
             return []
         if not self._is_for_mmpose:
-            saved = self._saved_as or 'the JSON of this command (`--json`)'
-            text = f'To apply them, give {saved} to `oks-plugin postprocess` as `--settings`.'
-            return [[Paragraph(text)]]
-        config, hint = self.config, 'With `--json FILE`, these lines name that file instead.'
+            first = '' if self._saved_as else 'save this result as JSON, and '
+            line = postprocess_line(self._saved_as or 'tune.json')
+            return [[Paragraph(f'To apply them, {first}run `{line}`.')]]
+        config, hint = self.config, 'Save this result as JSON, and these lines name that file.'
         if self._saved_as:
             config, hint = dict(nms=self._saved_as), ''
             config.update({key: self.config[key] for key in ('sigmas',) if key in self.config})

@@ -45,6 +45,12 @@ def command_line(command: str, files: SavedFiles) -> str:
     return join_words(words)
 
 
+def postprocess_line(settings: str) -> str:
+    """The line applies the JSON of `tune` to any predictions."""
+    words = 'postprocess', 'PRED', '--settings', _as_path(settings), '--out', 'tuned.json'
+    return join_words(['oks-plugin', *words])
+
+
 def cfg_options_line(options: Mapping[str, Any]) -> str:
     """The line is for MMPose's scripts."""
     return join_words(['--cfg-options', *(_as_option(*each) for each in options.items())])
