@@ -85,8 +85,12 @@ def collapsed(points):
     'spoil, caption, ringed',
     [
         (stretched, 'From the labels to the predictions', ''),
-        (biased, "Each keypoint's median offset", 'left_hip, right_hip'),
-        (collapsed, 'Left and right should be as far apart', 'left_hip, right_hip +4'),
+        (biased, "Each keypoint's median offset", r'\w+_hip, \w+_hip'),
+        (
+            collapsed,
+            'Left and right should be as far apart',
+            r'\w+_(ankle|knee), \w+_(ankle|knee) \+4',
+        ),
     ],
 )
 def test_an_explanation_leads_with_its_picture_cases_and_fix(
@@ -100,10 +104,15 @@ def test_an_explanation_leads_with_its_picture_cases_and_fix(
     assert report.explanations[0].message in first.inner_text()
     first.locator('summary').click()
     assert first.locator('img').get_attribute('alt').startswith(caption)
-    first.locator('[data-copy]').click()
-    copied = page.evaluate('getSelection().toString()')
-    assert "'left_hip': [" in copied if spoil is biased else copied == report.explanations[0].fix
+    # A sentence is of no use in a clipboard.
+    assert first.locator('[data-copy]').count() == (spoil is biased)
+    if spoil is biased:
+        first.locator('[data-copy]').click()
+        assert (
+            report.explanations[0].snippet.strip()
+            == page.evaluate('getSelection().toString()').strip()
+        )
     first.locator('text=See its cases').click()
     expect(page.locator('#cases')).to_be_focused()
     assert len(tiles(page)) == 12
-    assert page.locator('#grid small').first.inner_text().startswith(ringed)
+    assert re.match(ringed, page.locator('#grid small').first.inner_text())

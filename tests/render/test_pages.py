@@ -19,7 +19,7 @@ def test_the_first_screen_has_one_verdict(folder, visit):
     assert f'Largest loss: {causes[0]}' in page.inner_text('.verdict')
     assert page.content().count('Largest') == 1
     assert page.locator('details[open]').count() == 0
-    page.click('nav >> text=paper')
+    page.click('nav >> text=precision')
     page.select_option('#threshold', '0.90')
     assert page.locator('[data-threshold]:visible').get_attribute('data-threshold') == '0.90'
 

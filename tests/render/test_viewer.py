@@ -134,7 +134,7 @@ def test_no_letter_is_too_small_on_a_phone(folder, visit):
     for source, shown in charts:
         drawing = b64decode(source.partition(',')[2]).decode()
         scale = shown / float(re.search(r'viewBox="0 0 ([\d.]+)', drawing)[1])
-        assert scale * min(map(float, re.findall(r'font(?:-size)?: ([\d.]+)px', drawing))) >= 9
+        assert scale * min(map(float, re.findall(r'font(?:-size)?(?:: |=")([\d.]+)', drawing))) >= 9
     page.click('#grid a')
     heights = page.eval_on_selector_all(
         '#case text', 'l => l.map(t => t.getBoundingClientRect().height)'
