@@ -1,4 +1,5 @@
 import copy
+import json
 import re
 import sys
 
@@ -25,6 +26,12 @@ from oks_plugin.cli.commands import parse
 TRUTH, RESULTS = simulate(0, 14)
 
 
+def as_if_from_files(document):
+    """Inputs from memory have no names, and their next step is a call and not a command."""
+    text = json.dumps({**document, 'inputs': None})
+    return re.sub(r'oks_plugin\.(\w+)\(annotations, predictions\)', r'oks-plugin \1 ANN PRED', text)
+
+
 def test_options_reach_the_diagnosis(cli, save):
     options = (
         '--rule coco-analyze --association best --swap-scale own --no-oracle-nms --no-use-area '
@@ -47,7 +54,10 @@ def test_options_reach_the_diagnosis(cli, save):
         sigmas=0.06,
     )
     assert status == 0
-    assert document == {**expected.to_dict(), 'inputs': document['inputs']}
+    in_python = expected.to_dict()
+    for each in (*document['findings'], *in_python['findings']):
+        del each['message']  # It spells options as flags, or as keywords.
+    assert as_if_from_files(document) == as_if_from_files(in_python)
     assert document['format_version'] == 1
     assert {'AP(H)', 'AP_top'} < set(document['metrics'])
 
@@ -80,7 +90,7 @@ def test_paths_parsed_json_and_coco_objects_give_one_result(save):
         (coco, coco.loadRes(copy.deepcopy(RESULTS))),
     )
     first, *others = (
-        {**diagnose(*each, metainfo='coco').to_dict(), 'inputs': None} for each in sources
+        as_if_from_files(diagnose(*each, metainfo='coco').to_dict()) for each in sources
     )
     assert others == [first] * 3
     assert before == (TRUTH, RESULTS)
@@ -167,7 +177,7 @@ def test_options_that_would_do_nothing_are_refused(cli, save, tmp_path):
         postprocess_results(RESULTS, {}, max_dets=5)
     labels = save(TRUTH)
     assert '`sigmas` would do nothing' in cli('sigmas', labels, labels, '--sigmas', 0.1)[1]
-    assert 'Add --html' in cli('diagnose', labels, save(RESULTS), '--images', tmp_path)[1]
+    assert 'Add --html' in cli('audit', labels, save(RESULTS), '--images', tmp_path)[1]
 
 
 def test_the_help_says_which_files_are_executed(capsys):

@@ -6,7 +6,7 @@ import pytest
 from helpers import load, people, words
 from simulate import simulate
 
-from oks_plugin import diagnose
+from oks_plugin import Annotations, Predictions, diagnose
 
 DEEPLABCUT = (
     'deeplabcut/CollectedData_og.h5',
@@ -18,10 +18,26 @@ def faults_of(report):
     return [each.message for each in report.explanations if each.kind in ('fault', 'clue')]
 
 
+def rigid_set(rng, count, noise, has_fixed_camera):
+    """One shape stands still, or else moves and changes its size. Its labels are a little off."""
+    shape = rng.uniform(-60, 60, (rng.choice([4, 8]), 2)) + np.zeros((count, 1, 1))
+    if not has_fixed_camera:
+        shape = shape * rng.uniform(0.7, 1.5, (count, 1, 1)) + rng.normal(0, 80, (count, 1, 2))
+    labels, poses = (400 + shape + rng.normal(0, each, shape.shape) for each in (2, noise / 2))
+    names, images = [f'corner{k}' for k in range(shape.shape[1])], np.arange(count)
+    return diagnose(
+        Annotations.from_arrays(labels, images, names=names),
+        Predictions.from_arrays(poses, images, scores=rng.random(count)),
+        sigmas=0.05,
+    )
+
+
 def sound_set(seed):
     """From 2 to 120 objects, and from nearly exact to nearly useless."""
     rng = np.random.default_rng(seed)
     count, noise = rng.choice([2, 4, 6, 10, 16, 30, 60, 120]), rng.choice([0.5, 2, 5, 8, 12, 20])
+    if seed % 5 == 0:
+        return rigid_set(rng, count, noise, has_fixed_camera=seed % 2)
     if seed % 3 == 0:
         return diagnose(*people(count, 2, seed, noise))
     if seed % 3 == 1:

@@ -52,7 +52,8 @@ def test_without_mirror_pairs_inversion_is_not_available():
     assert 'left_1/right_1' in str(diagnose(truth, results, sigmas=0.05))
     truth['categories'][0]['keypoints'] = list('12345')
     report = diagnose(truth, results, sigmas=0.05)
-    assert 'inversion n/a left and right confused' in ' '.join(str(report).split())
+    assert 'Pairs:   none' in str(report)
+    assert 'left and right confused' not in str(report)
     assert report.metrics['inversion'] == report.metrics['gain_inversion'] == 0
 
 

@@ -1,5 +1,7 @@
 """YOLO's files as Ultralytics finds, skips and writes them."""
 
+import re
+
 import labs
 import numpy as np
 import pytest
@@ -8,6 +10,7 @@ from labs import PARTS, SIDES, mice, off_by, with_score, yolo_dataset, yolo_json
 from writers import write
 
 from oks_plugin import InputError, check, diagnose
+from oks_plugin.cli import main
 from oks_plugin.structures.skeleton import COCO_PERSON
 
 POINTS = mice(20)
@@ -108,7 +111,8 @@ def test_flip_idx_is_held_against_the_names(tmp_path, flips, names, warning):
     report = half_mirrored(tmp_path, POINTS, SIDES, flip_idx=flips, kpt_names={0: names or []})
     assert report.counts['inversion'] == 40
     assert codes(report, 'warning') == ['flip-pairs'] * bool(warning)
-    assert (warning or 'Check `flip_idx`') in words(report)
+    assert warning in words(report) if warning else 'flip_idx' not in report.explanations[0].fix
+    assert warning or report.explanations[0].kind == 'clue'
     assert 'metainfo' not in words(report)
 
 
@@ -121,7 +125,7 @@ def test_a_flip_idx_that_pairs_nothing(tmp_path):
     assert '`flip_idx` pairs nothing' in words(report)
     report = half_mirrored(tmp_path / 'b', POINTS, SIDES, flip_idx=list(range(6)))
     assert '`flip_idx` pairs nothing' in words(report)
-    assert report.explanations[0].fix.startswith('If keypoints have a left and right')
+    assert [each.fix for each in report.explanations] == ['']
 
 
 @pytest.mark.parametrize('is_always_the_same', [True, False])
@@ -148,3 +152,31 @@ def test_good_poses_of_another_class(tmp_path, is_wrong, kind):
     assert report.to_dict()['undetected_by_reason']['category'] == wrong.sum()
     assert '48 predictions' in words(report)
     assert 'MMPose' not in str(report.findings)
+
+
+def test_boxes_beside_their_keypoints_are_told_in_yolos_layout(tmp_path):
+    labels = yolo_dataset(tmp_path, POINTS)
+    for path in tmp_path.glob('labels/val/*.txt'):
+        category, x, y, w, h, *points = map(float, path.read_text().split())
+        write(path, ' '.join(map(str, [int(category), 1 - x, 1 - y, w / 4, h / 4, *points])))
+    text = words(check(labels))
+    assert "the centre, width and height, as fractions of the photo's size" in text
+    assert 'x, y, w, h' not in text
+
+
+def test_tune_prints_a_command_that_runs_and_no_config_of_mmpose(tmp_path, monkeypatch, capsys):
+    monkeypatch.chdir(tmp_path)
+    stems = [f'cage{i}' for i in range(20)] * 2
+    labels, twice = yolo_dataset(tmp_path, POINTS), np.repeat(POSES, 2, axis=0)
+    poses = str(yolo_json(tmp_path, twice, sorted(stems, key=lambda stem: int(stem[4:]))))
+    assert main(['tune', str(labels), poses, '--json', 'tune.json']) == 0
+    text = words(capsys.readouterr().out)
+    assert 'evaluator' not in text
+    line = re.search(r'`oks-plugin (postprocess .*?)`', text)[1]
+    assert main([poses if word == 'PRED' else word for word in line.split()]) == 0
+    assert diagnose(labels, 'tuned.json').metrics['AP'] == 1 > diagnose(labels, poses).metrics['AP']
+
+
+def test_a_model_given_as_predictions_is_told_both_ways_on(tmp_path):
+    with pytest.raises(InputError, match=r'`save_json=True`.*`model=\.\.\.`'):
+        diagnose(yolo_dataset(tmp_path, POINTS), write(tmp_path / 'best.pt', 'weights'))

@@ -108,14 +108,15 @@ def test_without_a_rerun_the_stored_config_still_tells(runner_with, tmp_path_fac
 def test_what_there_was_no_time_for_is_listed(runner_with):
     runner = runner_with({'default_hooks.diagnosis.rerun': 0.001})
     report = report_of(runner)
-    assert 'no time to try channel order, mean and deviation' in words(log_of(runner))
-    assert "If the test's preprocessing is the training's" in report['explanations'][-1]['fix']
+    assert re.search(
+        r'Not checked: channel order, .*\(no time; raise `rerun`\)', words(log_of(runner))
+    )
+    assert not any(each['fix'] for each in report['explanations'] if each['kind'] == 'training')
 
 
 def test_under_pck_and_mixed_precision_too(runner_with, monkeypatch):
-    # A CPU is slow in bfloat16, so only the first few settings are tried.
-    every = lent_model.alternatives
-    monkeypatch.setattr(lent_model, 'alternatives', lambda *given: every(*given)[:2])
+    # A CPU is slow in bfloat16, so only the first setting is tried.
+    keep_first_settings(monkeypatch, 1)
     options = {f'{DS}bbox_file': None, 'test_evaluator': dict(type='PCKAccuracy', _delete_=True)}
     seen = []
     runner = runner_with({**BGR, **options, 'test_cfg': dict(fp16=True)})
@@ -194,7 +195,11 @@ def state_of(runner):
 
 
 def test_a_training_is_the_same_bit_for_bit(runner_with, few_settings):
-    options = {'train_cfg.max_epochs': 2, 'optim_wrapper.optimizer.lr': 1e-5}
+    options = {
+        'train_cfg.max_epochs': 2,
+        'optim_wrapper.optimizer.lr': 1e-5,
+        'param_scheduler': None,
+    }
     without = runner_with({**options, 'default_hooks.diagnosis': None})
     without.train()
     expected = state_of(without)
@@ -220,9 +225,11 @@ def test_a_model_that_does_no_better_on_its_training_set_is_underfit(
         write_scenes(tmp_path / f'data/synthetic/{name}', 100, seed)
     with pytest.MonkeyPatch.context() as patch:
         patch.chdir(tmp_path)
-        last = report_of(runner_with({}))['explanations'][-1]
-    assert last['code'] == 'underfit'
-    assert last['evidence']['seen'] == pytest.approx(last['evidence']['unseen'], abs=0.04)
+        found = {
+            each['code']: each['evidence'] for each in report_of(runner_with({}))['explanations']
+        }
+    assert found['underfit']['seen'] == pytest.approx(found['underfit']['unseen'], abs=0.04)
+    assert 'boxes' in found
 
 
 def test_faults_of_a_training_are_told_before_its_first_step(runner_with, folder, save):
@@ -245,6 +252,7 @@ def test_faults_of_a_training_are_told_before_its_first_step(runner_with, folder
     assert 'In validation: `use_udp` is False, but training has True.' in early
     assert "labels 'right_ankle' in none of its" in early
     assert 'of the validation images, such as' in early
+    assert 'The warm-up takes 100 steps, but the training has only' in early
 
 
 def test_a_failure_is_one_warning_and_costs_nothing_else(runner_with, monkeypatch):
@@ -289,10 +297,16 @@ def test_ctrl_c_in_the_rerun_costs_neither_the_checkpoint_nor_the_log(runner_wit
     assert log.index('Interrupted') < log.index('Largest loss')
 
 
+def keep_first_settings(monkeypatch, count):
+    every = lent_model.RunnerModel.alternatives
+    monkeypatch.setattr(
+        lent_model.RunnerModel, 'alternatives', lambda *given: every(*given)[:count]
+    )
+
+
 @pytest.fixture
 def few_settings(monkeypatch):
-    every = lent_model.alternatives
-    monkeypatch.setattr(lent_model, 'alternatives', lambda *given: every(*given)[:4])
+    keep_first_settings(monkeypatch, 3)
 
 
 def test_a_quantisers_observers_learn_nothing_from_the_rerun(runner_with, few_settings):
@@ -308,13 +322,13 @@ def test_a_quantisers_observers_learn_nothing_from_the_rerun(runner_with, few_se
 
 
 def test_the_rerun_has_the_averaged_weights_and_gives_back_the_others(runner_with, monkeypatch):
-    seen, every = [], lent_model.alternatives
+    seen = []
     monkeypatch.setattr(
         rerun.Clock,
         'check',
         lambda _: seen.append(runner.model.head.final_layer.bias.clone()),
     )
-    monkeypatch.setattr(lent_model, 'alternatives', lambda *given: every(*given)[:1])
+    keep_first_settings(monkeypatch, 1)
     runner = runner_with({'train_cfg.max_epochs': 2, 'custom_hooks': [dict(type='EMAHook')]})
     runner.train()
     (averaged,) = (each.ema_model.module for each in runner.hooks if hasattr(each, 'ema_model'))
@@ -325,7 +339,7 @@ def test_the_rerun_has_the_averaged_weights_and_gives_back_the_others(runner_wit
 def test_building_the_training_set_stops_when_time_is_up(runner_with, monkeypatch):
     parsed, parse = [], CocoDataset.parse_data_info
     clock = SimpleNamespace(monotonic=lambda: 1_000 * len(parsed))
-    monkeypatch.setattr(lent_model, 'alternatives', lambda *_: [])
+    keep_first_settings(monkeypatch, 0)
     monkeypatch.setattr(rerun, 'time', clock)
     monkeypatch.setattr(
         CocoDataset, 'parse_data_info', lambda *given: parsed.append(1) or parse(*given)
@@ -333,7 +347,7 @@ def test_building_the_training_set_stops_when_time_is_up(runner_with, monkeypatc
     runner = runner_with({})
     report_of(runner)
     assert len(parsed) == 3
-    assert 'no time to try the training set' in words(log_of(runner))
+    assert re.search(r'Not checked: .*the training set.* \(no time', words(log_of(runner)))
 
 
 def test_a_trainings_options_mend_its_test_too(runner_with, few_settings):
@@ -381,3 +395,18 @@ def test_other_kinds_of_config_are_run_again(runner_with, rewrite, few_settings,
     path.write_text(rewrite(Path(f'{DEMO}.py').read_text()))
     report = report_of(runner_with(BGR, path))
     assert report['explanations'][0]['cfg_options'] == {f'{PREPROCESSOR}bgr_to_rgb': False}
+
+
+def test_a_random_step_in_the_test_is_named(runner_with, few_settings):
+    pipeline = Config.fromfile(f'{DEMO}.py').test_dataloader.dataset.pipeline
+    pipeline.insert(2, dict(type='RandomBBoxTransform', rotate_prob=1))
+    first = report_of(runner_with({f'{DS}pipeline': pipeline}))['explanations'][0]
+    assert first['kind'] == 'fault'
+    assert 'RandomBBoxTransform' in first['message'] + first['fix']
+
+
+def test_photos_that_lie_on_their_side_are_named(demo, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    monkeypatch.setattr(lent_model, 'alternatives', lambda *_: [])
+    turned = run_mistakes.MISTAKES['turned']._replace(options={f'{DS}bbox_file': None})
+    assert run_mistakes.try_mistake(demo[0], turned, rerun=3_000).is_right

@@ -25,6 +25,7 @@ RECIPE = re.search(
 )[1]
 # MMEngine cannot remove a hook from a config, so an idle one takes its place.
 NO_HOOK = {'default_hooks.diagnosis.type': 'EmptyCacheHook'}
+RERUN = 'default_hooks.diagnosis.rerun'
 STOCK_DEMO = f"_base_ = ['{DEMO}.py']\nval_evaluator = test_evaluator = dict(type='CocoMetric')\n"
 
 
@@ -53,6 +54,7 @@ load_from = '{DEMO}.pth'
 train_cfg = dict(max_epochs=2)
 optim_wrapper = dict(optimizer=dict(lr=1e-5))
 val_evaluator = dict(report_dir='{tmp_path}/reports')
+default_hooks = dict(diagnosis=dict(rerun=0))
 visualizer = dict(vis_backends=[dict(type='LocalVisBackend'), dict(type='TensorboardVisBackend')])
 """)
     run_program(*TRAIN, config, '--work-dir', tmp_path / 'train', cwd=scenes)
@@ -113,7 +115,7 @@ def test_the_hook_at_each_validation_gives_curves_that_are_not_smoothed(
         'param_scheduler': None,
         'optim_wrapper.optimizer.lr': 3e-4,
         'default_hooks.diagnosis': dict(
-            type='oks_plugin.DiagnosisHook', report_dir=str(tmp_path / 'reports')
+            type='oks_plugin.DiagnosisHook', report_dir=str(tmp_path / 'reports'), rerun=0
         ),
     }
     runner_of(Config.fromfile(tmp_path / 'config.py'), tmp_path, **options).train()
@@ -146,7 +148,7 @@ def test_two_processes_give_the_numbers_of_one(scenes, tmp_path, monkeypatch, wi
         'test_dataloader.sampler.round_up': True,
         'test_dataloader.batch_size': 1,
         **(
-            dict([FLAG.split('=')], **{'test_evaluator.type': 'CocoMetric'})
+            {**dict([FLAG.split('=')]), 'test_evaluator.type': 'CocoMetric', RERUN: 2}
             if with_hook
             else NO_HOOK
         ),
@@ -207,7 +209,7 @@ def test_the_flag_on_real_photos_with_labelled_boxes(data, tmp_path):
         'load_from': str(data / 'coco100/mobilenetv2_rle.pth'),
         'test_dataloader.dataset.bbox_file': None,
     }
-    options.update([FLAG.split('='), ('default_hooks.diagnosis.rerun', 0)])
+    options.update([FLAG.split('='), (RERUN, 0)])
     on_pck = [dict(type='PCKAccuracy', thr=0.1), dict(type='AUC'), dict(type='EPE')]
     for changes, key in (({}, 'coco/AP'), (dict(test_evaluator=on_pck), 'PCK')):
         config = Config.fromfile(data / 'coco100/mobilenetv2_rle.py')
@@ -332,7 +334,7 @@ def test_a_test_reports_into_its_log_folder_unless_told_not_to(
     monkeypatch.chdir(scenes)
     options, key = NO_HOOK, 'test_evaluator.report_dir'
     if by_hook:
-        options = {'test_evaluator.type': 'CocoMetric', 'default_hooks.diagnosis.rerun': 0}
+        options = {'test_evaluator.type': 'CocoMetric', RERUN: 0}
         key = 'default_hooks.diagnosis.report_dir'
     metrics, log, folder = demo_test(tmp_path / f'default_{by_hook}', **options)
     assert f'Report: {folder / "report.html"}' in log

@@ -52,7 +52,9 @@ def test_flipping_needs_the_pairs_that_the_names_tell():
     assert contradictions(SOUND, UNPAIRED) == []
     (found,) = contradictions(SOUND.after({FLIP: True}), UNPAIRED)
     assert (len(found.keypoints), found.is_certain) == (16, True)
-    assert FLIP not in [key for each in alternatives(SOUND, UNPAIRED) for key in each.changes]
+    assert FLIP not in [
+        key for each in alternatives(SOUND, UNPAIRED, SOUND, []) for key in each.changes
+    ]
 
 
 def test_the_checkpoints_config_is_the_one_to_agree_with():
@@ -75,7 +77,7 @@ def test_a_stored_config_is_never_executed(tmp_path):
 def test_every_setting_survives_a_shell_and_mmposes_parser():
     parser = ArgumentParser()
     parser.add_argument('--cfg-options', nargs='+', action=DictAction)
-    settings = alternatives(SOUND, COCO_PERSON)
+    settings = alternatives(SOUND, COCO_PERSON, SOUND, [np.full((8, 8, 3), 99, 'uint8')])
     assert len(settings) > 15
     for each in settings:
         words = shlex.split(cfg_options_line(each.cfg_options))
@@ -151,7 +153,8 @@ def test_a_fix_is_repeated_only_where_the_other_loop_agrees():
 def test_the_flip_shift_goes_with_the_codec_that_needs_it():
     def shift_for(codec):
         config = SOUND.after({f'{DECODER}type': codec})
-        (flipping,) = (v for v in alternatives(config, COCO_PERSON) if v.name == 'flip testing')
+        variants = alternatives(config, COCO_PERSON, config, [])
+        (flipping,) = (v for v in variants if v.name == 'flip testing')
         return flipping.changes.get('model.test_cfg.shift_heatmap', False)
 
     assert (shift_for('MSRAHeatmap'), shift_for('UDPHeatmap')) == (True, False)

@@ -118,7 +118,7 @@ def test_the_least_that_arrays_need():
     [
         (
             lambda: Annotations.from_arrays(np.ones((2, 6)), [1, 2], names=list('abc')),
-            r'\(N, 3, 2\), not \(2, 6\)',
+            r'\(N, 3, 2 or 3\), not \(2, 6\)',
         ),
         (
             lambda: Annotations.from_arrays(np.ones((2, 1, 2)), [1], names=['a']),

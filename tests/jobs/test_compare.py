@@ -157,8 +157,9 @@ def judgements(table):
 def test_better_means_a_higher_ks_a_larger_good_share_and_less_of_an_error(order, word):
     result = compare(TRUTH, [model(0, noise=6), GOOD][::order])
     assert f'B is {word} than A' in words(result)
-    assert judgements(rendered.keypoint_difference_table(result._comparison))['nose'] == word
-    overall = judgements(rendered.overall_table(result._comparison.details))
+    by_keypoint = rendered.keypoint_difference_table(result._comparison, ('A', 'B'))
+    assert judgements(by_keypoint)['nose'] == word
+    overall = judgements(rendered.overall_table(result._comparison.details, ('A', 'B')))
     assert [overall[key] for key in ('good', 'jitter', 'gain_jitter')] == [word] * 3
 
 

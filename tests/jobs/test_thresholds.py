@@ -226,3 +226,14 @@ def test_postprocess_takes_either_kind_of_settings_from_a_pipe(of_tune):
     piped = postprocess_results(model(), f'/dev/fd/{reading}')
     os.close(reading)
     assert str(piped) == str(postprocess_results(model(), settings))
+
+
+def test_keypoints_of_one_name_keep_their_own_cutoffs(tmp_path):
+    truth = copy.deepcopy(TRUTH)
+    truth['categories'][0]['keypoints'][:4] = ['corner'] * 4
+    thresholds(truth, model(), sigmas=COCO_PERSON.sigmas).write_json(tmp_path / 'cutoffs.json')
+    stored = load(tmp_path / 'cutoffs.json')['keypoints'][:4]
+    assert [each['name'] for each in stored] == ['corner', 'corner_2', 'corner_3', 'corner_4']
+    assert [each['threshold'] for each in stored] == pytest.approx(BORDERS[:4], abs=0.03)
+    report = diagnose(truth, model(), sigmas=COCO_PERSON.sigmas, cutoff=tmp_path / 'cutoffs.json')
+    assert len(set(report.to_dict()['settings']['cutoff'][:4])) == 4

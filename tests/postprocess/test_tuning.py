@@ -16,6 +16,7 @@ from simulate import as_samples, simulate
 
 from oks_plugin import diagnose, tune
 from oks_plugin.cli import main
+from oks_plugin.metrics.significance import CrossFitting
 from oks_plugin.postprocess import tuning
 
 
@@ -27,6 +28,7 @@ def paste_and_validate(capsys, tmp_path, annotations, results, samples, *options
     assert 'Tuning: 100%' in output.err
     config = {}
     exec(re.search(r'tuned = .*', output.out, re.DOTALL)[0], config)
+    assert config['tuned']['nms'].endswith('tune.json')
     document = load(tmp_path / 'tune.json')
     ap = validate(build_metric(ann_file=annotations, **config['test_evaluator']), samples, 64)[
         'coco/AP'
@@ -62,9 +64,11 @@ def test_held_out_gain_on_real_predictions(capsys, tmp_path, data):
 def test_a_fold_is_processed_without_its_own_labels(monkeypatch):
     annotations, results = simulate(2, 25, objects=(2, 5))
     seen = []
-    pool = tuning._pool
+    pooled = CrossFitting.pooled
     monkeypatch.setattr(
-        tuning, '_pool', lambda *arguments: seen.append(arguments) or pool(*arguments)
+        CrossFitting,
+        'pooled',
+        lambda self, poses: seen.append((poses, self.fold)) or pooled(self, poses),
     )
     for _ in range(2):
         truth, poses = inputs_of(annotations, results, metainfo='coco')
