@@ -20,6 +20,10 @@ from .box_layout import likely_layout
 _LARGEST_FRACTION = 1.5
 # In a category. Below this, AP is too high by more than a point or so: see docs/definitions.md.
 _FEW_INSTANCES = 100
+# Of an object's size. Two objects are hardly ever so close in every keypoint.
+_SAME_PLACE = 0.04
+# Fewer cost little AP, and are for `audit` to find.
+_SHARE_REPEATED = 0.03
 
 
 @dataclass
@@ -33,6 +37,7 @@ class AnnotationChecks:
         return [
             *self.ids(),
             *self.labels(),
+            *self.repeats(),
             *self.areas(),
             *self.boxes(),
             *self.images(),
@@ -121,6 +126,28 @@ class AnnotationChecks:
         shares['other values'] = np.mean(~np.isin(visibility, (0, 1, 2)))
         listed = ', '.join(f'{name}: {share:.1%}' for name, share in shares.items() if share)
         yield Finding('note', 'visibility', f'Visibility of all keypoints: {listed}.')
+
+    def repeats(self) -> Iterator[Finding]:
+        """Sorted by their place, two labellings of one object are nearly always neighbours."""
+        annotations = self.annotations
+        rows = np.flatnonzero(~annotations.ignored & (annotations.labelled_count > 2))
+        bounds = annotations.bounds
+        rows = rows[np.lexsort((bounds[:, rows].sum(axis=0), annotations.group[rows]))]
+        first, second = rows[:-1], rows[1:]
+        reach = _SAME_PLACE * (bounds[2:, first] - bounds[:2, first]).max(axis=0)
+        is_alike = abs(bounds[:, first] - bounds[:, second]).max(axis=0) < reach
+        is_alike &= annotations.group[first] == annotations.group[second]
+        apart = abs(annotations.points[first[is_alike]] - annotations.points[second[is_alike]])
+        is_twin = ~(apart > 2 * reach[is_alike, None]).any(axis=1)
+        repeated = np.isin(np.arange(len(annotations)), second[is_alike][is_twin])
+        if np.count_nonzero(repeated) > max(2, _SHARE_REPEATED * len(rows)):
+            yield from self.about(
+                repeated,
+                'warning',
+                'labels-twice',
+                'An object is labelled a second time in {}. A model finds only one of the two, '
+                'which lowers AP. Remove them: were two exports merged?',
+            )
 
     def areas(self) -> Iterator[Finding]:
         annotations, counted = self.annotations, ~self.annotations.ignored
