@@ -18,6 +18,8 @@ from ..hypothesis import ANY_TOOL, RANKED_POSES, SCORES, Detector, Hypothesis
 # Of the poses. With so many on one score, their order in the file ranks them.
 _SHARE_TIED = 0.8
 _LEAST_FAULT = 0.02
+# Between MMPose's score modes, real models were seen to differ by a few points of AP.
+_UPSIDE_DOWN = 0.25
 _MODES = dict(
     keypoint='the mean of their keypoint scores',
     bbox_keypoint="the box's score times that of the keypoints",
@@ -65,8 +67,6 @@ def _share_tied(case: Case) -> float:
 
 def _best_mode(case: Case) -> Iterator[Hypothesis]:
     origin = case.origin
-    if not case.has_signal:
-        return
     # Without the boxes' own scores, only the keypoints' are left to go by.
     modes = ['keypoint'] if case.before_nms.box_score is None else SCORE_MODES
     others = [mode for mode in modes if mode != origin.score_mode]
@@ -74,10 +74,15 @@ def _best_mode(case: Case) -> Iterator[Hypothesis]:
     if not cases:
         return
     mode = max(cases, key=lambda mode: cases[mode].score.value)
+    is_upside_down = cases[mode].score.value >= case.score.value + _UPSIDE_DOWN
+    if not (case.has_signal or is_upside_down):
+        return
     key = f'{origin.evaluator}.score_mode'
     yield Hypothesis(
-        'gain',
-        'Another score ranks the poses better.',
+        'fault' if is_upside_down else 'gain',
+        'The scores rank bad poses above good ones.'
+        if is_upside_down
+        else 'Another score ranks the poses better.',
         {
             'mmpose': f"Set `score_mode` to '{mode}' in the evaluator.",
             ANY_TOOL: (
