@@ -29,9 +29,11 @@ class Data:
         self.path.write_text(json.dumps(self.labels))
 
     def change_photos(self, change: Callable[[Any], Any], images: slice = slice(None)) -> None:
-        """They are saved as PNG under their old names, so that nothing else changes."""
+        """They keep their names, and their format unless that cannot hold them."""
         for path in (self.photos / each['file_name'] for each in self.images[images]):
-            path.write_bytes(cv2.imencode('.png', change(cv2.imread(str(path))))[1].tobytes())
+            photo = change(cv2.imread(str(path)))
+            suffix = path.suffix if photo.dtype == np.uint8 else '.png'
+            path.write_bytes(cv2.imencode(suffix, photo)[1].tobytes())
 
     def objects(self, images: slice = slice(None)) -> Iterator[tuple[Any, Any, np.ndarray]]:
         """Give each annotation with its image and its (K, 3) keypoints, which may be changed."""

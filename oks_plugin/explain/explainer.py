@@ -7,7 +7,7 @@ so, with what it could not look at.
 from __future__ import annotations
 
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Callable, Sequence
@@ -23,9 +23,10 @@ from .case import Case
 from .detectors import DETECTORS, generalisation, levers, part_fails, photo_faults, training
 from .detectors.crop_mapping import CROP_MAPPING
 from .detectors.no_signal import NO_SIGNAL, SIGMAS_STRICT
+from .detectors.poses_elsewhere import POSES_ELSEWHERE
 from .detectors.sure_and_wrong import SURE_AND_WRONG
 from .halving import VariantSearch
-from .hypothesis import KINDS, Conclusion, Detector, Hypothesis, NotChecked
+from .hypothesis import ANY_TOOL, KINDS, Conclusion, Detector, Hypothesis, NotChecked
 from .judges import PIXEL_ERROR
 from .parts import PartSearch
 from .photos import Photos
@@ -36,6 +37,7 @@ from .search import Attempts, Search
 # With one of these warnings on enough of the objects, whatever else is seen may follow from it.
 _SPOIL_EVERYTHING = (
     *('labels-at-origin', 'box-layout', 'labels-outside-box', 'labels-outside-image'),
+    'labels-twice',
     *('area-constant', 'area-zero', 'area-unlike-box', 'poses-unconfident', 'objects-not-run'),
 )
 _SHARE_SPOILED = 0.05
@@ -50,6 +52,7 @@ _WORTH_A_LINE = 0.01
 _SUSPECT_BIAS = 0.05
 # Beside a loss that is this large, a gain of under this share of it is a footnote.
 _LARGE_LOSS, _SMALL_SHARE = 0.3, 0.1
+_USELESS = 0.15
 NO_TIME = 'no time; raise `rerun`'
 
 
@@ -96,7 +99,7 @@ class Explainer:
         if found := self._in_photos():
             return found
         found = self._in_settings()
-        found += self._in_poses(_of_kind('fault', found))
+        found = _with_doubts(found + self._in_poses(_of_kind('fault', found)))
         if _of_kind('clue', found):
             # A fitted rescoring can win ten points by hiding a part that is broken.
             found = _of_kind('fault', found) + _of_kind('clue', found)
@@ -175,8 +178,9 @@ class Explainer:
         part = self._failing_part()
         if part and not self._faults_on(None if part.images is None else ~part.images):
             faults = self._faults_on(part.images) if part.images is not None else []
-            confined = [part_fails.confined_to(part, self._diagnosis, each) for each in faults]
-            return confined or self._clues(self._case, part)
+            if part_fails.is_explained_by(faults, part, self._diagnosis):
+                return [part_fails.confined_to(part, self._diagnosis, each) for each in faults]
+            return self._clues(self._case, part)
         search = self._search(self._case, self._detectors, seeks_gains=True)
         faults = _of_kind('fault', search.conclusions)
         # What a fault without a repair does to the poses cannot be told from a second cause.
@@ -245,7 +249,8 @@ class Explainer:
     def _the_rest(self, found: Sequence[Conclusion]) -> list[Conclusion]:
         diagnosis, case = self._diagnosis, self._case
         if not case.has_signal:
-            return [] if found else _as_they_are(SIGMAS_STRICT(case) or NO_SIGNAL(case))
+            seen = SIGMAS_STRICT(case) or POSES_ELSEWHERE(case) or NO_SIGNAL(case)
+            return [] if found else _as_they_are(seen)
         covered = [cause for each in found for cause in each.detector.covers]
         if not case.origin.has_scores:
             covered += ['score', 'duplicate', 'background']
@@ -305,6 +310,22 @@ def in_order(conclusions: Sequence[Conclusion], loss: float) -> list[Conclusion]
         ordered.remove(rest[0])
         ordered.insert(ordered.index(small[0]), rest[0])
     return ordered
+
+
+def _with_doubts(found: list[Conclusion]) -> list[Conclusion]:
+    """A setting that was only tried, and that leaves the model useless, is no more than a clue.
+
+    On photos that are unlike its training's, a model does a little better with almost any change.
+    """
+    faults = _of_kind('fault', found)
+    proofs = [each.proof for each in faults if each.detector is TEST_SETTING and each.proof]
+    if not faults or len(proofs) < len(faults):
+        return found
+    if any(each.measure == PIXEL_ERROR or each.before + each.gain >= _USELESS for each in proofs):
+        return found
+    fix = 'Nearly all is still lost with it, so the cause may be another. Look at the photos.'
+    doubted = replace(faults[0].hypothesis, fixes={ANY_TOOL: fix}, cfg_options={}, settings={})
+    return [Conclusion(doubted, 'clue', proofs[0])]
 
 
 def _of_kind(kind: str, conclusions: Sequence[Conclusion]) -> list[Conclusion]:

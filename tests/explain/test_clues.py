@@ -307,3 +307,48 @@ class TestPhotos:
     def test_a_folder_without_them_is_refused(self, tmp_path):
         with pytest.raises(InputError, match=r"has none of the photos, such as '0\.jpg'"):
             SOUND.diagnose(images=tmp_path)
+
+
+def test_a_parts_fault_blames_no_setting_and_must_explain_most_of_it():
+    images = range(1, 200, 3)
+    (fault,) = spoiled(images, lambda points: points + 25, video='a').diagnose().explanations
+    assert (fault.kind, fault.snippet) == ('fault', '')
+    assert fault.fix.startswith('Check how these photos and their labels were made')
+    on_a_grid = spoiled(images, lambda points: points // 40 * 40, video='a').diagnose()
+    assert [(each.code, each.kind) for each in on_a_grid.explanations] == [('part-fails', 'clue')]
+
+
+def test_scores_that_are_upside_down_are_named():
+    model = copy.deepcopy(SOUND)
+    truth, poses = model.truth, model.results
+    junk = [dict(each, score=2, keypoints=[9.0, 9.0, 0.01] * 17) for each in poses[::2]] * 25
+    junk = [dict(each, score=2 + i / 1e4) for i, each in enumerate(junk)]
+    first = diagnose(truth, poses + junk).explanations[0]
+    assert (first.code, first.kind) == ('scoring', 'fault')
+    assert first.gain > 0.7
+
+
+def test_labels_that_were_merged_twice_silence_all_advice():
+    model = copy.deepcopy(SOUND)
+    labels = model.truth['annotations']
+    labels += [
+        dict(each, id=-each['id'], keypoints=list(np.add(each['keypoints'], [1, 1, 0] * 17)))
+        for each in labels[::3]
+    ]
+    report = model.diagnose()
+    assert (codes(report, 'warning'), report.explanations) == (['labels-twice'], [])
+
+
+@pytest.mark.parametrize('step, said', [(0, 'lie elsewhere'), (2, 'previous'), (-2, 'next')])
+def test_poses_with_the_right_shapes_in_the_wrong_places(step, said):
+    labels = RNG.uniform(0, 100, (120, 8, 2)) + RNG.uniform(0, 900, (120, 1, 2))
+    poses = np.roll(labels, step, axis=0) + RNG.normal(0, 2, labels.shape)
+    poses += RNG.normal(0, 300, (120, 1, 2))
+    (clue,) = of_arrays(labels, poses, np.arange(120) // 2).explanations
+    assert (clue.code, clue.kind) == ('poses-elsewhere', 'clue')
+    assert said in clue.message
+
+
+def test_poses_with_other_shapes_get_no_such_clue():
+    labels, poses = RNG.uniform(0, 100, (2, 120, 8, 2)) + RNG.uniform(0, 900, (2, 120, 1, 2))
+    assert [each.code for each in of_arrays(labels, poses).explanations] == ['no-signal']

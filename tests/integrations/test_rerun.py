@@ -410,3 +410,16 @@ def test_photos_that_lie_on_their_side_are_named(demo, folder, monkeypatch):
     monkeypatch.setattr(lent_model, 'alternatives', lambda *_: [])
     turned = run_mistakes.MISTAKES['turned']._replace(options={f'{DS}bbox_file': None})
     assert run_mistakes.try_mistake(demo[0], turned, rerun=3_000).is_right
+
+
+def test_a_setting_that_leaves_the_model_useless_is_only_a_clue(demo, folder, monkeypatch):
+    monkeypatch.chdir(folder)
+    keep_first_settings(monkeypatch, 1)
+
+    def negatives(data):
+        data.change_photos(np.invert)
+
+    model = demo[0]
+    report = model.test(model.spoiled(negatives), type='oks_plugin.DiagnosisHook', rerun=3_000)[1]
+    assert [each['kind'] for each in report['explanations']] == ['clue']
+    assert not report['cfg_options']

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from typing import Sequence
 
 import numpy as np
 
@@ -11,6 +12,7 @@ from ...diagnosis.slices import Part
 from ...structures.instances import positions
 from ..case import Case
 from ..hypothesis import ANY_TOOL, Conclusion, Detector, FailingPart, Hypothesis
+from ..judges import PIXEL_ERROR
 from ..parts import ORDER, is_far_worse
 
 PART_FAILS = Detector('part-fails', picture='quality')
@@ -18,7 +20,6 @@ PART_FAILS = Detector('part-fails', picture='quality')
 
 def clue(part: Part, diagnosis: Diagnosis) -> Hypothesis:
     labels, failing = diagnosis.annotations, _as_failing(part, diagnosis)
-    rest = Part(part.kind, '', ~part.members, None if part.images is None else ~part.images)
     chosen = part.members[~labels.ignored] if part.images is None else part.images
     which = '{count:,} of {total:,} ' + ('objects' if part.images is None else 'images')
     shared = "They have {by:name} '{value:name}'."
@@ -32,7 +33,7 @@ def clue(part: Part, diagnosis: Diagnosis) -> Hypothesis:
             count=chosen.sum(),
             total=len(chosen),
             score=100 * diagnosis.score_of_part(part)[0],
-            rest=100 * diagnosis.score_of_part(rest)[0],
+            rest=100 * diagnosis.score_of_part(_rest_of(part))[0],
             by=part.kind,
             value=part.name,
         ),
@@ -40,6 +41,13 @@ def clue(part: Part, diagnosis: Diagnosis) -> Hypothesis:
         image_ids=failing.image_ids,
         detector=PART_FAILS,
     )
+
+
+def is_explained_by(faults: Sequence[Conclusion], part: Part, diagnosis: Diagnosis) -> bool:
+    """Tell whether these faults of a part are most of what sets it apart from the rest."""
+    own, rest = (diagnosis.score_of_part(each)[0] for each in (part, _rest_of(part)))
+    is_evident = any(not each.proof or each.proof.measure == PIXEL_ERROR for each in faults)
+    return is_evident or sum(each.share_won for each in faults) > (rest - own) / 2 > 0
 
 
 def confined_to(part: Part, diagnosis: Diagnosis, fault: Conclusion) -> Conclusion:
@@ -52,11 +60,14 @@ def confined_to(part: Part, diagnosis: Diagnosis, fault: Conclusion) -> Conclusi
     confined = replace(
         hypothesis,
         seen=f'Only in {where} ({{part_images:,}} images): {hypothesis.seen}',
+        # All images share the settings and the decoder, which a fault's own fix would blame.
+        fixes={ANY_TOOL: 'Check how these photos and their labels were made, or are read.'},
         remedy=f'{hypothesis.remedy} there',
         evidence={**hypothesis.evidence, **evidence},
         part=failing,
         image_ids=failing.image_ids,
         cfg_options={},
+        snippet='',
         finding=None,
     )
     return replace(fault, hypothesis=confined)
@@ -70,6 +81,10 @@ def still_fails(part: Part, diagnosis: Diagnosis, case: Case) -> bool:
     if is_member.all() or not is_member.any():
         return False
     return bool(is_far_worse(quality[is_member].mean(), quality[~is_member].mean()))
+
+
+def _rest_of(part: Part) -> Part:
+    return Part(part.kind, '', ~part.members, None if part.images is None else ~part.images)
 
 
 def _as_failing(part: Part, diagnosis: Diagnosis) -> FailingPart:
