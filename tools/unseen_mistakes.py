@@ -14,47 +14,54 @@ from typing import Any, Callable
 
 import cv2
 import numpy as np
-from run_mistakes import DEC, DEMO, DS, PRE, Model
+from run_mistakes import DEMO, DS, PADDING, PRE, Model, size
 from spoilers import Data
 
 import oks_plugin
 
 
-def mirrored_photos(data: Data) -> None:
-    data.change_photos(np.fliplr, slice(None, None, 4))
+def filmed_at_dusk(data: Data) -> None:
+    data.change_photos(lambda photo: photo // 6, slice(-40, None))
 
 
-def negative_photos(data: Data) -> None:
-    data.change_photos(np.invert)
+def some_photos_upside_down(data: Data) -> None:
+    data.change_photos(lambda photo: photo[::-1, ::-1], slice(None, None, 6))
 
 
-def camera_out_of_focus(data: Data) -> None:
-    data.change_photos(lambda photo: cv2.blur(photo, (15, 15)), slice(-45, None))
+def names_sorted_as_text(data: Data) -> None:
+    names = [each['file_name'] for each in data.images[:40]]
+    for image, place in zip(data.images, sorted(range(40), key=str)):
+        image['file_name'] = names[place]
 
 
-def some_photos_in_bgr(data: Data) -> None:
-    data.change_photos(lambda photo: photo[..., ::-1], slice(None, None, 5))
+def thumbnails_from_the_web(data: Data) -> None:
+    def enlarged(photo: np.ndarray) -> np.ndarray:
+        return cv2.resize(cv2.resize(photo, None, fx=0.12, fy=0.12), photo.shape[1::-1])
+
+    data.change_photos(enlarged, slice(None, None, 3))
+    for place, each in enumerate(data.images):
+        each['source'] = 'studio' if place % 3 else 'web'
 
 
-def bordered_photos(data: Data) -> None:
-    data.change_photos(lambda photo: np.pad(photo, ((40, 40), (40, 40), (0, 0))))
+def photos_made_square(data: Data) -> None:
+    data.change_photos(lambda photo: cv2.resize(photo, (320, 320)))
+    for each in data.images:
+        each.update(width=320, height=320)
 
 
-def some_photos_cropped(data: Data) -> None:
-    data.change_photos(lambda photo: photo[30:, 30:], slice(None, None, 4))
-    for each in data.images[::4]:
-        each.update(width=each['width'] - 30, height=each['height'] - 30)
+def downloads_cut_short(data: Data) -> None:
+    def cut_short(photo: np.ndarray) -> np.ndarray:
+        photo[len(photo) // 3 :] = 128
+        return photo
+
+    data.change_photos(cut_short, slice(2, None, 5))
 
 
-_STEPS = ('LoadImage', 'GetBBoxCenterScale', 'RandomFlip')
-_CROP = dict(type='TopdownAffine', input_size=(96, 128), use_udp=True)
 CONFIGS: dict[str, dict[str, Any]] = dict(
-    mean_for_fractions={f'{PRE}mean': [0.485, 0.456, 0.406], f'{PRE}std': [0.229, 0.224, 0.225]},
-    random_flip={
-        f'{DS}pipeline': [*(dict(type=each) for each in _STEPS), _CROP, dict(type='PackPoseInputs')]
-    },
-    heatmap_as_rows_and_columns={f'{DEC}heatmap_size': (32, 24)},
-    keypoint_threshold={'test_evaluator.keypoint_score_thr': 1.5},
+    variance_as_std={f'{PRE}std': [58.395**2, 57.12**2, 57.375**2]},
+    size_as_rows_and_columns=size(128, 96, (32, 24)),
+    padding_as_margin={PADDING: 0.25},
+    boxes_of_the_training_set={f'{DS}bbox_file': 'data/synthetic/train/boxes.json'},
 )
 
 
@@ -70,77 +77,78 @@ class Files:
             each['keypoints'] = np.reshape(each['keypoints'], (-1, 3)).astype(float)
 
 
-def y_from_the_bottom(files: Files) -> None:
+def labels_in_percent(files: Files) -> None:
     for each in files.labels:
-        height, (x, y, w, h) = files.images[each['image_id']]['height'], each['bbox']
-        each['keypoints'][:, 1] = (height - each['keypoints'][:, 1]) * (each['keypoints'][:, 2] > 0)
-        each.update(bbox=[x, height - y - h, w, h], segmentation=[])
+        image = files.images[each['image_id']]
+        each['keypoints'][:, :2] *= 100 / np.array([image['width'], image['height']])
 
 
-def one_labeller_has_another_order(files: Files) -> None:
+def template_left_as_it_was(files: Files) -> None:
+    template = np.c_[0.5 + 0.3 * np.array([0, *[1, -1] * 8]), np.linspace(0.05, 0.95, 17)]
     for each in files.labels:
-        each['labeller'] = 'abcde'[files.place[each['image_id']] % 5]
-        if each['labeller'] == 'c':
-            each['keypoints'][5:] = each['keypoints'][5:].reshape(2, 6, 3)[::-1].reshape(12, 3)
+        each['task'] = files.place[each['image_id']] % 6
+        if each['task'] == 4:
+            points = each['bbox'][:2] + template * each['bbox'][2:]
+            each['keypoints'][:, :2] = points * (each['keypoints'][:, 2:] > 0)
 
 
-def ids_off_by_one(files: Files) -> None:
-    ids = list(files.images)
+def side_as_area(files: Files) -> None:
     for each in files.labels:
-        each['image_id'] = ids[files.place[each['image_id']] - 1]
+        each['area'] **= 0.5
 
 
-def portraits_labelled_sideways(files: Files) -> None:
+def head_top_put_first(files: Files) -> None:
     for each in files.labels:
-        image, (x, y, w, h) = files.images[each['image_id']], each['bbox']
-        if image['height'] > image['width']:
-            each.update(
-                keypoints=each['keypoints'][:, [1, 0, 2]], bbox=[y, x, h, w], segmentation=[]
-            )
+        each['keypoints'] = each['keypoints'][[0, *range(16)]]
+        each['num_keypoints'] = int(np.count_nonzero(each['keypoints'][:, 2]))
 
 
-def later_labels_on_thumbnails(files: Files) -> None:
+def later_labels_on_smaller_copies(files: Files) -> None:
     for each in files.labels:
-        if files.place[each['image_id']] > len(files.images) / 2:
-            each['keypoints'][:, :2] = each['keypoints'][:, :2] // 24 * 24
+        if files.place[each['image_id']] > 0.7 * len(files.images):
+            each['keypoints'][:, :2] *= 0.75
+            each.update(bbox=[0.75 * value for value in each['bbox']], segmentation=[])
 
 
-def two_exports_merged(files: Files) -> None:
-    for each in list(files.labels):
-        moved = each['keypoints'] + [0.5, 0.5, 0]
-        files.labels.append(dict(each, id=-each['id'], keypoints=moved))
-
-
-def uncertainty_as_score(files: Files) -> None:
+def planar_layout(files: Files) -> None:
     for each in files.poses:
-        each['score'] = -each['score']
+        each['keypoints'] = each['keypoints'].T.reshape(-1, 3)
 
 
-def stale_buffer(files: Files) -> None:
-    ids = list(files.images)
-    files.poses[:] = [each for each in files.poses if files.place[each['image_id']] % 8 != 7]
-    stale = [each for each in files.poses if files.place[each['image_id']] % 8 == 6]
-    files.poses += [dict(each, image_id=ids[files.place[each['image_id']] + 1]) for each in stale]
-
-
-def coordinates_in_bytes(files: Files) -> None:
+def outputs_in_few_bits(files: Files) -> None:
     for each in files.poses:
-        each['keypoints'][:, :2] = each['keypoints'][:, :2].round() % 256
+        corner, step = np.array(each['bbox'][:2]), max(each['bbox'][2:]) / 8
+        each['keypoints'][:, :2] = (
+            corner + ((each['keypoints'][:, :2] - corner) / step).round() * step
+        )
 
 
-def box_corner_added_twice(files: Files) -> None:
+def last_shard_lost(files: Files) -> None:
+    kept = 0.75 * len(files.images)
+    files.poses[:] = [each for each in files.poses if files.place[each['image_id']] < kept]
+
+
+def rotation_not_undone(files: Files) -> None:
     for each in files.poses:
-        each['keypoints'][:, :2] += each['bbox'][:2]
+        x, y, w, h = each['bbox']
+        centre = complex(x + w / 2, y + h / 2)
+        points = (each['keypoints'] @ [1, 1j, 0] - centre) * np.exp(0.35j) + centre
+        each['keypoints'][:, :2] = np.c_[points.real, points.imag]
+
+
+def smoothed_across_photos(files: Files) -> None:
+    for before, each in zip(files.poses, files.poses[1:]):
+        each['keypoints'][:, :2] += 0.1 * (before['keypoints'] - each['keypoints'])[:, :2]
 
 
 IN_PHOTOS = (
-    *(mirrored_photos, negative_photos, camera_out_of_focus),
-    *(some_photos_in_bgr, bordered_photos, some_photos_cropped),
+    *(filmed_at_dusk, some_photos_upside_down, names_sorted_as_text),
+    *(thumbnails_from_the_web, photos_made_square, downloads_cut_short),
 )
 IN_FILES: tuple[Callable[[Files], None], ...] = (
-    *(y_from_the_bottom, one_labeller_has_another_order, ids_off_by_one),
-    *(portraits_labelled_sideways, later_labels_on_thumbnails, two_exports_merged),
-    *(uncertainty_as_score, stale_buffer, coordinates_in_bytes, box_corner_added_twice),
+    *(labels_in_percent, template_left_as_it_was, side_as_area, head_top_put_first),
+    *(later_labels_on_smaller_copies, planar_layout, outputs_in_few_bits, last_shard_lost),
+    *(rotation_not_undone, smoothed_across_photos),
 )
 
 
