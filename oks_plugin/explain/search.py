@@ -84,7 +84,9 @@ class Search:
         for detector in detectors if len(case.poses) else ():
             with self._attempts.looking_for(detector.code):
                 hypotheses += () if detector.code in told else detector(case)
-        return hypotheses
+        # What a repair leaves wrong in its own keypoints is no second cause.
+        moved = {name for each in self.conclusions for name in each.hypothesis.keypoints}
+        return [each for each in hypotheses if not (each.bound and moved & set(each.keypoints))]
 
     def _prove(self, case: Case, hypotheses: Sequence[Hypothesis]) -> list[Conclusion]:
         if evident := [each for each in hypotheses if not (each.repair or each.bound)]:

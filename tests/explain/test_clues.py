@@ -321,8 +321,14 @@ def test_a_parts_fault_blames_no_setting_and_must_explain_most_of_it():
 def test_scores_that_are_upside_down_are_named():
     model = copy.deepcopy(SOUND)
     truth, poses = model.truth, model.results
-    junk = [dict(each, score=2, keypoints=[9.0, 9.0, 0.01] * 17) for each in poses[::2]] * 25
-    junk = [dict(each, score=2 + i / 1e4) for i, each in enumerate(junk)]
+    junk = [
+        dict(
+            each,
+            score=2 + RNG.random(),
+            keypoints=list((RNG.random((17, 3)) * [600, 480, 0.1]).flat),
+        )
+        for each in poses * 4
+    ]
     first = diagnose(truth, poses + junk).explanations[0]
     assert (first.code, first.kind) == ('scoring', 'fault')
     assert first.gain > 0.7
@@ -352,3 +358,17 @@ def test_poses_with_the_right_shapes_in_the_wrong_places(step, said):
 def test_poses_with_other_shapes_get_no_such_clue():
     labels, poses = RNG.uniform(0, 100, (2, 120, 8, 2)) + RNG.uniform(0, 900, (2, 120, 1, 2))
     assert [each.code for each in of_arrays(labels, poses).explanations] == ['no-signal']
+
+
+def test_a_few_lucky_poses_do_not_put_the_labels_in_doubt():
+    report = spoiled(
+        range(6, 201), lambda points: points + RNG.normal(0, 200, points.shape)
+    ).diagnose()
+    assert 'sure-and-wrong' not in [each.code for each in report.explanations]
+
+
+def test_what_a_new_order_leaves_over_is_no_second_fault():
+    model = copy.deepcopy(SOUND)
+    for each in model.truth['annotations']:
+        each['keypoints'] = each['keypoints'][:3] + each['keypoints'][:-3]
+    assert [each.code for each in causes(model.diagnose())] == ['keypoint-order']

@@ -23,6 +23,8 @@ _USUALLY_RENUMBERED = 0.03
 _USUALLY_WHOLE, _NEARLY_ALL = 0.08, 0.8
 # A detector is sure of a statue or a poster now and then.
 _USUALLY_STRAY = 0.05
+# As a share of the objects. Fewer good poses do not show that the model works.
+_FEWEST_GOOD = 0.1
 _FEWEST_OBJECTS, _MOST_CORNERS = 20, 12
 
 
@@ -59,6 +61,7 @@ def _sure_and_wrong(case: Case) -> np.ndarray:
     quality, image = case.pose_quality[rows], case.poses.image[rows]
     is_far, is_good, is_wrong = quality < _FAR_OFF, quality >= _GOOD, quality < _WRONG
     is_split = min(is_far.sum(), is_good.sum()) > np.sum(~is_far & ~is_good)
+    is_split &= is_good.sum() > _FEWEST_GOOD * np.count_nonzero(~case.labels.ignored)
     in_lost, on_objects = is_wrong & _lost_images(case)[image], case.paired.poses.position
     usual = _USUALLY_WRONG
     if not case.has_telling_scores:
