@@ -14,54 +14,49 @@ from typing import Any, Callable
 
 import cv2
 import numpy as np
-from run_mistakes import DEMO, DS, PADDING, PRE, Model, size
+from run_mistakes import DEMO, DS, PRE, Model
 from spoilers import Data
 
 import oks_plugin
 
 
-def filmed_at_dusk(data: Data) -> None:
-    data.change_photos(lambda photo: photo // 6, slice(-40, None))
+def infrared_at_the_end(data: Data) -> None:
+    data.change_photos(lambda photo: photo[..., [2, 2, 2]], slice(-50, None))
 
 
-def some_photos_upside_down(data: Data) -> None:
-    data.change_photos(lambda photo: photo[::-1, ::-1], slice(None, None, 6))
+def one_noisy_camera(data: Data) -> None:
+    def noisy(photo: np.ndarray) -> np.ndarray:
+        noise = np.random.default_rng(0).normal(0, 90, photo.shape)
+        return (photo + noise).clip(0, 255).astype(np.uint8)
 
-
-def names_sorted_as_text(data: Data) -> None:
-    names = [each['file_name'] for each in data.images[:40]]
-    for image, place in zip(data.images, sorted(range(40), key=str)):
-        image['file_name'] = names[place]
-
-
-def thumbnails_from_the_web(data: Data) -> None:
-    def enlarged(photo: np.ndarray) -> np.ndarray:
-        return cv2.resize(cv2.resize(photo, None, fx=0.12, fy=0.12), photo.shape[1::-1])
-
-    data.change_photos(enlarged, slice(None, None, 3))
+    data.change_photos(noisy, slice(None, None, 4))
     for place, each in enumerate(data.images):
-        each['source'] = 'studio' if place % 3 else 'web'
+        each['camera'] = place % 4
 
 
-def photos_made_square(data: Data) -> None:
-    data.change_photos(lambda photo: cv2.resize(photo, (320, 320)))
+def photos_letterboxed(data: Data) -> None:
+    data.change_photos(lambda photo: np.pad(photo, ((50, 50), (0, 0), (0, 0))))
     for each in data.images:
-        each.update(width=320, height=320)
+        each['height'] += 100
 
 
-def downloads_cut_short(data: Data) -> None:
-    def cut_short(photo: np.ndarray) -> np.ndarray:
-        photo[len(photo) // 3 :] = 128
-        return photo
+def frames_extracted_from_1(data: Data) -> None:
+    names = [each['file_name'] for each in data.images]
+    for place, image in enumerate(data.images):
+        image['file_name'] = names[place - 1]
 
-    data.change_photos(cut_short, slice(2, None, 5))
+
+def photos_in_hsv(data: Data) -> None:
+    data.change_photos(lambda photo: cv2.cvtColor(photo, cv2.COLOR_BGR2HSV))
 
 
 CONFIGS: dict[str, dict[str, Any]] = dict(
-    variance_as_std={f'{PRE}std': [58.395**2, 57.12**2, 57.375**2]},
-    size_as_rows_and_columns=size(128, 96, (32, 24)),
-    padding_as_margin={PADDING: 0.25},
-    boxes_of_the_training_set={f'{DS}bbox_file': 'data/synthetic/train/boxes.json'},
+    mean_and_std_exchanged={
+        f'{PRE}mean': [58.395, 57.12, 57.375],
+        f'{PRE}std': [123.675, 116.28, 103.53],
+    },
+    subset_left_from_debugging={f'{DS}indices': 200},
+    nms_switched_off={'test_evaluator.nms_mode': 'none'},
 )
 
 
@@ -77,78 +72,82 @@ class Files:
             each['keypoints'] = np.reshape(each['keypoints'], (-1, 3)).astype(float)
 
 
-def labels_in_percent(files: Files) -> None:
+def hidden_as_visible(files: Files) -> None:
     for each in files.labels:
+        each['keypoints'][:, 2] = each['keypoints'][:, 2] == 0
+        each['num_keypoints'] = int(each['keypoints'][:, 2].sum())
+
+
+def labels_within_their_box(files: Files) -> None:
+    for each in files.labels:
+        each['keypoints'][:, :2] -= each['bbox'][:2] * (each['keypoints'][:, 2:] > 0)
+
+
+def legs_as_the_viewer_sees_them(files: Files) -> None:
+    for each in files.labels:
+        each['keypoints'][11:] = each['keypoints'][[12, 11, 14, 13, 16, 15]]
+
+
+def small_people_filtered_out(files: Files) -> None:
+    files.labels[:] = [each for each in files.labels if each['area'] > 96**2]
+
+
+def keypoints_joined_to_other_boxes(files: Files) -> None:
+    for a, b in zip(files.labels[::2], files.labels[1::2]):
+        if a['image_id'] == b['image_id']:
+            for key in ('keypoints', 'num_keypoints'):
+                a[key], b[key] = b[key], a[key]
+
+
+def one_day_under_a_toolbar(files: Files) -> None:
+    for each in files.labels:
+        day = files.images[each['image_id']]['day'] = files.place[each['image_id']] % 4
+        each['keypoints'][:, 1] += 24 * (day == 2) * (each['keypoints'][:, 2] > 0)
+
+
+def clamped_to_the_input(files: Files) -> None:
+    for each in files.poses:
+        each['keypoints'][:, :2] = each['keypoints'][:, :2].clip(0, 384)
+
+
+def threshold_of_a_demo(files: Files) -> None:
+    lowest = np.quantile([each['score'] for each in files.poses], 0.9)
+    files.poses[:] = [each for each in files.poses if each['score'] > lowest]
+
+
+def height_for_both_axes(files: Files) -> None:
+    for each in files.poses:
         image = files.images[each['image_id']]
-        each['keypoints'][:, :2] *= 100 / np.array([image['width'], image['height']])
+        each['keypoints'][:, 0] *= image['height'] / image['width']
 
 
-def template_left_as_it_was(files: Files) -> None:
-    template = np.c_[0.5 + 0.3 * np.array([0, *[1, -1] * 8]), np.linspace(0.05, 0.95, 17)]
-    for each in files.labels:
-        each['task'] = files.place[each['image_id']] % 6
-        if each['task'] == 4:
-            points = each['bbox'][:2] + template * each['bbox'][2:]
-            each['keypoints'][:, :2] = points * (each['keypoints'][:, 2:] > 0)
-
-
-def side_as_area(files: Files) -> None:
-    for each in files.labels:
-        each['area'] **= 0.5
-
-
-def head_top_put_first(files: Files) -> None:
-    for each in files.labels:
-        each['keypoints'] = each['keypoints'][[0, *range(16)]]
-        each['num_keypoints'] = int(np.count_nonzero(each['keypoints'][:, 2]))
-
-
-def later_labels_on_smaller_copies(files: Files) -> None:
-    for each in files.labels:
-        if files.place[each['image_id']] > 0.7 * len(files.images):
-            each['keypoints'][:, :2] *= 0.75
-            each.update(bbox=[0.75 * value for value in each['bbox']], segmentation=[])
-
-
-def planar_layout(files: Files) -> None:
+def sigmoid_applied_twice(files: Files) -> None:
     for each in files.poses:
-        each['keypoints'] = each['keypoints'].T.reshape(-1, 3)
+        corner, size = np.reshape(each['bbox'], (2, 2))
+        inside = (each['keypoints'][:, :2] - corner) / size
+        each['keypoints'][:, :2] = corner + size / (1 + np.exp(-inside))
 
 
-def outputs_in_few_bits(files: Files) -> None:
+def score_before_y(files: Files) -> None:
     for each in files.poses:
-        corner, step = np.array(each['bbox'][:2]), max(each['bbox'][2:]) / 8
-        each['keypoints'][:, :2] = (
-            corner + ((each['keypoints'][:, :2] - corner) / step).round() * step
-        )
+        each['keypoints'] = each['keypoints'][:, [0, 2, 1]]
 
 
-def last_shard_lost(files: Files) -> None:
-    kept = 0.75 * len(files.images)
-    files.poses[:] = [each for each in files.poses if files.place[each['image_id']] < kept]
-
-
-def rotation_not_undone(files: Files) -> None:
+def batches_reversed(files: Files) -> None:
+    ids = list(files.images)
     for each in files.poses:
-        x, y, w, h = each['bbox']
-        centre = complex(x + w / 2, y + h / 2)
-        points = (each['keypoints'] @ [1, 1j, 0] - centre) * np.exp(0.35j) + centre
-        each['keypoints'][:, :2] = np.c_[points.real, points.imag]
-
-
-def smoothed_across_photos(files: Files) -> None:
-    for before, each in zip(files.poses, files.poses[1:]):
-        each['keypoints'][:, :2] += 0.1 * (before['keypoints'] - each['keypoints'])[:, :2]
+        each['image_id'] = ids[min(files.place[each['image_id']] ^ 3, len(ids) - 1)]
 
 
 IN_PHOTOS = (
-    *(filmed_at_dusk, some_photos_upside_down, names_sorted_as_text),
-    *(thumbnails_from_the_web, photos_made_square, downloads_cut_short),
+    *(infrared_at_the_end, one_noisy_camera, photos_letterboxed),
+    *(frames_extracted_from_1, photos_in_hsv),
 )
 IN_FILES: tuple[Callable[[Files], None], ...] = (
-    *(labels_in_percent, template_left_as_it_was, side_as_area, head_top_put_first),
-    *(later_labels_on_smaller_copies, planar_layout, outputs_in_few_bits, last_shard_lost),
-    *(rotation_not_undone, smoothed_across_photos),
+    *(hidden_as_visible, labels_within_their_box, legs_as_the_viewer_sees_them),
+    *(small_people_filtered_out, keypoints_joined_to_other_boxes, one_day_under_a_toolbar),
+    *(clamped_to_the_input, threshold_of_a_demo, height_for_both_axes),
+    *(sigmoid_applied_twice, score_before_y, batches_reversed),
 )
 
 
@@ -169,9 +168,12 @@ def main() -> None:
         mistake(files := Files(*paths))
         for each in (*files.labels, *files.poses):
             each['keypoints'] = each['keypoints'].ravel()
-        show(
-            mistake.__name__, oks_plugin.diagnose(files.truth, files.poses, nms='mmpose').to_dict()
-        )
+        try:
+            report = oks_plugin.diagnose(files.truth, files.poses, nms='mmpose')
+        except oks_plugin.InputError as error:
+            print(f'\n{mistake.__name__}:\n  error: {error}')
+        else:
+            show(mistake.__name__, report.to_dict())
     with tempfile.TemporaryDirectory() as folder:
         model = Model(DEMO, Path(folder, 'demo'), {})
         spoiled = {each.__name__: model.spoiled(each) for each in IN_PHOTOS}
