@@ -206,7 +206,8 @@ class AnnotationChecks:
             'which gives smaller areas and ignore regions. Write x, y, w, h.',
         )
 
-        if np.nan_to_num(annotations.bounds[:, counted]).max() <= _LARGEST_FRACTION:
+        # Labels that are all at 0, 0 have a warning of their own.
+        if 0 < np.nan_to_num(annotations.bounds[:, counted]).max() <= _LARGEST_FRACTION:
             yield from self.about(
                 counted,
                 'error',
