@@ -53,9 +53,9 @@ def _detect(case: Case) -> Iterator[Hypothesis]:
     spread, true_spread = (median_of_all(abs(each)) for each in (of_poses, of_labels))
     # Without a crop to go by, such a model gives the same place in every image.
     in_image, true_in_image = _scatter(case.poses.placed_points), _scatter(labels.points)
-    if in_image < _IN_ONE_PLACE * true_in_image and not _follows_labels(case):
+    if in_image < _IN_ONE_PLACE * true_in_image and not any(_follows_labels(case)):
         spread, true_spread = in_image, true_in_image
-    elif not spread < _ALIKE * true_spread or _is_only_noise(of_labels):
+    elif not spread < _ALIKE * true_spread or _is_only_noise(of_labels) or _follows_labels(case)[1]:
         return
     elif len(paired) >= _FEWEST_OBJECTS:
         own = _in_frame(paired.labels, *_frame(paired.poses))
@@ -95,16 +95,20 @@ def _scatter(points: np.ndarray) -> float:
     return median_of_all(abs(points - median_point(points)))
 
 
-def _follows_labels(case: Case) -> bool:
-    """Poses in other units or within their crops vary little too, but as their labels do."""
+def _follows_labels(case: Case) -> tuple[bool, bool]:
+    """Tell whether the poses vary as their labels do: in their places, and in their shapes.
+
+    Poses in other units, within their crops or squeezed vary little too, but in that way.
+    """
     paired = case.pair(pairs_by_shape(case))
     both = paired.points, paired.labels
-    in_place = [each - median_point(each) for each in both]
-    in_shape = [_in_frame(each, *frame_of(bounds_of_points(each.real, each.imag))) for each in both]
-    return any(
+    places = [each - median_point(each) for each in both]
+    shapes = [_in_frame(each, *frame_of(bounds_of_points(each.real, each.imag))) for each in both]
+    in_place, in_shape = (
         abs_correlation(a.reshape(1, -1), b.reshape(1, -1))[0] > _CORRELATION_WITH_LABELS
-        for a, b in (in_place, in_shape)
+        for a, b in (places, shapes)
     )
+    return in_place, in_shape
 
 
 def _frame(poses: Predictions) -> tuple[np.ndarray, np.ndarray]:
