@@ -36,8 +36,11 @@ _POINTS_TO_CHOOSE_BY = 10_000
 _SHARE_UNPAIRED = 0.15
 # On single videos of a cyclist, the best mapping left sound models over half of their error.
 _SHARE_LEFT = 0.4
+# In pixels. A decoder is off by a cell of its heatmap at most.
+_LARGEST_SHIFT_OF_A_DECODER = 20
 
 _MAP_BACK = 'Check how coordinates are mapped back from the crop or the resized image.'
+_OTHER_PHOTOS = 'Check whether the photos were cropped or padded, and that this is undone.'
 _SHIFT_FIXES: dict[Any, str] = {
     'mmpose': 'Check the codec, `use_udp` and, with flip testing, its shift.',
     'deeplabcut': 'Subtract it. If frames were cropped, check the crop of the labelled ones.',
@@ -133,6 +136,9 @@ def _hypothesis(
             fixes={ANY_TOOL: 'Multiply them by the width and height of the image or the crop.'},
             finding='poses-normalised',
         )
+    shift = np.hypot(*(hypothesis.evidence.get(axis, 0) for axis in 'xy'))
+    if mapping in SHIFTS and shift > _LARGEST_SHIFT_OF_A_DECODER:
+        return replace(hypothesis, fixes={ANY_TOOL: _OTHER_PHOTOS})
     return hypothesis if mapping in NEAR else replace(hypothesis, fixes={ANY_TOOL: _MAP_BACK})
 
 
