@@ -52,7 +52,6 @@ _WORTH_A_LINE = 0.01
 _SUSPECT_BIAS = 0.05
 # Beside a loss that is this large, a gain of under this share of it is a footnote.
 _LARGE_LOSS, _SMALL_SHARE = 0.3, 0.1
-_USELESS = 0.15
 NO_TIME = 'no time; raise `rerun`'
 
 
@@ -318,14 +317,13 @@ def _with_doubts(found: list[Conclusion]) -> list[Conclusion]:
     On photos that are unlike its training's, a model does a little better with almost any change.
     """
     faults = _of_kind('fault', found)
-    proofs = [each.proof for each in faults if each.detector is TEST_SETTING and each.proof]
-    if not faults or len(proofs) < len(faults):
-        return found
-    if any(each.measure == PIXEL_ERROR or each.before + each.gain >= _USELESS for each in proofs):
+    if not faults or not all(
+        each.detector is TEST_SETTING and each.leaves_useless for each in faults
+    ):
         return found
     fix = 'Nearly all is still lost with it, so the cause may be another. Look at the photos.'
     doubted = replace(faults[0].hypothesis, fixes={ANY_TOOL: fix}, cfg_options={}, settings={})
-    return [Conclusion(doubted, 'clue', proofs[0])]
+    return [Conclusion(doubted, 'clue', faults[0].proof)]
 
 
 def _of_kind(kind: str, conclusions: Sequence[Conclusion]) -> list[Conclusion]:

@@ -10,7 +10,7 @@ import numpy as np
 from ..structures.instances import Id
 from ..structures.sources import Tool
 from .case import Case
-from .judges import APJudge, share_won
+from .judges import PIXEL_ERROR, APJudge, share_won
 from .paired import Paired
 
 Kind = Literal['fault', 'clue', 'gain', 'training']
@@ -35,6 +35,7 @@ Edit = Callable[[Case], Case]
 Repair = Callable[[Case, np.ndarray], Edit]
 # A bound wins whatever the cause, so a real repair that wins half as much is the better reason.
 _BOUND_DISCOUNT = 0.5
+_USELESS = 0.15
 _SEED = 0
 
 
@@ -201,6 +202,14 @@ class Conclusion:
     @property
     def detector(self) -> Detector:
         return self.hypothesis.detector
+
+    @property
+    def leaves_useless(self) -> bool:
+        """Whether the model is of no use even with the repair."""
+        proof = self.proof
+        if proof is None or proof.measure == PIXEL_ERROR:
+            return False
+        return proof.before + proof.gain < _USELESS
 
     @property
     def share_won(self) -> float:

@@ -96,7 +96,8 @@ class Search:
         for each in hypotheses:
             with self._attempts.looking_for(each.detector.code):
                 proven += filter(None, [measure(case, each, tried)])
-        return proven
+        # Where all fails, some keypoint always fails most. Even an oracle then wins next to nothing.
+        return [each for each in proven if not (each.hypothesis.bound and each.leaves_useless)]
 
     def _behind_another(self, hypotheses: Sequence[Hypothesis]) -> Conclusion | None:
         """Repairs are paired, since two gross faults each keep the score at 0 alone."""

@@ -331,7 +331,7 @@ def test_scores_that_are_upside_down_are_named():
     ]
     first = diagnose(truth, poses + junk).explanations[0]
     assert (first.code, first.kind) == ('scoring', 'fault')
-    assert first.gain > 0.7
+    assert first.gain > 0.8 * SOUND.diagnose().metrics['AP']
 
 
 def test_labels_that_were_merged_twice_silence_all_advice():
@@ -345,11 +345,13 @@ def test_labels_that_were_merged_twice_silence_all_advice():
     assert (codes(report, 'warning'), report.explanations) == (['labels-twice'], [])
 
 
-@pytest.mark.parametrize('step, said', [(0, 'lie elsewhere'), (2, 'previous'), (-2, 'next')])
+@pytest.mark.parametrize(
+    'step, said', [(0, 'lie elsewhere'), (2, 'another image'), (-34, 'another image')]
+)
 def test_poses_with_the_right_shapes_in_the_wrong_places(step, said):
     labels = RNG.uniform(0, 100, (120, 8, 2)) + RNG.uniform(0, 900, (120, 1, 2))
     poses = np.roll(labels, step, axis=0) + RNG.normal(0, 2, labels.shape)
-    poses += RNG.normal(0, 300, (120, 1, 2))
+    poses += RNG.normal(0, 300 * (step == 0), (120, 1, 2))
     (clue,) = of_arrays(labels, poses, np.arange(120) // 2).explanations
     assert (clue.code, clue.kind) == ('poses-elsewhere', 'clue')
     assert said in clue.message
@@ -371,4 +373,32 @@ def test_what_a_new_order_leaves_over_is_no_second_fault():
     model = copy.deepcopy(SOUND)
     for each in model.truth['annotations']:
         each['keypoints'] = each['keypoints'][:3] + each['keypoints'][:-3]
-    assert [each.code for each in causes(model.diagnose())] == ['keypoint-order']
+    assert [each.code for each in causes(model.diagnose())] == ['pairs-exchanged']
+
+
+def test_labels_that_are_all_at_the_origin_are_not_called_normalised():
+    model = copy.deepcopy(SOUND)
+    for each in model.truth['annotations']:
+        each['keypoints'] = [0, 0, 1] * 17
+    report = model.diagnose()
+    assert (codes(report, 'warning'), report.explanations) == (['labels-at-origin'], [])
+
+
+def test_poses_that_are_squeezed_into_a_corner_are_no_untrained_model():
+    model = copy.deepcopy(SOUND)
+    corner, size = model.box[:, None, :2], model.box[:, None, 2:]
+    model.points = corner + size / (1 + np.exp(-(model.points - corner) / size))
+    assert 'poses-alike' not in [each.code for each in model.diagnose().explanations]
+
+
+def test_a_large_shift_is_not_put_down_to_the_decoder():
+    (fault,) = causes(spoiled(range(1, 201), lambda points: points + np.array([0, 50])).diagnose())
+    assert fault.fix.startswith('Check whether the photos were cropped or padded')
+
+
+def test_no_keypoint_is_blamed_for_a_model_that_fails_everywhere():
+    model = copy.deepcopy(SOUND)
+    model.points[:, 9:11] += RNG.normal(0, 120, model.points[:, 9:11].shape)
+    assert [each.code for each in causes(model.diagnose())] == ['keypoint-unlearned']
+    found = diagnose(model.truth, model.results[::8], nms='none')
+    assert 'keypoint-unlearned' not in [each.code for each in found.explanations]

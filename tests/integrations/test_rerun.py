@@ -423,3 +423,16 @@ def test_a_setting_that_leaves_the_model_useless_is_only_a_clue(demo, folder, mo
     report = model.test(model.spoiled(negatives), type='oks_plugin.DiagnosisHook', rerun=3_000)[1]
     assert [each['kind'] for each in report['explanations']] == ['clue']
     assert not report['cfg_options']
+
+
+def test_a_small_difference_from_the_training_is_said_with_its_cost(
+    runner_with, tmp_path_factory, monkeypatch
+):
+    keep_first_settings(monkeypatch, 0)
+    path = tmp_path_factory.mktemp('stored') / 'weights.pth'
+    meta = dict(cfg=Config.fromfile(f'{DEMO}.py').pretty_text)
+    torch.save({**torch.load(f'{DEMO}.pth'), 'meta': meta}, path)
+    runner = runner_with({f'{PREPROCESSOR}mean': [123, 116, 104], 'load_from': str(path)})
+    (fault,) = faults_in(report_of(runner))
+    assert "but the checkpoint's training had" in fault['message']
+    assert fault['interval'][0] < 0 < fault['interval'][1]
