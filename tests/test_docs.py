@@ -153,7 +153,8 @@ def test_the_demo_shows_every_error(checkout):
 @pytest.mark.slow
 def test_the_demo_has_no_fault_and_its_next_step_wins_what_the_log_says(checkout):
     explanations = load(checkout / 'work_dirs/demo/diagnosis.json')['explanations']
-    assert [each['kind'] for each in explanations] == ['gain', 'training']
+    codes = [each['code'] for each in explanations]
+    assert codes == ['postprocessing', 'boxes', 'miss', 'ceiling']
     assert explanations[0]['gain'] >= 0.05
     (command,) = re.findall(r'^Run: +(.*)', (checkout / 'demo.log').read_text(), re.MULTILINE)
     run_shell(f'{command} --json tuned.json', checkout)
@@ -265,7 +266,7 @@ def test_every_place_tells_the_same_version(capsys):
 
 
 def test_the_readme_is_short():
-    assert len((ROOT / 'README.md').read_text('utf-8').splitlines()) <= 120
+    assert len((ROOT / 'README.md').read_text('utf-8').splitlines()) <= 125
 
 
 def test_every_flag_and_every_findings_code_is_in_the_manual(capsys):

@@ -3,7 +3,7 @@
 # Arguments are added to its --cfg-options.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-bash tools/setup_env.sh
+bash tools/setup_env.sh demo
 
 model=configs/demo/hrnet-tiny_synthetic-128x96
 echo "Drawing synthetic scenes and testing $model.pth on them."

@@ -14,49 +14,42 @@ from typing import Any, Callable
 
 import cv2
 import numpy as np
-from run_mistakes import DEMO, DS, PRE, Model
+from run_mistakes import DEC, DEMO, PRE, Model
 from spoilers import Data
 
 import oks_plugin
 
 
-def infrared_at_the_end(data: Data) -> None:
-    data.change_photos(lambda photo: photo[..., [2, 2, 2]], slice(-50, None))
-
-
-def one_noisy_camera(data: Data) -> None:
-    def noisy(photo: np.ndarray) -> np.ndarray:
-        noise = np.random.default_rng(0).normal(0, 90, photo.shape)
-        return (photo + noise).clip(0, 255).astype(np.uint8)
-
-    data.change_photos(noisy, slice(None, None, 4))
+def one_site_overexposed(data: Data) -> None:
+    data.change_photos(lambda photo: cv2.add(photo, photo + 60), slice(1, None, 3))
     for place, each in enumerate(data.images):
-        each['camera'] = place % 4
+        each['site'] = 'xyz'[place % 3]
 
 
-def photos_letterboxed(data: Data) -> None:
-    data.change_photos(lambda photo: np.pad(photo, ((50, 50), (0, 0), (0, 0))))
-    for each in data.images:
-        each['height'] += 100
+def camera_moved_after_labelling(data: Data) -> None:
+    data.change_photos(lambda photo: np.roll(photo, 14, axis=1), slice(-60, None))
 
 
-def frames_extracted_from_1(data: Data) -> None:
-    names = [each['file_name'] for each in data.images]
-    for place, image in enumerate(data.images):
-        image['file_name'] = names[place - 1]
+def lens_left_distorted(data: Data) -> None:
+    camera = np.array([[250, 0, 200], [0, 250, 150], [0, 0, 1.0]])
+    data.change_photos(lambda photo: cv2.undistort(photo, camera, np.array([0.5, 0, 0, 0])))
 
 
-def photos_in_hsv(data: Data) -> None:
-    data.change_photos(lambda photo: cv2.cvtColor(photo, cv2.COLOR_BGR2HSV))
+def first_photos_are_placeholders(data: Data) -> None:
+    data.change_photos(lambda photo: np.full_like(photo, 255), slice(25))
+
+
+def all_photos_mirrored(data: Data) -> None:
+    data.change_photos(np.fliplr)
+
+
+def photos_equalised(data: Data) -> None:
+    data.change_photos(lambda photo: cv2.merge([*map(cv2.equalizeHist, cv2.split(photo))]))
 
 
 CONFIGS: dict[str, dict[str, Any]] = dict(
-    mean_and_std_exchanged={
-        f'{PRE}mean': [58.395, 57.12, 57.375],
-        f'{PRE}std': [123.675, 116.28, 103.53],
-    },
-    subset_left_from_debugging={f'{DS}indices': 200},
-    nms_switched_off={'test_evaluator.nms_mode': 'none'},
+    mean_with_the_wrong_sign={f'{PRE}mean': [-128] * 3},
+    decoder_of_a_larger_model={f'{DEC}input_size': (192, 256)},
 )
 
 
@@ -72,89 +65,99 @@ class Files:
             each['keypoints'] = np.reshape(each['keypoints'], (-1, 3)).astype(float)
 
 
-def hidden_as_visible(files: Files) -> None:
+def hands_and_feet_labelled_at_their_tips(files: Files) -> None:
     for each in files.labels:
-        each['keypoints'][:, 2] = each['keypoints'][:, 2] == 0
-        each['num_keypoints'] = int(each['keypoints'][:, 2].sum())
+        points = each['keypoints']
+        for end, joint in ((9, 7), (10, 8), (15, 13), (16, 14)):
+            if points[end, 2] and points[joint, 2]:
+                points[end, :2] += 0.6 * (points[end, :2] - points[joint, :2])
 
 
-def labels_within_their_box(files: Files) -> None:
+def right_side_listed_first(files: Files) -> None:
     for each in files.labels:
-        each['keypoints'][:, :2] -= each['bbox'][:2] * (each['keypoints'][:, 2:] > 0)
+        each['keypoints'] = each['keypoints'][[0, *range(2, 17, 2), *range(1, 17, 2)]]
 
 
-def legs_as_the_viewer_sees_them(files: Files) -> None:
+def hidden_points_guessed_by_one_team(files: Files) -> None:
+    rng = np.random.default_rng(0)
     for each in files.labels:
-        each['keypoints'][11:] = each['keypoints'][[12, 11, 14, 13, 16, 15]]
+        each['team'] = files.place[each['image_id']] % 3
+        if each['team'] == 1 and each['num_keypoints']:
+            guess = np.c_[each['bbox'][:2] + rng.random((17, 2)) * each['bbox'][2:], np.ones(17)]
+            each['keypoints'] = np.where(each['keypoints'][:, 2:] > 1, each['keypoints'], guess)
+            each['num_keypoints'] = 17
 
 
-def small_people_filtered_out(files: Files) -> None:
-    files.labels[:] = [each for each in files.labels if each['area'] > 96**2]
-
-
-def keypoints_joined_to_other_boxes(files: Files) -> None:
-    for a, b in zip(files.labels[::2], files.labels[1::2]):
-        if a['image_id'] == b['image_id']:
-            for key in ('keypoints', 'num_keypoints'):
-                a[key], b[key] = b[key], a[key]
-
-
-def one_day_under_a_toolbar(files: Files) -> None:
+def labels_on_a_retina_screen(files: Files) -> None:
     for each in files.labels:
-        day = files.images[each['image_id']]['day'] = files.place[each['image_id']] % 4
-        each['keypoints'][:, 1] += 24 * (day == 2) * (each['keypoints'][:, 2] > 0)
+        each['keypoints'][:, :2] *= 2
 
 
-def clamped_to_the_input(files: Files) -> None:
+def area_of_the_photo(files: Files) -> None:
+    for each in files.labels:
+        image = files.images[each['image_id']]
+        each['area'] = image['width'] * image['height']
+
+
+def last_labels_never_finished(files: Files) -> None:
+    done = 0.6 * len(files.images)
+    files.labels[:] = [each for each in files.labels if files.place[each['image_id']] < done]
+
+
+def tiles_not_put_back(files: Files) -> None:
     for each in files.poses:
-        each['keypoints'][:, :2] = each['keypoints'][:, :2].clip(0, 384)
+        each['keypoints'][:, :2] -= np.array(each['bbox'][:2]) // 256 * 256
 
 
-def threshold_of_a_demo(files: Files) -> None:
-    lowest = np.quantile([each['score'] for each in files.poses], 0.9)
-    files.poses[:] = [each for each in files.poses if each['score'] > lowest]
-
-
-def height_for_both_axes(files: Files) -> None:
+def origin_in_the_middle(files: Files) -> None:
     for each in files.poses:
         image = files.images[each['image_id']]
-        each['keypoints'][:, 0] *= image['height'] / image['width']
+        each['keypoints'][:, :2] -= image['width'] / 2, image['height'] / 2
 
 
-def sigmoid_applied_twice(files: Files) -> None:
+def flip_averaged_without_exchanging(files: Files) -> None:
     for each in files.poses:
-        corner, size = np.reshape(each['bbox'], (2, 2))
-        inside = (each['keypoints'][:, :2] - corner) / size
-        each['keypoints'][:, :2] = corner + size / (1 + np.exp(-inside))
+        pairs = each['keypoints'][1:].reshape(8, 2, 3)
+        pairs[:] = pairs.mean(axis=1, keepdims=True)
 
 
-def score_before_y(files: Files) -> None:
-    for each in files.poses:
-        each['keypoints'] = each['keypoints'][:, [0, 2, 1]]
-
-
-def batches_reversed(files: Files) -> None:
+def ranks_gathered_out_of_order(files: Files) -> None:
     ids = list(files.images)
+    gathered = ids[::2] + ids[1::2]
     for each in files.poses:
-        each['image_id'] = ids[min(files.place[each['image_id']] ^ 3, len(ids) - 1)]
+        each['image_id'] = gathered[files.place[each['image_id']]]
+
+
+def scores_of_the_pose_before(files: Files) -> None:
+    for each, score in zip(files.poses, np.roll([each['score'] for each in files.poses], 7)):
+        each['score'] = float(score)
+
+
+def one_worker_had_old_weights(files: Files) -> None:
+    rng = np.random.default_rng(0)
+    for each in files.poses:
+        if files.place[each['image_id']] // 135 == 2:
+            each['keypoints'][:, :2] += rng.normal(0, 0.08 * each['bbox'][3], (17, 2))
 
 
 IN_PHOTOS = (
-    *(infrared_at_the_end, one_noisy_camera, photos_letterboxed),
-    *(frames_extracted_from_1, photos_in_hsv),
+    *(one_site_overexposed, camera_moved_after_labelling, lens_left_distorted),
+    *(first_photos_are_placeholders, all_photos_mirrored, photos_equalised),
 )
 IN_FILES: tuple[Callable[[Files], None], ...] = (
-    *(hidden_as_visible, labels_within_their_box, legs_as_the_viewer_sees_them),
-    *(small_people_filtered_out, keypoints_joined_to_other_boxes, one_day_under_a_toolbar),
-    *(clamped_to_the_input, threshold_of_a_demo, height_for_both_axes),
-    *(sigmoid_applied_twice, score_before_y, batches_reversed),
+    *(hands_and_feet_labelled_at_their_tips, right_side_listed_first),
+    *(hidden_points_guessed_by_one_team, labels_on_a_retina_screen, area_of_the_photo),
+    *(last_labels_never_finished, tiles_not_put_back, origin_in_the_middle),
+    *(flip_averaged_without_exchanging, ranks_gathered_out_of_order),
+    *(scores_of_the_pose_before, one_worker_had_old_weights),
 )
 
 
 def show(name: str, report: dict[str, Any]) -> None:
     print(f'\n{name}: AP {100 * report["metrics"]["AP"]:.1f}')
+    told = ' '.join(each['message'] for each in report['explanations'])
     for each in report['findings']:
-        if each['level'] == 'warning':
+        if each['level'] == 'warning' and each['message'][:40] not in told:
             print(f'  warning: {each["message"]}')
     for each in report['explanations'][:3]:
         print('  {kind}: {message} {fix}'.format(**each), flush=True)

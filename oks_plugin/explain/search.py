@@ -96,7 +96,7 @@ class Search:
         for each in hypotheses:
             with self._attempts.looking_for(each.detector.code):
                 proven += filter(None, [measure(case, each, tried)])
-        # Where all fails, some keypoint always fails most. Even an oracle then wins next to nothing.
+        # Where all fails, some keypoint always fails most, but even an oracle wins little.
         return [each for each in proven if not (each.hypothesis.bound and each.leaves_useless)]
 
     def _behind_another(self, hypotheses: Sequence[Hypothesis]) -> Conclusion | None:

@@ -178,7 +178,7 @@ def test_what_a_newcomer_gets_wrong_is_named(trainings, dataset, tmp_path):
     (tmp_path / 'notes.pt').write_text('no model')
     (tmp_path / 'val').mkdir()
     for message, call in {
-        'is a model.*`--model FILE`': lambda: diagnose(dataset, weights),
+        r'is a model.*`model=\.\.\.`': lambda: diagnose(dataset, weights),
         'only with `save_json=True`': lambda: diagnose(dataset, tmp_path / 'val'),
         'no model at yolov8n-pose.pt': lambda: diagnose(dataset, model='yolov8n-pose.pt'),
         'cannot load': lambda: diagnose(dataset, model=tmp_path / 'notes.pt'),

@@ -47,7 +47,10 @@ _SHIFT_FIXES: dict[Any, str] = {
     ANY_TOOL: 'Subtract it, or find its source: the decoder, padding, or pixels that count from 1.',
 }
 _STRETCH_FIXES: dict[Any, str] = {
-    'mmpose': "Test with the training's codec, input size, `use_udp` and `padding`.",
+    'mmpose': (
+        "Test on the very photos that were labelled, with the training's codec, input size, "
+        '`use_udp` and `padding`.'
+    ),
     'yolo': 'Predict on the photos that were labelled, and not on resized copies.',
     'deeplabcut': 'Analyse videos of the size and the crop of the labelled frames.',
     'sleap': 'Predict on videos of the size of the labelled ones.',
