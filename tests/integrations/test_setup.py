@@ -166,3 +166,9 @@ def test_weights_that_equal_the_checkpoints_before_loading_are_not_unset():
     model = network()
     checkpoint = Checkpoint(dict(state_dict=model.state_dict()), model)
     assert list(checkpoint.weights_missing(model)) == []
+
+
+def test_of_two_input_sizes_the_trainings_is_advised_first():
+    for key in (f'{DECODER}input_size', 'test_dataloader.dataset.pipeline.2.input_size'):
+        first = contradictions(SOUND.after({key: (192, 256)}), COCO_PERSON)[0]
+        assert first.changes[key] == (96, 128)

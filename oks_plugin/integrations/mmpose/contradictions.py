@@ -137,7 +137,8 @@ def _within(config: LoopConfig, training: LoopConfig) -> Iterator[Variant]:
     sizes = crop.get('input_size'), codec.get('input_size')
     if sizes[1] and sizes[0] != sizes[1]:
         seen = "TopdownAffine's `input_size` is {own}, but the decoder's is {other}."
-        for size in reversed(sizes):
+        # The first is advised if neither can be proven.
+        for size in sizes if sizes[0] == training.crop.get('input_size') else reversed(sizes):
             yield mismatch(
                 'input size', seen, config.with_input_size(size), True, own=sizes[0], other=sizes[1]
             )
