@@ -35,18 +35,18 @@ class ImagePoses(NamedTuple):
     @classmethod
     def read(cls, given: Any, count: int | str) -> ImagePoses:
         points = _keypoints_of(given, count)
-        shape, confidence = points.shape[:2], 1.0 * ~np.isnan(points[..., 0])
+        shape, confidence = points.shape[:2], None
         if given.get('keypoint_scores') is not None:
             confidence = _column(given, 'keypoint_scores', shape)
         elif given.get('keypoints_scores') is not None:
             # Keypoint R-CNN gives logits, and a pose with no score above 0 would be dropped.
             logits = _column(given, 'keypoints_scores', shape)
             confidence = ((1 + np.tanh(logits / 2)) / 2).clip(LEAST_SCORE)
-        elif points.shape[2] == 3:
-            confidence = points[..., 2]
-        keypoints = np.concatenate([points[..., :2], confidence[..., None]], axis=2)
+        elif points.shape[2] == 2:
+            confidence = 1.0 * ~np.isnan(points[..., 0])
+        keypoints = points if confidence is None else np.dstack([points[..., :2], confidence])
         if given.get('scores') is None:
-            scores = np.nan_to_num(confidence).mean(axis=1)
+            scores = np.nan_to_num(keypoints[..., 2]).mean(axis=1)
         else:
             scores = _column(given, 'scores', shape[:1])
         corners = _column(given, 'boxes', (len(points), 4))
@@ -74,7 +74,7 @@ class ImageLabels(NamedTuple):
         if points.shape[2] == 2:
             points = np.dstack([points, np.full(points.shape[:2], 2.0)])
         corners = _column(given, 'boxes', (len(points), 4))
-        if np.any(corners[:, 2:] < corners[:, :2]):
+        if (corners[:, 2:] < corners[:, :2]).any():
             raise InputError('`boxes` must be x1, y1, x2, y2, but one ends before it starts.')
         areas, crowds = (_column(given, name, (len(points),)) for name in ('area', 'iscrowd'))
         scalars = {str(k): _scalar(v) for k, v in given.items() if k not in _OF_OBJECTS}

@@ -21,7 +21,6 @@ KeypointNames = Annotated[
 
 def as_numbers(name: str, given: Any, shape: Sequence[int | str]) -> np.ndarray:
     """A copy as floats. A letter in `shape` stands for any length."""
-    expected = f'({shape[0]},)' if len(shape) == 1 else f'({", ".join(map(str, shape))})'
     try:
         # A tensor may need gradients, or be on a GPU.
         values = np.asarray(
@@ -29,11 +28,19 @@ def as_numbers(name: str, given: Any, shape: Sequence[int | str]) -> np.ndarray:
         )
         values = values.astype(values.dtype if values.dtype == np.float32 else float)
     except (TypeError, ValueError, RuntimeError) as error:
-        raise InputError(f'`{name}` must be numbers in the shape {expected}: {error}') from error
+        raise InputError(
+            f'`{name}` must be numbers in the shape {_spelled(shape)}: {error}'
+        ) from error
+    if values.shape == shape and values.size:  # `Evaluator` comes here for every image.
+        return values
     fits = (isinstance(want, str) or want == got for want, got in zip(shape, values.shape))
     if values.ndim != len(shape) or not all(fits) or 0 in values.shape[1:]:
-        raise InputError(f'`{name}` must have the shape {expected}, not {values.shape}.')
+        raise InputError(f'`{name}` must have the shape {_spelled(shape)}, not {values.shape}.')
     return values
+
+
+def _spelled(shape: Sequence[int | str]) -> str:
+    return f'({shape[0]},)' if len(shape) == 1 else f'({", ".join(map(str, shape))})'
 
 
 def as_points(name: str, given: Any, count: int | str = 'K') -> np.ndarray:
