@@ -31,7 +31,8 @@ from simulate import as_samples, simulate
 from tabulate import tabulate
 
 # pycocotools' heirs keep the poses without a keypoint score above 0, which xtcocotools drops.
-TOLERANCE = dict(hotcoco=1e-5, faster_coco_eval=1e-5)
+# `Evaluator` works out each crop's area from its box, and so rounds it otherwise than the metric.
+TOLERANCE = dict(hotcoco=1e-5, faster_coco_eval=1e-5, Evaluator=1e-4)
 # Above this time, one run is a good enough measurement.
 SLOW_SECONDS = 10
 
@@ -143,7 +144,7 @@ def main() -> int:
     rows, disagreeing = [], []
     with tempfile.TemporaryDirectory() as folder:
         data = write_data(args, Path(folder))
-        # `ap` and `files` score the results as they are, and `metric` rescores and suppresses.
+        # `ap` and `files` score the results as they are, and the others rescore and suppress.
         reference: dict[bool, float] = {}
         for job in args.jobs:
             tools = [tool for tool, (package, _) in CONTENDERS[job].items() if find_spec(package)]
@@ -152,7 +153,7 @@ def main() -> int:
             }
             for tool, each in measured.items():
                 rows.append([job, tool, *each, each.seconds / measured[tools[0]].seconds])
-                expected = reference.setdefault(job == 'metric', each.ap)
+                expected = reference.setdefault(job in ('metric', 'batches'), each.ap)
                 if not abs(each.ap - expected) <= TOLERANCE.get(tool, 1e-9):
                     disagreeing.append(tool)
     headers = ['Job', 'Tool', 'Seconds', 'Extra MB', 'AP', 'Time / ours']

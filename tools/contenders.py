@@ -30,6 +30,7 @@ def metric(name: str, data: Data) -> Work:
     from mmpose.registry import METRICS
 
     importlib.import_module('oks_plugin')
+    _order_ties_alike()
     instance = METRICS.build(dict(type=name, ann_file=str(data.annotations)))
     sigmas = data.sigmas.astype(np.float32)
     instance.dataset_meta = dict(dataset_name='benchmark', num_keypoints=len(sigmas), sigmas=sigmas)
@@ -43,13 +44,31 @@ def metric(name: str, data: Data) -> Work:
     return work
 
 
+def _order_ties_alike() -> None:
+    """The stock NMS leaves equal scores to the processor's sort. A stable one gives our order."""
+    module = importlib.import_module('mmpose.evaluation.metrics.coco_metric')
+    stock = module.oks_nms
+
+    def in_stable_order(poses: list[dict[str, Any]], *given: Any, **options: Any) -> Any:
+        ranks = np.argsort([each['score'] for each in poses], kind='stable').argsort()
+        return stock(
+            [dict(each, score=rank) for each, rank in zip(poses, ranks)], *given, **options
+        )
+
+    vars(module)['oks_nms'] = in_stable_order
+
+
 def evaluator(data: Data) -> Work:
-    """It gets the poses that the metric gets, as one dict for each image, and applies no NMS."""
+    """It has the metric's job: the same poses, scores and NMS, in one dict for each image."""
     from oks_plugin import Evaluator
 
     truth, results = (
         msgspec.json.decode(each.read_bytes()) for each in (data.annotations, data.results)
     )
+    for each in results:
+        confidence = np.float32(each['keypoints'][2::3])
+        sure = confidence[confidence > 0.2]
+        each['score'] = each.get('bbox_score', each['score']) * (sure.mean() if len(sure) else 0)
     records: dict[Any, Any] = {each['id']: ([], []) for each in truth['images']}
     for side, listed in enumerate((results, truth['annotations'])):
         for each in listed:
@@ -59,7 +78,9 @@ def evaluator(data: Data) -> Work:
         boxes = np.reshape([each['bbox'] for each in own], (-1, 4))
         return dict(
             image_id=image_id,
-            keypoints=np.reshape([each['keypoints'] for each in own], (-1, len(data.sigmas), 3)),
+            keypoints=np.float32([each['keypoints'] for each in own]).reshape(
+                -1, len(data.sigmas), 3
+            ),
             boxes=np.c_[boxes[:, :2], boxes[:, :2] + boxes[:, 2:]],
             **{name: np.array([each[field] for each in own]) for name, field in fields.items()},
         )
@@ -68,7 +89,9 @@ def evaluator(data: Data) -> Work:
     labels = [
         as_dict(own, key, area='area', iscrowd='iscrowd') for key, (_, own) in records.items()
     ]
-    instance = Evaluator([f'k{k}' for k in range(len(data.sigmas))], data.sigmas, max_dets=20)
+    instance = Evaluator(
+        [f'k{k}' for k in range(len(data.sigmas))], data.sigmas, max_dets=20, nms='mmpose'
+    )
     del truth, results, records
 
     def work() -> float:
