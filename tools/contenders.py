@@ -66,7 +66,7 @@ def evaluator(data: Data) -> Work:
         msgspec.json.decode(each.read_bytes()) for each in (data.annotations, data.results)
     )
     for each in results:
-        confidence = np.float32(each['keypoints'][2::3])
+        confidence = np.array(each['keypoints'][2::3], np.float32)
         sure = confidence[confidence > 0.2]
         each['score'] = each.get('bbox_score', each['score']) * (sure.mean() if len(sure) else 0)
     records: dict[Any, Any] = {each['id']: ([], []) for each in truth['images']}
@@ -75,12 +75,11 @@ def evaluator(data: Data) -> Work:
             records[each['image_id']][side].append(each)
 
     def as_dict(own: list[Any], image_id: Any, **fields: str) -> dict[str, Any]:
+        points = np.array([each['keypoints'] for each in own], np.float32)
         boxes = np.reshape([each['bbox'] for each in own], (-1, 4))
         return dict(
             image_id=image_id,
-            keypoints=np.float32([each['keypoints'] for each in own]).reshape(
-                -1, len(data.sigmas), 3
-            ),
+            keypoints=points.reshape(-1, len(data.sigmas), 3),
             boxes=np.c_[boxes[:, :2], boxes[:, :2] + boxes[:, 2:]],
             **{name: np.array([each[field] for each in own]) for name, field in fields.items()},
         )
