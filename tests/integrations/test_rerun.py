@@ -76,7 +76,10 @@ def demo(folder):
         return model, model.test({})[0]
 
 
-@pytest.mark.parametrize('case', ['13', '19', '24', '25', '26'])
+@pytest.mark.parametrize(
+    'case',
+    ['13', '25', '26', *(pytest.param(n, marks=pytest.mark.exhaustive) for n in ('19', '24'))],
+)
 def test_a_mistake_is_named_and_its_options_mend_it(demo, case, runner_with):
     model, sound = demo
     outcome = run_mistakes.try_mistake(model, run_mistakes.MISTAKES[case], rerun=3_000)
@@ -114,6 +117,7 @@ def test_what_there_was_no_time_for_is_listed(runner_with):
     assert not any(each['fix'] for each in report['explanations'] if each['kind'] == 'training')
 
 
+@pytest.mark.exhaustive
 def test_under_pck_and_mixed_precision_too(runner_with, monkeypatch):
     # A CPU is slow in bfloat16, so only the first setting is tried.
     keep_first_settings(monkeypatch, 1)

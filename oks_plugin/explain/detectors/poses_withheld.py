@@ -19,7 +19,7 @@ _ROUND, _STEPS_TO_ROUND = 0.05, 4
 _FADING = 1.8
 # Sound models leave up to a tenth of COCO's people without a pose.
 _SHARE_WITHOUT_POSE = 0.15
-_FEWEST_POSES = 30
+_FEWEST_POSES, _SHARE_FOUND = 30, 0.1
 
 
 def _detect_limit(case: Case) -> Iterator[Hypothesis]:
@@ -30,7 +30,9 @@ def _detect_limit(case: Case) -> Iterator[Hypothesis]:
     lost = (objects - limit)[is_fuller].sum()
     if is_fuller.sum() < _FEWEST_IMAGES or lost < _SHARE_BEYOND_LIMIT * objects.sum():
         return
-    if np.mean(poses[is_fuller] == limit) >= _SHARE_AT_LIMIT:
+    # More poses would be of no use from a model whose first ones find nothing.
+    finds_objects = np.count_nonzero(case.quality >= 0.5) > _SHARE_FOUND * len(case.poses)
+    if finds_objects and np.mean(poses[is_fuller] == limit) >= _SHARE_AT_LIMIT:
         fix = "Raise the model's limit on poses."
         if limit == 1:
             fix = (
