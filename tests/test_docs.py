@@ -28,7 +28,10 @@ ANNOTATIONS = 'data/synthetic/val/annotations.json'
 # These build environments, and `.ci/run` does what they do.
 LEFT_TO_CI = ('bash tools/demo.sh', 'bash tools/run_tests.sh', 'bash .ci/run', 'pip install .')
 # Their commands train, benchmark, or start several processes.
-LONG = ('CONTRIBUTING.md', 'configuration.md', 'custom-datasets.md', 'performance.md', 'setup.md')
+LONG = (
+    *('CONTRIBUTING.md', 'command-line.md', 'compare.md', 'configuration.md'),
+    *('custom-datasets.md', 'performance.md', 'setup.md'),
+)
 NO_RERUN = '--cfg-options default_hooks.diagnosis.rerun=0'
 ONE_EPOCH = f'{NO_RERUN} train_cfg.max_epochs=1 default_hooks.checkpoint.save_optimizer=False'
 # What would take hours or need a download runs at a smaller size.

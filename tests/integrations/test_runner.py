@@ -82,7 +82,7 @@ visualizer = dict(vis_backends=[dict(type='LocalVisBackend'), dict(type='Tensorb
     assert [each['metrics'] for each in epochs] == reports
 
 
-@pytest.mark.slow
+@pytest.mark.exhaustive
 def test_mmengine_resumes_into_the_same_reports_and_a_new_training_does_not(
     scenes, tmp_path, monkeypatch
 ):
