@@ -46,10 +46,10 @@ GROSS = [
 
 @lru_cache
 def real_model(folder):
-    """The eight best poses of each image after NMS, which keeps the tests quick."""
+    """It has the poses that AP counts. Any lower limit on them would be a fault of its own."""
     truth, results = (load(folder / name) for name in ('annotations.json', 'rle_predictions.json'))
     inputs = read_inputs(truth, [results], InputOptions(), Postprocessing('mmpose'))
-    kept = inputs.predictions[0].poses.best_in_groups(None, 8).position
+    kept = inputs.predictions[0].poses.best_in_groups(None, 20).position
     return plant.Model.of(truth, [results[i] for i in kept])
 
 
